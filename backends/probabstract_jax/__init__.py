@@ -1,0 +1,24 @@
+"""The JAX backend. Importing this module does not import its framework."""
+
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
+from typing import Any
+
+from probabstract.plugin import BackendSpec, hookimpl
+
+
+@hookimpl
+def probabstract_backend() -> BackendSpec:
+    return BackendSpec(
+        name="jax",
+        api_version=1,
+        load=lambda: resolve_name("probabstract_jax.backend:JaxBackend")(),
+        array_modules=("jax", "jaxlib"),
+        requires=("jax",),
+        install='pip install "probabstract[jax]"',
+    )
+
+
+@hookimpl
+def probabstract_fast_paths(backend: str) -> Mapping[str, Callable[..., Any]] | None:
+    return resolve_name("probabstract_jax.fast_paths:FAST_PATHS") if backend == "jax" else None

@@ -1,0 +1,184 @@
+"""The contract on JAX arrays."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax._src.core import trace_state_clean  # the public ways to ask would start JAX's runtime
+from jax.core import Tracer
+from jax.custom_derivatives import SymbolicZero
+
+from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
+from probabstract.plugin.contract import Arrays
+
+
+@cache
+def _devices() -> dict[str, Any]:
+    found = dict.fromkeys([*jax.local_devices(backend="cpu"), *jax.local_devices()])
+    platforms = [device.platform for device in found]
+    return {
+        f"{device.platform}:{platforms[:position].count(device.platform)}": device
+        for position, device in enumerate(found)
+    }
+
+
+@cache
+def _name(device: Any) -> str | None:
+    return next((name for name, candidate in _devices().items() if candidate == device), None)
+
+
+@cache
+def _unless_default(device: str | None) -> Any:
+    """The device to commit arrays to. Those on the default device stay uncommitted, so they can follow sharded ones."""
+    return None if device is None or _devices()[device] == jax.local_devices()[0] else _devices()[device]
+
+
+@cache
+def _dtype_name(dtype: Any) -> str:
+    return str(dtype)
+
+
+@jax.custom_jvp
+def _with_symmetric_gradient(a: Array) -> Array:
+    return a
+
+
+_with_symmetric_gradient.defjvps(lambda tangent, _, a: (tangent + tangent.mT) / 2)
+
+
+@jax.custom_jvp
+def _abs(x: Array) -> Array:
+    return jnp.abs(x)
+
+
+_abs.defjvps(lambda tangent, _, x: tangent * jnp.sign(x))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _by_rule(rule: DerivativeRule, *arguments: Array) -> Array:
+    return rule.value(*arguments)
+
+
+@partial(_by_rule.defjvp, symbolic_zeros=True)
+def _tangent_by_rule(rule: DerivativeRule, arguments: Arrays, tangents: Arrays) -> tuple[Array, Array]:
+    outputs = rule.retrace(*arguments)
+    varying = [None if isinstance(t, SymbolicZero) or t.dtype == jax.dtypes.float0 else t for t in tangents]
+    return outputs[0], rule.push_forward(varying, outputs, arguments)
+
+
+class JaxBackend(ArrayApiBackend):
+    array_types = (jax.Array, Tracer)
+    has_gradients = has_compiler = fuses_methods = True
+
+    def __init__(self) -> None:
+        self.matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
+        self.solve = jnp.linalg.solve
+        super().__init__(jnp)
+
+    def devices(self) -> Sequence[str]:
+        return tuple(_devices())
+
+    def device_of(self, x: Array) -> str | None:
+        if isinstance(x, Tracer):
+            return None
+        device, *others = x.sharding.device_set
+        return None if others else _name(device)
+
+    def dtype_of(self, x: Array) -> str:
+        return _dtype_name(x.dtype)
+
+    def dtypes(self, device: str | None) -> Sequence[str]:
+        return super().dtypes(device) if jax.config.jax_enable_x64 else ("float32", "int32")
+
+    def decides_dtype(self, x: Array) -> bool:
+        return not getattr(x, "weak_type", False)
+
+    def select(self, dtype: str | None) -> None:
+        # Only the process-wide flag gives sound float64, and changing it would corrupt a trace in progress.
+        if dtype != "float32" and not jax.config.jax_enable_x64 and trace_state_clean():
+            jax.config.update("jax_enable_x64", True)
+
+    def scope(self, device: str | None) -> AbstractContextManager[Any]:
+        target = _unless_default(device)
+        return nullcontext() if target is None else jax.default_device(target)
+
+    def asarray(self, value: Any, dtype: str, device: str | None) -> Array:
+        if isinstance(value, self.array_types):
+            array = value if self.dtype_of(value) == dtype and self.decides_dtype(value) else jnp.asarray(value, dtype)
+            stays = device is None or self.device_of(array) in (None, device)
+            return array if stays else jax.device_put(array, _devices()[device])
+        with np.errstate(all="ignore"):
+            host = np.array(value, dtype)  # a copy, since JAX may share the memory and read it later
+        target = _unless_default(device)
+        return jax.device_put(host, target) if trace_state_clean() else jnp.asarray(host)
+
+    def to_numpy(self, x: Array) -> np.ndarray:
+        return np.array(x, np.float32 if x.dtype == jnp.bfloat16 else None)
+
+    def peek(self, x: Array) -> np.ndarray | None:
+        if isinstance(x, Tracer) or not (self.device_of(x) or "").startswith("cpu"):
+            return None
+        return np.asarray(x, np.float32 if x.dtype == jnp.bfloat16 else None)
+
+    def full(self, shape: Shape, value: Any, dtype: str, device: str | None) -> Array:
+        return self.asarray(jnp.full(shape, value, dtype, device=self._eager_target(device)), dtype, device)
+
+    def arange(self, stop: Any, dtype: str, device: str | None) -> Array:
+        return self.asarray(jnp.arange(stop, dtype=dtype, device=self._eager_target(device)), dtype, device)
+
+    def _eager_target(self, device: str | None) -> Any:
+        return _unless_default(device) if trace_state_clean() else None
+
+    def abs(self, x: Array) -> Array:
+        return _abs(x) if isinstance(x, Tracer) and x.dtype.kind == "f" else jnp.abs(x)
+
+    def take(self, x: Array, indices: Array, axis: int) -> Array:
+        return jnp.take(x, indices, axis, mode="clip")
+
+    def cholesky(self, a: Array) -> Array:
+        return lax.linalg.cholesky(_with_symmetric_gradient(a), symmetrize_input=False)
+
+    def solve_triangular(self, lower: Array, b: Array, transpose: bool) -> Array:
+        return lax.linalg.triangular_solve(lower, b, left_side=True, lower=True, transpose_a=transpose)
+
+    def key_words(self, key: Array) -> Array:
+        is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
+        return (jax.random.key_data(key) if is_typed else key).astype("int32")
+
+    def register_node(self, cls: type) -> None:
+        jax.tree_util.register_pytree_node_class(cls)
+
+    def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
+        return lax.while_loop(proceed, step, state)
+
+    def scan(self, step: Callable[..., Any], state: Arrays, inputs: Arrays, reverse: bool) -> tuple[Arrays, Arrays]:
+        return lax.scan(step, state, inputs, reverse=reverse)
+
+    def stop_gradient(self, x: Array) -> Array:
+        return lax.stop_gradient(x) if isinstance(x, Tracer) else x
+
+    def with_derivative(self, rule: DerivativeRule, arguments: Arrays) -> Array:
+        return _by_rule(rule, *arguments) if any(isinstance(x, Tracer) for x in arguments) else rule.value(*arguments)
+
+    def value_and_grad(self, function: Callable[[Arrays], Arrays], arguments: Arrays) -> tuple[Arrays, Arrays]:
+        def with_further(arrays: Arrays) -> tuple[Array, Arrays]:
+            value, *further = function(arrays)
+            return value, further
+
+        (value, further), gradients = jax.value_and_grad(with_further, has_aux=True)(arguments)
+        return [value, *further], gradients
+
+    def jit(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
+        # An unused argument would be dropped, and with it the device that the result belongs on.
+        return jax.jit(function, keep_unused=True)
+
+    fuse = jit
+
+    def is_tracing(self) -> bool:
+        # `grad` alone runs Python at every call. Only a staging trace turns a constant into a tracer.
+        return not trace_state_clean() and isinstance(lax.add(0, 0), Tracer)

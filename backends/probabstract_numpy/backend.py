@@ -1,0 +1,158 @@
+"""The contract on NumPy arrays, with gradients from `autograd`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+from autograd import make_vjp
+from autograd.builtins import tuple as traceable_tuple
+from autograd.extend import defvjp_argnums, primitive
+from autograd.numpy.numpy_boxes import ArrayBox
+from autograd.tracer import getval
+
+from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
+from probabstract.plugin.contract import Arrays
+from probabstract_numpy import linalg, primitives
+
+_DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
+_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_FROM_AUTOGRAD = {
+    **{
+        name: name
+        for name in [
+            "sqrt",
+            "exp",
+            "expm1",
+            "log",
+            "log1p",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "floor",
+            "isnan",
+            "maximum",
+            "minimum",
+        ]
+    },
+    **{name: f"arc{name[1:]}" for name in ["asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2"]},
+    "pow": "power",
+    "reshape": "reshape",
+    "permute_dims": "transpose",
+    "matmul": "matmul",
+    "concat": "concatenate",
+}
+
+
+def is_tracked(*arrays: Array) -> bool:
+    return any(type(x) is ArrayBox for x in arrays)
+
+
+class NumpyBackend(ArrayApiBackend):
+    array_types = (np.ndarray, np.generic, ArrayBox)
+    has_gradients = True
+
+    def __init__(self) -> None:
+        for name, theirs in _FROM_AUTOGRAD.items():
+            setattr(self, name, getattr(anp, theirs))
+        for name in ("where", "broadcast_to", "flip", "prod", "cumulative_sum", "diagonal", "take", "take_along_axis"):
+            setattr(self, name, getattr(primitives, name))
+        for name in ("cholesky", "solve_triangular", "solve"):
+            setattr(self, name, getattr(linalg, name))
+        self.abs, self.sum, self.max = primitives.absolute, primitives.total, primitives.largest
+        super().__init__(np)
+
+    def devices(self) -> Sequence[str]:
+        return ("cpu:0",)
+
+    def device_of(self, x: Array) -> str:
+        return "cpu:0"
+
+    def dtype_of(self, x: Array) -> str:
+        return _NAMES.get(x.dtype) or x.dtype.name
+
+    def scope(self, device: str | None) -> AbstractContextManager[Any]:
+        return np.errstate(all="ignore")  # infinities and NaN are answers here, as on the other backends
+
+    def asarray(self, value: Any, dtype: str, device: str | None) -> Array:
+        kind = _DTYPES.get(dtype) or np.dtype(dtype)
+        if getattr(value, "dtype", None) is kind:
+            return value
+        if type(value) is ArrayBox and kind.kind == "f":
+            return primitives.astype(value, kind)
+        with np.errstate(all="ignore"):
+            return np.asarray(getval(value), kind)
+
+    def peek(self, x: Array) -> np.ndarray:
+        return np.asarray(getval(x))
+
+    to_numpy = peek
+
+    def full(self, shape: Shape, value: Any, dtype: str, device: str | None) -> Array:
+        return np.full(shape, value, dtype)
+
+    def arange(self, stop: Any, dtype: str, device: str | None) -> Array:
+        return np.arange(stop, dtype=dtype)
+
+    def argmax(self, x: Array, axis: int) -> Array:
+        return np.argmax(getval(x), axis)
+
+    def stack(self, arrays: Arrays, axis: int) -> Array:
+        return primitives.stack(axis, *arrays)
+
+    def replace_where(self, mask: Array, function: Callable[..., Array], arguments: Arrays, base: Array) -> Array:
+        if is_tracked(base, *arguments) or not mask.ndim:
+            return super().replace_where(mask, function, arguments, base)
+        chosen, result = np.nonzero(mask), np.array(base)
+        result[chosen] = function(*[np.broadcast_to(x, mask.shape)[chosen] if x.ndim else x for x in arguments])
+        return result
+
+    def stop_gradient(self, x: Array) -> Array:
+        return getval(x)
+
+    def with_derivative(self, rule: DerivativeRule, arguments: Arrays) -> Array:
+        return _by_rule(*arguments, rule=rule, outputs=[]) if is_tracked(*arguments) else rule.value(*arguments)
+
+    def value_and_grad(self, function: Callable[[Arrays], Arrays], arguments: Arrays) -> tuple[Arrays, Arrays]:
+        further: list[Array] = []
+
+        def first_output(packed: Any) -> Array:
+            value, *rest = function([packed[position] for position in range(len(arguments))])
+            further.extend(x._value if type(x) is ArrayBox and x._trace == packed._trace else x for x in rest)
+            # autograd warns about an output that ignores its input, so make it depend on one, with a slope of zero.
+            is_constant = getattr(value, "_trace", None) != packed._trace
+            return primitives.where(False, anp.sum(packed[0]), value) if is_constant else value
+
+        pull_back, value = make_vjp(first_output)(traceable_tuple(arguments))
+        gradients = pull_back(np.ones((), getval(value).dtype))
+        return [value, *further], [self.asarray(gradients[i], self.dtype_of(x), None) for i, x in enumerate(arguments)]
+
+
+@primitive
+def _by_rule(*arguments: Array, rule: DerivativeRule, outputs: list[Array]) -> Array:
+    outputs.extend(rule.forward(*arguments))
+    return outputs[0]
+
+
+def _pullback_by_rule(positions: Sequence[int], value: Array, arguments: Arrays, keywords: dict[str, Any]) -> Any:
+    rule, outputs = keywords["rule"], keywords["outputs"]
+
+    def pull_back(cotangent: Array) -> list[Array]:
+        wanted = [position in positions for position in range(len(arguments))]
+        reused = rule.retrace(*arguments) if is_tracked(*arguments) else outputs
+        gradients = rule.pull_back(cotangent, wanted, reused, arguments)
+        return [
+            np.zeros_like(getval(arguments[i]))
+            if gradients[i] is None
+            else primitives.unbroadcast(gradients[i], arguments[i])
+            for i in positions
+        ]
+
+    return pull_back
+
+
+defvjp_argnums(_by_rule, _pullback_by_rule)

@@ -1,0 +1,108 @@
+"""LAPACK on stacks of matrices, with NaN for failure and with derivatives."""
+
+from collections.abc import Callable
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+
+from probabstract.plugin import Array
+from probabstract_numpy.primitives import differentiable, shape, where
+
+SMALL = 16
+"""Up to this size, a stack of triangular systems is solved a row at a time and not a matrix at a time."""
+
+
+def lapack(name: str, x: np.ndarray) -> Any:
+    from scipy.linalg import get_lapack_funcs  # most programs never need it
+
+    return get_lapack_funcs(name, dtype=x.dtype)
+
+
+def each_matrix(function: Callable[..., np.ndarray], *stacks: np.ndarray) -> np.ndarray:
+    """Apply `function` across the leading axes. Its result has the shape of the last operand."""
+    if stacks[0].ndim == 2 and stacks[-1].size:
+        return function(*stacks)
+    result = np.empty(stacks[-1].shape, stacks[-1].dtype)
+    for index in np.ndindex(result.shape[:-2]) if result.size else ():
+        result[index] = function(*[stack[index] for stack in stacks])
+    return result
+
+
+def _one_cholesky(a: np.ndarray) -> np.ndarray:
+    # To LAPACK, our row-major lower triangle is the upper triangle of the transpose.
+    upper, failed = lapack("potrf", a)(a.T, lower=False)
+    return np.full_like(a, np.nan) if failed or np.isnan(upper[-1, -1]) else upper.T
+
+
+def _cholesky(a: np.ndarray) -> np.ndarray:
+    if a.ndim > 2 and a.shape[-1] <= SMALL and np.isfinite(a).all():
+        try:
+            return np.linalg.cholesky(a)
+        except np.linalg.LinAlgError:
+            pass  # find out which ones
+    return each_matrix(_one_cholesky, a)
+
+
+def _one_triangular_solve(lower: np.ndarray, b: np.ndarray, transpose: bool) -> np.ndarray:
+    solution, singular = lapack("trtrs", b)(lower.T, b, lower=False, trans=not transpose)
+    return np.full_like(b, np.nan) if singular else solution
+
+
+def _solve_triangular(lower: np.ndarray, b: np.ndarray, transpose: bool) -> np.ndarray:
+    size = lower.shape[-1]
+    if lower.ndim == 2 or size > SMALL:
+        return each_matrix(lambda *pair: _one_triangular_solve(*pair, transpose), lower, b)
+    matrix, x = (lower.mT if transpose else lower), np.empty(b.shape, b.dtype)
+    for row in reversed(range(size)) if transpose else range(size):
+        known = slice(row + 1, None) if transpose else slice(row)
+        remainder = b[..., row, :] - np.einsum("...k,...kj->...j", matrix[..., row, known], x[..., known, :])
+        x[..., row, :] = remainder / matrix[..., row, row, None]
+    return x
+
+
+def _solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    try:
+        return np.linalg.solve(a, b)
+    except np.linalg.LinAlgError:
+        return np.full_like(b, np.nan) if a.ndim == 2 else each_matrix(_solve, a, b)
+
+
+def _transposed(x: Array) -> Array:
+    return anp.swapaxes(x, -1, -2)
+
+
+def _lower_part(x: Array) -> Array:
+    return where(np.tri(shape(x)[-1], dtype=bool), x, 0)
+
+
+def _cholesky_pullback(g: Array, factor: Array, _: Array) -> Array:
+    """L⁻ᵀ Φ(Lᵀg) L⁻¹, symmetrised, where Φ keeps the lower triangle and halves the diagonal (Murray, 2016)."""
+    inner = _lower_part(_transposed(factor) @ _lower_part(g))
+    inner = where(np.eye(shape(g)[-1], dtype=bool), inner / 2, inner)
+    half = solve_triangular(factor, _transposed(solve_triangular(factor, inner, True)), True)
+    return (half + _transposed(half)) / 2
+
+
+def _triangle_pullback(g: Array, x: Array, lower: Array, _: Array, transpose: bool) -> Array:
+    outer = solve_triangular(lower, g, not transpose) @ _transposed(x)
+    return -_lower_part(_transposed(outer) if transpose else outer)
+
+
+cholesky = differentiable(_cholesky, _cholesky_pullback)
+solve_triangular = differentiable(
+    _solve_triangular, _triangle_pullback, lambda g, _, lower, b, transpose: solve_triangular(lower, g, not transpose)
+)
+solve = differentiable(
+    _solve,
+    lambda g, x, a, b: -solve(_transposed(a), g) @ _transposed(x),
+    lambda g, x, a, b: solve(_transposed(a), g),
+)
+
+
+def cholesky_inverse(factor: np.ndarray) -> np.ndarray:
+    def invert(lower: np.ndarray) -> np.ndarray:
+        upper, singular = lapack("potri", lower)(lower.T, lower=False)
+        return np.full_like(lower, np.nan) if singular else np.where(np.tri(len(lower), dtype=bool), upper.T, upper)
+
+    return each_matrix(invert, factor)

@@ -1,0 +1,114 @@
+"""Array operations for which `autograd` has no derivative, or one of the wrong shape, as primitives of our own."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+from autograd.extend import defvjp_argnum, primitive
+from autograd.tracer import getval
+
+from probabstract.plugin import Array, Shape
+
+LONG_SUM = 64
+"""NumPy adds one element at a time along all but the last axis. Past this many, float32 sums run in float64."""
+
+
+def shape(x: Array) -> Shape:
+    return np.shape(getval(x))
+
+
+def unbroadcast(gradient: Array, target: Array) -> Array:
+    """Sum `gradient` over the axes that broadcasting added to `target`."""
+    have, want = shape(gradient), shape(target)
+    if have == want:
+        return gradient
+    added = len(have) - len(want)
+    axes = tuple(axis for axis, length in enumerate(have) if axis < added or want[axis - added] != length)
+    return anp.reshape(total(gradient, axes), want)
+
+
+def differentiable(function: Callable[..., Array], *pullbacks: Callable[..., Array] | None) -> Any:
+    """`function` as a primitive, with a pullback `(cotangent, value, *arguments)` or None for each argument."""
+    wrapped = primitive(function)
+
+    def maker(position: int, value: Array, arguments: Sequence[Any], _: object) -> Callable[[Array], Array]:
+        pullback = pullbacks[position]
+        assert pullback is not None
+        return lambda cotangent: pullback(cotangent, value, *arguments)
+
+    defvjp_argnum(wrapped, maker)
+    return wrapped
+
+
+def _spread(reduced: Array, x: Array, axes: tuple[int, ...]) -> Array:
+    return anp.reshape(reduced, [1 if axis in axes else length for axis, length in enumerate(shape(x))])
+
+
+def _total(x: Array, axes: tuple[int, ...]) -> Array:
+    if x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > LONG_SUM:
+        is_pairwise = x.flags.c_contiguous and min(axes) == x.ndim - len(axes)
+        if not is_pairwise:
+            return np.add.reduce(x, axes, np.float64).astype(np.float32)
+    return np.add.reduce(x, axes, x.dtype)
+
+
+def _cumulative_sum(x: Array, axis: int) -> Array:
+    is_long = x.dtype == np.float32 and x.shape[axis] > LONG_SUM
+    return np.cumsum(x, axis, np.float64 if is_long else x.dtype).astype(x.dtype, copy=False)
+
+
+def _share_of_max(g: Array, largest: Array, x: Array, axes: tuple[int, ...]) -> Array:
+    ties = (getval(x) == _spread(getval(largest), x, axes)).astype(getval(x).dtype)
+    return _spread(g, x, axes) * (ties / ties.sum(axes, keepdims=True))
+
+
+def _product_of_others(g: Array, product: Array, x: Array, axes: tuple[int, ...]) -> Array:
+    zero = getval(x) == 0
+    factors = where(zero, 1, x)
+    zeros_elsewhere = zero.sum(axes, keepdims=True) - zero
+    the_zero_elsewhere = _spread(total(where(zero, x, 0), axes), x, axes) - where(zero, x, 0)
+    others = _spread(prod(factors, axes), x, axes) / factors
+    return (
+        _spread(g, x, axes)
+        * others
+        * where(zeros_elsewhere == 0, 1, where(zeros_elsewhere == 1, the_zero_elsewhere, 0))
+    )
+
+
+def _add_at(values: Array, index: tuple[Any, ...], lengths: Shape) -> Array:
+    result = np.zeros(lengths, values.dtype)
+    np.add.at(result, index, values)
+    return result
+
+
+def _along(indices: Array, axis: int) -> tuple[Array, ...]:
+    grids = np.indices(indices.shape, sparse=True)
+    return (*grids[:axis], indices, *grids[axis + 1 :])
+
+
+astype = differentiable(lambda x, dtype: x.astype(dtype), lambda g, _, x, dtype: astype(g, getval(x).dtype))
+absolute = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)))
+where = differentiable(
+    np.where,
+    None,
+    lambda g, _, condition, a, b: unbroadcast(where(condition, g, 0), a),
+    lambda g, _, condition, a, b: unbroadcast(where(condition, 0, g), b),
+)
+broadcast_to = differentiable(np.broadcast_to, lambda g, _, x, lengths: unbroadcast(g, x))
+flip = differentiable(np.flip, lambda g, _, x, axis: flip(g, axis))
+total = differentiable(_total, lambda g, _, x, axes: broadcast_to(_spread(g, x, axes), shape(x)))
+prod = differentiable(lambda x, axes: np.multiply.reduce(x, axes, x.dtype), _product_of_others)
+largest = differentiable(np.maximum.reduce, _share_of_max)
+cumulative_sum = differentiable(_cumulative_sum, lambda g, _, x, axis: flip(cumulative_sum(flip(g, axis), axis), axis))
+diagonal = differentiable(
+    lambda x: np.diagonal(x, 0, -2, -1),
+    lambda g, _, x: add_at(g, (..., *np.diag_indices(shape(g)[-1])), shape(x)),
+)
+add_at = differentiable(_add_at, lambda g, _, values, index, lengths: g[index])
+take = differentiable(np.take, lambda g, _, x, indices, axis: add_at(g, (slice(None),) * axis + (indices,), shape(x)))
+take_along_axis = differentiable(np.take_along_axis, lambda g, _, x, at, axis: add_at(g, _along(at, axis), shape(x)))
+
+stack = primitive(lambda axis, *arrays: np.stack(arrays, axis))
+defvjp_argnum(stack, lambda position, _, arguments, __: lambda g: g[(slice(None),) * arguments[0] + (position - 1,)])

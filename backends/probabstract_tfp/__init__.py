@@ -1,0 +1,25 @@
+"""The TensorFlow backend. Importing this module does not import its framework."""
+
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
+from typing import Any
+
+from probabstract.plugin import BackendSpec, hookimpl
+
+
+@hookimpl
+def probabstract_backend() -> BackendSpec:
+    return BackendSpec(
+        name="tfp",
+        api_version=1,
+        load=lambda: resolve_name("probabstract_tfp.backend:TensorFlowBackend")(),
+        array_modules=("tensorflow",),
+        requires=("tensorflow", "tensorflow-probability"),
+        install='pip install "probabstract[tfp]"',
+        aliases=("tensorflow",),
+    )
+
+
+@hookimpl
+def probabstract_fast_paths(backend: str) -> Mapping[str, Callable[..., Any]] | None:
+    return resolve_name("probabstract_tfp.fast_paths:FAST_PATHS") if backend == "tfp" else None

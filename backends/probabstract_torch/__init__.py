@@ -1,0 +1,25 @@
+"""The PyTorch backend. Importing this module does not import its framework."""
+
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
+from typing import Any
+
+from probabstract.plugin import BackendSpec, hookimpl
+
+
+@hookimpl
+def probabstract_backend() -> BackendSpec:
+    return BackendSpec(
+        name="torch",
+        api_version=1,
+        load=lambda: resolve_name("probabstract_torch.backend:TorchBackend")(),
+        array_modules=("torch",),
+        requires=("torch",),
+        install='pip install "probabstract[torch]"',
+        aliases=("pytorch",),
+    )
+
+
+@hookimpl
+def probabstract_fast_paths(backend: str) -> Mapping[str, Callable[..., Any]] | None:
+    return resolve_name("probabstract_torch.fast_paths:FAST_PATHS") if backend == "torch" else None

@@ -1,0 +1,94 @@
+"""From an `ops` function to the backend's operation, converting the operands on the way."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from probabstract.plugin import Array
+from probabstract.runtime.arrays import NUMBERS, dtype_of, holds_native
+from probabstract.runtime.dtypes import is_float
+from probabstract.runtime.placement import Placement, decide
+from probabstract.runtime.settings import thread
+
+
+def assembled(value: Array) -> Array:
+    """A list with tensors in it, stacked into one tensor. Anything else is returned as it is."""
+    if not isinstance(value, (list, tuple)) or not holds_native(value):
+        return value
+    place, rows = promoted(value)
+    return place.run(place.backend.stack, rows, 0)
+
+
+def _ready(values: Sequence[Array]) -> Placement | None:
+    """The placement of the call in progress, if the values are already its floats. Inside formulas they mostly are."""
+    place = thread.placement
+    if place is None:
+        return None
+    backend = place.backend
+    for value in values:
+        if not isinstance(value, backend.array_types) or backend.dtype_of(value) != place.dtype:
+            return None
+    return place
+
+
+def floated(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
+    """The placement for `values`, and each of them as floats there."""
+    if (place := _ready(values)) is not None:
+        return place, values
+    values = [assembled(value) for value in values]
+    place = decide(values)
+    return place, [place.floats(value) for value in values]
+
+
+def promoted(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
+    """The placement for `values`, and all of them in one dtype: floats if any is, else integers if any is."""
+    if (place := _ready(values)) is not None:
+        return place, values
+    values = [assembled(value) for value in values]
+    place = decide(values)
+    dtypes = [dtype_of(value) for value in values]
+    if any(is_float(dtype) for dtype in dtypes):
+        common = place.dtype
+    elif all(dtype == "bool" for dtype in dtypes):
+        common = "bool"
+    else:
+        sized = [dtype for value, dtype in zip(values, dtypes, strict=True) if type(value) not in NUMBERS]
+        common = "int32" if "int32" in sized and "int64" not in sized else place.integers
+    return place, [place.cast(value, common) for value in values]
+
+
+def converted(x: Array) -> tuple[Placement, Array]:
+    """The placement for one array, and the array there, keeping its kind."""
+    place, (x,) = promoted((x,))
+    return place, x
+
+
+def on_floats(name: str) -> Callable[..., Array]:
+    """The backend's operation of this name, on operands made floats."""
+    return _operation(name, floated)
+
+
+def on_numbers(name: str) -> Callable[..., Array]:
+    """The backend's operation of this name, on operands of one dtype."""
+    return _operation(name, promoted)
+
+
+def _operation(name: str, prepare: Callable[[Sequence[Array]], tuple[Placement, Any]]) -> Callable[..., Array]:
+    def operation(*operands: Array) -> Array:
+        place, arrays = prepare(operands)
+        return place.run(getattr(place.backend, name), *arrays)
+
+    operation.__name__ = operation.__qualname__ = name
+    operation.__doc__ = f"`{name}` of the array API standard, on any backend."
+    return operation
+
+
+def axis_index(axis: int, ndim: int) -> int:
+    if not -ndim <= axis < ndim:
+        raise ValueError(f"axis {axis} is out of range for an array with {ndim} axes")
+    return axis % ndim
+
+
+def axis_indices(axis: int | Sequence[int] | None, ndim: int) -> tuple[int, ...]:
+    if axis is None:
+        return tuple(range(ndim))
+    return tuple([axis_index(one, ndim) for one in (axis if isinstance(axis, (tuple, list)) else [axis])])  # type: ignore[list-item]

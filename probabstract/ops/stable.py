@@ -1,0 +1,100 @@
+"""Exponentials and logarithms that keep their relative accuracy, and their derivatives', in the tails."""
+
+from probabstract.ops import reductions
+from probabstract.ops.dispatch import floated, on_floats
+from probabstract.ops.elementwise import abs, exp, isfinite, log, log1p, maximum, stop_gradient, where
+from probabstract.ops.reductions import Axes
+from probabstract.ops.routines import routine
+from probabstract.ops.shapes import shape, squeeze
+from probabstract.plugin import Array
+
+_expm1, _tanh = on_floats("expm1"), on_floats("tanh")
+
+
+@routine()
+def expm1(x: Array) -> Array:
+    """eˣ − 1."""
+    return _expm1(x)
+
+
+@routine()
+def tanh(x: Array) -> Array:
+    return _tanh(x)
+
+
+@routine()
+def sigmoid(x: Array) -> Array:
+    """1 / (1 + e⁻ˣ)."""
+    small = exp(-abs(x))
+    return where(x >= 0, 1, small) / (1 + small)
+
+
+@routine()
+def softplus(x: Array) -> Array:
+    """log(1 + eˣ)."""
+    return maximum(x, 0) + log1p(exp(-abs(x)))
+
+
+@routine()
+def logaddexp(x1: Array, x2: Array) -> Array:
+    """log(e^x1 + e^x2)."""
+    return maximum(x1, x2) + log1p(exp(-abs(_gap(x1, x2))))
+
+
+def _gap(x1: Array, x2: Array) -> Array:
+    """x1 − x2, which is 0 for equal infinities too."""
+    infinite = (x1 == x2) & ~isfinite(x1)
+    return where(infinite, 0, x1) - where(infinite, 0, x2)
+
+
+# The frameworks derive these from the value, which has rounded to ±1 by the time the slope is small.
+expm1.derivatives(lambda _, x: exp(x))
+tanh.derivatives(lambda _, x: 4 * sigmoid(2 * x) * sigmoid(-2 * x))
+sigmoid.derivatives(lambda y, x: y * sigmoid(-x))
+softplus.derivatives(lambda _, x: sigmoid(x))
+logaddexp.derivatives(lambda _, a, b: sigmoid(_gap(a, b)), lambda _, a, b: sigmoid(_gap(b, a)))
+
+
+def log_sigmoid(x: Array, /) -> Array:
+    place, (x,) = floated((x,))
+    return place.run(lambda: -softplus(-x))
+
+
+def _peak_and_rest(x: Array, axis: Axes) -> tuple[Array, Array]:
+    """m and r with logsumexp(x) = m + r, where m is the largest term, or 0 if that is not finite."""
+    largest = stop_gradient(reductions.max(x, axis, keepdims=True))
+    finite = isfinite(largest)
+    peak = where(finite, largest, 0)
+    # Leaving one largest term out of the sum keeps r accurate when the others are tiny.
+    gaps = where(finite, x - peak, 0)
+    is_peak, terms = gaps == 0, exp(gaps)
+    others = reductions.sum(where(is_peak, terms - 1, terms), axis, keepdims=True)
+    ties = where(finite, reductions.sum(is_peak, axis, keepdims=True), 1.0)
+    return peak, where(finite, log1p(others + (ties - 1)), largest)
+
+
+def logsumexp(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """log Σ eˣ. Where every term is -inf it is -inf, with a gradient of zero."""
+    place, (x,) = floated((x,))
+
+    def total() -> Array:
+        if any(isinstance(length, int) and length == 0 for length in shape(x)):
+            return log(reductions.sum(x, axis, keepdims=keepdims))
+        peak, rest = _peak_and_rest(x, axis)
+        return peak + rest if keepdims else squeeze(peak + rest, tuple(range(x.ndim)) if axis is None else axis)
+
+    return place.run(total)
+
+
+def log_softmax(x: Array, /, axis: Axes = -1) -> Array:
+    place, (x,) = floated((x,))
+
+    def normalised() -> Array:
+        peak, rest = _peak_and_rest(x, axis)
+        return (x - peak) - rest
+
+    return place.run(normalised)
+
+
+def softmax(x: Array, /, axis: Axes = -1) -> Array:
+    return exp(log_softmax(x, axis))

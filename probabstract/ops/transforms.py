@@ -1,0 +1,144 @@
+"""Compiling and differentiating functions of trees, with the framework's own machinery."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, wraps
+from typing import Any
+
+from probabstract.plugin import Array
+from probabstract.plugin.bytecode import is_interpreted
+from probabstract.runtime import settings, trees
+from probabstract.runtime.arrays import is_array, shape_of
+from probabstract.runtime.placement import Placement, decide
+from probabstract.runtime.settings import thread
+from probabstract.runtime.trees import Static, Structure
+
+
+def _is_data(leaf: Any) -> bool:
+    """Python integers, booleans and strings are constants: they may be shapes, or choose a branch."""
+    return isinstance(leaf, (float, list)) or (not isinstance(leaf, (int, str)) and is_array(leaf))
+
+
+def partition(tree: Any) -> tuple[list[Array], Structure]:
+    """The data in a tree, and everything else as a hashable whole."""
+    leaves, structure = trees.flatten(tree)
+    constants = tuple([None if _is_data(leaf) else Static(leaf) for leaf in leaves])
+    return [leaf for leaf, constant in zip(leaves, constants, strict=True) if constant is None], (structure, constants)
+
+
+def combine(rest: Structure, data: Sequence[Array]) -> Any:
+    """The inverse of `partition`."""
+    structure, constants = rest
+    arrays = iter(data)
+    return trees.unflatten(structure, [next(arrays) if constant is None else constant.value for constant in constants])
+
+
+class Compiled:
+    """A function of trees with everything but its data fixed, passed through one of a backend's compilers."""
+
+    def __init__(
+        self, function: Callable[..., Any], rest: Structure, place: Placement, compiler: Callable[..., Any]
+    ) -> None:
+        # What is not data in the result is seen only while tracing, and may differ from one input shape to another.
+        self.results: dict[Any, Structure] = {}
+        self.place = place
+
+        def flat(*data: Array) -> list[Array]:
+            outputs, result = partition(function(*combine(rest, data)))
+            self.results[self._shapes(data)] = self.results[None] = result
+            return [place.convert(output) if isinstance(output, (float, list)) else output for output in outputs]
+
+        self.flat = compiler(flat)
+
+    @staticmethod
+    def _shapes(data: Sequence[Array]) -> Any:
+        return tuple([tuple(getattr(x, "shape", ())) for x in data])
+
+    def __call__(self, data: Sequence[Array]) -> Any:
+        outputs = self.flat(*data)
+        return combine(self.results.get(self._shapes(data), self.results[None]), outputs)
+
+
+def _as_caller(place: Placement, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run on the placement's device. Neutral data inside still decides for itself, as it does without a transform."""
+    outer = thread.placement
+
+    def run() -> Any:
+        thread.placement = outer
+        return function(*arguments)
+
+    return place.run(run)
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` on the backend that each call decides. On NumPy and torch this only converts the arguments.
+
+    Arrays and floats are traced. Other arguments, integers among them, are constants, and a new value compiles anew.
+    """
+
+    @lru_cache(maxsize=256)
+    def compiled(rest: Structure, place: Placement, _: settings.Settings) -> Compiled:
+        return Compiled(lambda args, kwargs: function(*args, **kwargs), rest, place, place.backend.jit)
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        data, rest = partition((args, kwargs))
+        place = decide(trees.deciding_values((args, kwargs)))
+        arrays = [place.convert(leaf) for leaf in data]
+        if is_interpreted() or not place.backend.has_compiler:
+            args, kwargs = combine(rest, arrays)
+            return _as_caller(place, lambda: function(*args, **kwargs))
+        return _as_caller(place, compiled(rest, place, settings.current()), arrays)
+
+    return call
+
+
+def value_and_grad(
+    function: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
+    """A function that gives `function`'s scalar value, and its gradient in the shape of the tree at `argnums`.
+
+    With `has_aux`, `function` returns the scalar and a tree of further results, and the value is that pair.
+    """
+    positions = [argnums] if isinstance(argnums, int) else list(argnums)
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        place = decide(trees.deciding_values((args, kwargs)))
+        variables, structure = trees.flatten(tuple([args[position] for position in positions]))
+        data, rest = partition((args, kwargs))
+        args, kwargs = combine(rest, [place.convert(leaf) for leaf in data])
+        further = []
+
+        def flat(arrays: Sequence[Array]) -> list[Array]:
+            arguments = list(args)
+            for position, tree in zip(positions, trees.unflatten(structure, arrays), strict=True):
+                arguments[position] = tree
+            result = function(*arguments, **kwargs)
+            value, aux = result if has_aux else (result, None)
+            if not (isinstance(value, (int, float)) or is_array(value)) or shape_of(value) != ():
+                found = f"the shape {shape_of(value)}" if is_array(value) else f"a {type(value).__name__}"
+                raise ValueError(f"a gradient needs a function that returns one number, and this returned {found}")
+            aux_data, aux_rest = partition(aux)
+            further.append(aux_rest)
+            return [decide([*arrays, value]).floats(value), *[place.convert(leaf) for leaf in aux_data]]
+
+        outputs, gradients = _as_caller(place, place.backend.value_and_grad, flat, [place.floats(x) for x in variables])
+        gradient = trees.unflatten(structure, gradients)
+        value = (outputs[0], combine(further[-1], outputs[1:])) if has_aux else outputs[0]
+        return value, gradient[0] if isinstance(argnums, int) else gradient
+
+    return call
+
+
+def grad(
+    function: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[..., Any]:
+    """A function that gives the gradient alone, or with `has_aux` the gradient and the further results."""
+    both = value_and_grad(function, argnums, has_aux=has_aux)
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        value, gradient = both(*args, **kwargs)
+        return (gradient, value[1]) if has_aux else gradient
+
+    return call

@@ -1,0 +1,27 @@
+"""Two accommodations for compilers that interpret our bytecode instead of running it, as `torch.compile` does."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def run_for_real(function: Function) -> Function:
+    """Have such a compiler call `function` and keep its answer, which must never go stale.
+
+    This is set here and not by a plugin because it marks the very functions that load the plugins.
+    """
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+def is_interpreted() -> bool:
+    """Whether such a compiler is reading this call."""
+    return _caller_is_compiler()
+
+
+@run_for_real
+def _caller_is_compiler() -> bool:
+    # Run as ordinary Python, the frame above is always `is_interpreted`.
+    return sys._getframe(1).f_code is not is_interpreted.__code__

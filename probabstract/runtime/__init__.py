@@ -1,0 +1,1 @@
+"""Settings, and the choice of backend, device and dtype for each call."""

@@ -1,0 +1,89 @@
+"""Inspecting an array, whichever framework it belongs to."""
+
+from typing import Any
+
+import numpy as np
+
+from probabstract.plugin import Array, Shape
+from probabstract.plugin.bytecode import is_interpreted
+from probabstract.plugin.discovery import interpreter, owner_of
+
+NUMBERS = {float: "float64", int: "int64", bool: "bool"}
+_HOST_DTYPES = {np.dtype(name): name for name in ("float32", "float64", "int32", "int64", "bool")}
+
+
+def is_native(value: Any) -> bool:
+    return owner_of(type(value)) is not None
+
+
+def is_array(value: Any) -> bool:
+    """Whether `value` is a native tensor, or a NumPy array or pandas column of numbers."""
+    if is_native(value) or isinstance(value, np.generic):
+        return not isinstance(value, str)
+    if isinstance(value, np.ndarray) and is_interpreted():
+        return True
+    return hasattr(value, "__array__") and not isinstance(value, type) and np.asarray(value).dtype.kind in "fiub"
+
+
+def holds_native(value: Any) -> bool:
+    """Whether a native tensor is somewhere in a nested list."""
+    if not isinstance(value, (list, tuple)):
+        return is_native(value)
+    return not all(type(item) in NUMBERS for item in value) and any(holds_native(item) for item in value)
+
+
+def on_host(value: Any) -> np.ndarray:
+    """Neutral data as a NumPy array."""
+    array = np.asarray(value)
+    if not is_interpreted():
+        if array.dtype.kind not in "fiub":
+            raise TypeError(f"expected real numbers, got {value!r:.80}")
+        if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
+            return np.where(value.mask, np.nan, array)
+    return array
+
+
+def peek(value: Array) -> np.ndarray | None:
+    """The values as a NumPy array, or None where looking needs a trace to be concrete or an accelerator to wait."""
+    if is_interpreted():
+        return None
+    owner = owner_of(type(value))
+    return owner.peek(value) if owner else on_host(value)
+
+
+def shape_of(value: Array) -> Shape:
+    """The shape as a tuple. Under a trace, a length that is not known yet is a scalar tensor."""
+    if type(value) in NUMBERS:
+        return ()
+    owner = owner_of(type(value))
+    return owner.shape(value) if owner else tuple(np.asarray(value).shape)
+
+
+def dtype_of(value: Array) -> str:
+    """The name of the dtype, such as "float32"."""
+    if type(value) in NUMBERS:
+        return NUMBERS[type(value)]
+    if owner := owner_of(type(value)):
+        return owner.dtype_of(value)
+    if is_interpreted():
+        return interpreter().dtype_of(on_host(value))
+    dtype = on_host(value).dtype
+    return _HOST_DTYPES.get(dtype) or dtype.name
+
+
+def to_numpy(value: Array) -> np.ndarray:
+    """A NumPy array of the same values, off any device and without gradients."""
+    owner = owner_of(type(value))
+    return owner.to_numpy(value) if owner else on_host(value)
+
+
+def backend_of(value: Array) -> str:
+    """The name of the backend that an array belongs to."""
+    owner = owner_of(type(value))
+    return owner.name if owner else "numpy"
+
+
+def device_of(value: Array) -> str | None:
+    """An array's device, such as "cpu:0" or "gpu:1". None if it is being traced or is spread over several."""
+    owner = owner_of(type(value))
+    return owner.device_of(value) if owner else "cpu:0"

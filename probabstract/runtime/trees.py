@@ -1,0 +1,130 @@
+"""Trees: arrays nested in dicts, tuples, lists and our own objects."""
+
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, Self
+
+from probabstract.plugin import Backend, discovery
+
+Structure = Any
+"""Everything about a tree but its leaves. It is hashable."""
+
+_node_classes: weakref.WeakSet[type] = weakref.WeakSet()
+
+
+class Node:
+    """An object that is a tree. Every subclass is made known to every framework, whenever that loads."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _node_classes.add(cls)
+        for backend in list(vars(discovery.loaded).values()):
+            backend.register_node(cls)
+
+    def tree_flatten(self) -> tuple[Sequence[Any], Hashable]:
+        """The children, and whatever else `tree_unflatten` needs."""
+        raise NotImplementedError
+
+    @classmethod
+    def tree_unflatten(cls, static: Any, children: Sequence[Any]) -> Self:
+        """Rebuild without looking at the children, which a framework may have replaced with anything."""
+        raise NotImplementedError
+
+    def _deciding_values(self) -> list[Any]:
+        """The leaves that have a say in where a call computes."""
+        return deciding_values(self.tree_flatten()[0])
+
+
+def _register_nodes(backend: Backend) -> None:
+    for cls in list(_node_classes):
+        backend.register_node(cls)
+
+
+discovery.on_load.append(_register_nodes)
+
+
+class Static:
+    """Makes any value fit for a cache key: it compares by type and value if it is hashable, and else by identity."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def _key(self) -> Hashable:
+        try:
+            hash(self.value)
+        except TypeError:
+            return id(self.value)
+        return type(self.value), self.value
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Static) and (self.value is other.value or self._key() == other._key())
+
+
+def is_number_list(value: Any) -> bool:
+    """Whether `value` is a list that spells out an array. Such a list is one leaf."""
+    if type(value) is not list or not value:
+        return False
+    return all(isinstance(item, (int, float)) or is_number_list(item) for item in value)
+
+
+def flatten(tree: Any) -> tuple[list[Any], Structure]:
+    """The leaves, in order, and the structure around them. None is structure, and dicts are read in their own order."""
+    leaves: list[Any] = []
+    return leaves, _flatten(tree, leaves)
+
+
+def _flatten(tree: Any, leaves: list[Any]) -> Structure:
+    children: Iterable[Any]
+    if isinstance(tree, Node):
+        children, static = tree.tree_flatten()
+    elif isinstance(tree, dict):
+        children, static = tree.values(), tuple(tree)
+    elif isinstance(tree, (tuple, list)) and not is_number_list(tree):
+        children, static = tree, None
+    elif tree is None:
+        return None
+    else:
+        leaves.append(tree)
+        return "leaf"
+    return type(tree), static, tuple([_flatten(child, leaves) for child in children])
+
+
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    return _unflatten(structure, iter(leaves))
+
+
+def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if not isinstance(structure, tuple):
+        return None if structure is None else next(leaves)
+    kind, static, parts = structure
+    children = [_unflatten(part, leaves) for part in parts]
+    if issubclass(kind, Node):
+        return kind.tree_unflatten(static, children)
+    if issubclass(kind, dict):
+        return dict(zip(static, children, strict=True))
+    return kind(*children) if hasattr(kind, "_fields") else kind(children)
+
+
+def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """Apply `function` leaf by leaf, across trees of one structure."""
+    leaves, structure = flatten(tree)
+    columns = [leaves, *[flatten(other)[0] for other in others]]
+    return unflatten(structure, [function(*row) for row in zip(*columns, strict=True)])
+
+
+def deciding_values(trees: Iterable[Any]) -> list[Any]:
+    """The leaves of `trees` that `placement.decide` should hear."""
+    values = []
+    for tree in trees:
+        if isinstance(tree, Node):
+            values.extend(tree._deciding_values())
+        elif isinstance(tree, dict):
+            values.extend(deciding_values(tree.values()))
+        elif isinstance(tree, (tuple, list)):
+            values.extend([] if is_number_list(tree) else deciding_values(tree))
+        elif tree is not None:
+            values.append(tree)
+    return values
