@@ -1,0 +1,14 @@
+"""Special functions that run on every backend, keep their accuracy in the tails, and can be differentiated twice."""
+
+from probabstract.special.gamma import digamma, digamma_remainder, lgamma, polygamma, stirling_remainder, trigamma
+from probabstract.special.gamma_ratios import (
+    digamma_difference,
+    lbeta,
+    lgamma_ratio,
+    log_multivariate_gamma,
+    multivariate_digamma,
+)
+from probabstract.special.logarithms import log1mexp, log1pmx, xlog1py, xlogy
+from probabstract.special.normal import erf, erfc, erfcx, log_ndtr, ndtr, normal_hazard
+from probabstract.special.normal_quantile import erfinv, ndtri, ndtri_exp
+from probabstract.special.saddle_point import log_binomial_term, log_poisson_term

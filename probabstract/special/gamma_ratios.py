@@ -1,0 +1,89 @@
+"""Differences of lgamma and of digamma, accurate when the arguments are large or close together."""
+
+import math
+
+from probabstract import ops
+from probabstract.ops import Array
+from probabstract.special import tables
+from probabstract.special.gamma import digamma, lgamma
+from probabstract.special.series import by_precision, fitted_with_chord
+
+
+def is_moderate(*counts: Array) -> bool:
+    """Whether all can be seen to be so small that their lgammas may be subtracted as they are."""
+    return all(ops.surely(count <= by_precision(count, 12, 500)) for count in counts)
+
+
+def _ordered(x: Array, d: Array) -> tuple[Array, Array, Array]:
+    """The lower of x and x + d, the distance between them, and the sign of d."""
+    sign = ops.where(d < 0, -1.0, 1.0)
+    low = ops.where(d < 0, x + d, x)
+    return ops.where(low < 0, math.nan, low), sign * d, sign
+
+
+def _table_step(table: tuple[float, ...], low: Array, step: Array) -> tuple[Array, Array]:
+    """A table of Stirling's remainder at `low`, and what it gains from there to low + step."""
+    start, end = 4 / (low + 1), 4 / (low + step + 1)
+    value, chord = fitted_with_chord(table, 1 - start, 1 - end)
+    return value, chord * start * (step * end / 4)
+
+
+@ops.routine(fused=True)
+def lgamma_ratio(x: Array, d: Array) -> Array:
+    """lgamma(x + d) − lgamma(x), for x ≥ 0 and x + d ≥ 0."""
+    low, step, sign = _ordered(x, d)
+    start = low + 1
+    end = start + step
+    scaled, gain = _table_step(tables.STIRLING, start, step)
+    stirling = (start - 0.5) * ops.log1p(step / start) + step * (ops.log(end) - 1)
+    value = stirling + (gain - scaled * (step / start)) / end - ops.log1p(step / low)
+    return ops.where((d == 0) & (x >= 0), 0, sign * ops.where(end == math.inf, math.inf, value))
+
+
+@ops.routine(fused=True)
+def digamma_difference(x: Array, d: Array) -> Array:
+    """digamma(x + d) − digamma(x), for x > 0 and x + d > 0."""
+    low, step, sign = _ordered(x, d)
+    start = low + 1
+    end = start + step
+    scaled, gain = _table_step(tables.STIRLING_SLOPE, start, step)
+    fall = _reciprocal_fall(start, step)
+    remainder = gain / end / end + fall * (0.5 - scaled * (1 / start + 1 / end))
+    return sign * (ops.log1p(step / start) + remainder + _reciprocal_fall(low, step))
+
+
+def _reciprocal_fall(x: Array, step: Array) -> Array:
+    """1/x − 1/(x + step)."""
+    return ops.where(step < x, step / (x + step) / x, 1 / x - 1 / (x + step))
+
+
+@ops.routine(fused=True)
+def lbeta(a: Array, b: Array) -> Array:
+    """log B(a, b), for a, b ≥ 0."""
+    if is_moderate(a, b) and ops.surely(a > 0) and ops.surely(b > 0):
+        return lgamma(a) + lgamma(b) - lgamma(a + b)
+    small, large = ops.where(a < b, a, b), ops.where(a < b, b, a)
+    value = ops.where(large == math.inf, -large - small, lgamma(small) - lgamma_ratio(large, small))
+    return ops.where(small < 0, math.nan, value)
+
+
+def _halves_below(a: Array, p: int) -> Array:
+    a = ops.asarray(a, dtype=float)
+    return a[..., None] - 0.5 * ops.arange(p, dtype=float, like=a)
+
+
+def log_multivariate_gamma(a: Array, p: int) -> Array:
+    """log Γₚ(a), for a > (p − 1)/2."""
+    arguments = _halves_below(a, p)
+    terms = lgamma(ops.where(arguments < 0, math.nan, arguments))
+    return ops.sum(terms, -1) + p * (p - 1) / 4 * math.log(math.pi)
+
+
+def multivariate_digamma(a: Array, p: int) -> Array:
+    """The derivative of log Γₚ(a)."""
+    arguments = _halves_below(a, p)
+    return ops.sum(digamma(ops.where(arguments < 0, math.nan, arguments)), -1)
+
+
+lgamma_ratio.derivatives(lambda _, x, d: digamma_difference(x, d), lambda _, x, d: digamma(x + d))
+lbeta.derivatives(lambda _, a, b: -digamma_difference(a, b), lambda _, a, b: -digamma_difference(b, a))

@@ -1,0 +1,69 @@
+"""Logarithms in the combinations that cancel, or that meet 0·log 0."""
+
+import math
+from collections.abc import Callable
+
+from probabstract import ops
+from probabstract.ops import Array
+from probabstract.special.series import by_precision, polynomial
+
+NEAR = 0.2
+"""`atanh_excess` holds up to here."""
+
+
+def atanh_excess(v: Array) -> Array:
+    """atanh(v) − v, for |v| ≤ NEAR."""
+    square = v * v
+    return v * square * polynomial([1 / (2 * n + 3) for n in range(by_precision(v, 5, 11))], square)
+
+
+def relative_gap(top: Array, bottom: Array, gap: Array) -> Array:
+    """top/bottom − 1, given gap = top − bottom, in the form whose value and derivatives do not cancel."""
+    return ops.where(ops.abs(gap) < 0.5 * bottom, gap / bottom, top / bottom - 1)
+
+
+def one_at_origin(x: Array, y: Array) -> Array:
+    """`y`, but 1 where both are 0, so that x/y and x·log y have finite derivatives."""
+    return y if ops.surely(y != 0) else ops.where((x == 0) & (y == 0), 1, y)
+
+
+@ops.routine(fused=True)
+def log1pmx(x: Array) -> Array:
+    """log(1 + x) − x."""
+    v = x / (2 + x)
+    far = ops.log1p(ops.where(x == math.inf, 0, x)) - x
+    return ops.where(ops.abs(v) < NEAR, 2 * atanh_excess(v) - x * v, far)
+
+
+@ops.routine()
+def xlogy(x: Array, y: Array) -> Array:
+    """x·log y, which is 0 at x = 0."""
+    return _times(x, ops.log, y)
+
+
+@ops.routine()
+def xlog1py(x: Array, y: Array) -> Array:
+    """x·log(1 + y), which is 0 at x = 0."""
+    return _times(x, ops.log1p, y)
+
+
+def _times(x: Array, logarithm: Callable[[Array], Array], y: Array) -> Array:
+    product = x * logarithm(y)
+    return product if ops.surely(x != 0) else ops.where((x == 0) & ~ops.isnan(y), 0, product)
+
+
+@ops.routine(fused=True)
+def log1mexp(x: Array) -> Array:
+    """log(1 − eˣ), for x ≤ 0."""
+    return ops.branch(x > -math.log(2), lambda x: ops.log(-ops.expm1(x)), lambda x: ops.log1p(-ops.exp(x)), x)
+
+
+def _usable(x: Array, y: Array, lowest: float) -> Array:
+    """`y`, moved to where its logarithm is 0 if that is not finite and x = 0 makes it irrelevant."""
+    return y if ops.surely(x != 0) else ops.where((x == 0) & ((y <= lowest) | (y == math.inf)), lowest + 1, y)
+
+
+log1pmx.derivatives(lambda _, x: relative_gap(1.0, 1 + x, -x))
+xlogy.derivatives(lambda _, x, y: ops.log(_usable(x, y, 0)), lambda _, x, y: x / _usable(x, y, 0))
+xlog1py.derivatives(lambda _, x, y: ops.log1p(_usable(x, y, -1)), lambda _, x, y: x / (1 + _usable(x, y, -1)))
+log1mexp.derivatives(lambda _, x: -ops.exp(x) / ops.abs(ops.expm1(x)))

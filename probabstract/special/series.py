@@ -1,0 +1,53 @@
+"""Polynomials, cut to the length that the float type in use needs."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+from probabstract import ops
+from probabstract.ops import Array
+
+T = TypeVar("T")
+
+
+def by_precision(x: Array, single: T, double: T) -> T:
+    """`single` if `x` is computed in float32, else `double`."""
+    return single if ops.finfo(x).bits == 32 else double
+
+
+def polynomial(coefficients: Sequence[Array], x: Array) -> Array:
+    """Σ coefficients[n]·xⁿ."""
+    total = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def fitted(table: tuple[float, ...], t: Array) -> Array:
+    """The function that one of `tables` holds."""
+    return polynomial(_powers(table, ops.finfo(t).eps), t)
+
+
+def fitted_with_chord(table: tuple[float, ...], t: Array, other: Array) -> tuple[Array, Array]:
+    """f(t), and (f(other) − f(t))/(other − t) without cancellation."""
+    *rest, value = _powers(table, ops.finfo(t).eps)
+    chord = 0.0
+    for coefficient in reversed(rest):
+        chord, value = chord * other + value, value * t + coefficient
+    return value, chord
+
+
+@cache
+def _powers(table: tuple[float, ...], eps: float) -> list[float]:
+    last = max(n for n, term in enumerate(table) if abs(term) > eps / 8 * abs(table[0]))
+    return [float(term) for term in np.polynomial.chebyshev.cheb2poly(table[: last + 1])]
+
+
+@cache
+def bernoulli(n: int) -> Fraction:
+    """The Bernoulli number Bₙ."""
+    return -sum((math.comb(n + 1, k) * bernoulli(k) for k in range(n)), Fraction()) / (n + 1) if n else Fraction(1)
