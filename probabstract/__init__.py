@@ -1,6 +1,8 @@
 """Probability, written once, on NumPy, TensorFlow, JAX and PyTorch."""
 
-from probabstract import ops
+from probabstract import bijectors, distributions, kl, ops, random, special
+from probabstract.families.divergence import kl_divergence, register_kl
 from probabstract.ops import grad, jit, value_and_grad
+from probabstract.parameters import constraints
 from probabstract.runtime.arrays import backend_of, device_of, to_numpy
 from probabstract.runtime.settings import configure, using

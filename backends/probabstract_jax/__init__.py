@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from probabstract.plugin import BackendSpec, hookimpl
+from probabstract.plugin import BackendSpec, Rig, hookimpl
 
 
 @hookimpl
@@ -22,3 +22,8 @@ def probabstract_backend() -> BackendSpec:
 @hookimpl
 def probabstract_fast_paths(backend: str) -> Mapping[str, Callable[..., Any]] | None:
     return resolve_name("probabstract_jax.fast_paths:FAST_PATHS") if backend == "jax" else None
+
+
+@hookimpl
+def probabstract_conformance_rig(backend: str) -> Rig | None:
+    return resolve_name("probabstract_jax.rig:RIG") if backend == "jax" else None

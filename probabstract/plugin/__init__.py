@@ -2,4 +2,4 @@
 
 from probabstract.plugin.array_api import ArrayApiBackend
 from probabstract.plugin.contract import Array, Backend, DerivativeRule, Shape
-from probabstract.plugin.hooks import API_VERSION, BackendSpec, hookimpl
+from probabstract.plugin.hooks import API_VERSION, BackendSpec, Rig, hookimpl

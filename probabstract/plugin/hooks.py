@@ -31,6 +31,17 @@ class BackendSpec:
     aliases: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Rig:
+    """How the conformance suite can try a backend harder than its defaults allow."""
+
+    spare_device: Callable[[], str] | None = None
+    """Sets up and names a second device that needs no accelerator. It is called before any computation."""
+    spare_has_values: bool = True
+    compile: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None
+    """The framework's compiler, if `pa.jit` does not use it."""
+
+
 @hookspec
 def probabstract_backend() -> BackendSpec | None:
     """Describe the backend that this plugin provides."""
@@ -42,3 +53,8 @@ def probabstract_fast_paths(backend: str) -> Mapping[str, Callable[..., Any]] | 
 
     A fast path takes the routine's arguments, and may return `NotImplemented` to leave a call to the core.
     """
+
+
+@hookspec(firstresult=True)
+def probabstract_conformance_rig(backend: str) -> Rig | None:
+    """The test rig for `backend`."""

@@ -1,7 +1,10 @@
 """Threefry-2x32-20 (Salmon et al., 2011), in signed 32-bit operations because torch has no unsigned ones."""
 
+import math
+
 from probabstract import ops
 from probabstract.ops import Array
+from probabstract.runtime.placement import decide
 
 PARITY = 0x1BD11BDA
 ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
@@ -26,11 +29,28 @@ def threefry(k0: Array, k1: Array, c0: Array, c1: Array) -> tuple[Array, Array]:
 
 
 @ops.routine(fused=True, keeps_integers=True)
-def uniform_at(k0: Array, k1: Array, c0: Array, c1: Array, *, dtype: str) -> Array:
-    """For each counter, a number strictly between 0 and 1: 62 random bits, rounded to `dtype`.
-
-    Small values therefore keep their full relative precision, and the two dtypes draw the same number.
-    """
+def _uniform_at(k0: Array, k1: Array, c0: Array, c1: Array, *, dtype: str) -> Array:
     coarse, fine = [ops.astype(top_bits(word, 31), dtype) for word in threefry(k0, k1, c0, c1)]
     fraction = (coarse + (fine + 0.5) * 2.0**-31) * 2.0**-31
     return ops.where(fraction < 1, fraction, 1 - ops.finfo(dtype).eps / 2)
+
+
+@ops.routine(fused=True, keeps_integers=True)
+def _normal_at(k0: Array, k1: Array, c0: Array, c1: Array, *, dtype: str) -> Array:
+    first, second = threefry(k0, k1, c0, c1)
+    tail = (ops.astype(top_bits(first, 31), dtype) + 0.5) * 2.0**-31
+    angle = (ops.astype(second, dtype) + 0.5) * (math.pi * 2.0**-32)
+    return ops.sqrt(-2 * ops.log(tail)) * ops.sin(angle)
+
+
+def uniform_at(k0: Array, k1: Array, c0: Array, c1: Array) -> Array:
+    """For each counter, a number strictly between 0 and 1: 62 random bits, rounded to the float type in use.
+
+    Small values therefore keep their full relative precision, and the two dtypes draw the same number.
+    """
+    return _uniform_at(k0, k1, c0, c1, dtype=decide([c0]).dtype)
+
+
+def normal_at(k0: Array, k1: Array, c0: Array, c1: Array) -> Array:
+    """For each counter, a standard normal number by the Box–Muller transform. It reaches 6.66, or odds of 3e-11."""
+    return _normal_at(k0, k1, c0, c1, dtype=decide([c0]).dtype)

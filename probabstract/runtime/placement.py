@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from probabstract.plugin import Array, Backend
-from probabstract.plugin.discovery import owner_of
+from probabstract.plugin.discovery import load, owner_of
 from probabstract.runtime import settings
 from probabstract.runtime.arrays import NUMBERS, dtype_of, is_array, on_host
 from probabstract.runtime.dtypes import is_float
@@ -119,3 +119,8 @@ def _available_float(backend: Backend, device: str | None, asked: str | None, gi
     if asked:
         raise ValueError(f"the {backend.name} backend has no {asked} here; it has {', '.join(backend.dtypes(device))}")
     return "float32"
+
+
+def host(dtype: str = "float64") -> Placement:
+    """Plain NumPy, for bookkeeping on neutral data that must stay neutral whatever the settings say."""
+    return Placement(load("numpy"), "cpu:0", dtype)

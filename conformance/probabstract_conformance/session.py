@@ -1,0 +1,73 @@
+"""The suite's pytest options, and the choice of which runs to make."""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from probabstract_conformance.report import Report
+from probabstract_conformance.rows import Instance, Row, all_rows
+from probabstract_conformance.running import Target
+
+TARGET = pytest.StashKey[Target]()
+MODES = ("eager", "gradient", "compiled", "placement")
+QUICK = (("gradient", "float64"), ("eager", "float32"), ("placement", "float32"))
+QUICK_COMPILED_SHARE = 12
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("probabstract")
+    group.addoption("--backend", required=True, help="the backend to test")
+    group.addoption("--device", default="cpu", help="the device to test it on, such as gpu")
+    group.addoption("--quick", action="store_true", help="only the contract's operations and a few classes")
+    group.addoption("--spread", action="store_true", help="every row, each in just one of its modes and dtypes")
+    group.addoption("--report", metavar="FILE", help="write the results here as JSON")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    try:
+        target = config.stash[TARGET] = Target.prepare(config.getoption("backend"), config.getoption("device"))
+    except (ImportError, ValueError) as error:
+        raise pytest.UsageError(str(error)) from error
+    config.pluginmanager.register(Report(target, config.getoption("report")))
+
+
+@pytest.fixture
+def target(request: pytest.FixtureRequest) -> Target:
+    return request.config.stash[TARGET]
+
+
+def _ways(row: Row, target: Target, options: Any) -> list[tuple[str, str]]:
+    """The modes and dtypes to run a row in."""
+    modes = [mode for mode in MODES if (mode != "gradient" or row.varied) and (mode != "compiled" or row.compiles)]
+    if not (row.compiles or target.rig.spare_has_values):
+        modes.remove("placement")
+    ways = [(mode, dtype) for mode in modes for dtype in row.dtypes]
+    lot = zlib.crc32(f"{row.name} {target.backend.name}".encode())
+    if options.quick:
+        wanted = [("eager" if mode == "gradient" and not row.varied else mode, dtype) for mode, dtype in QUICK]
+        wanted += [("compiled", "float64")] * (lot % QUICK_COMPILED_SHARE == 0)
+        return [
+            way
+            for way in ways
+            if way in wanted and row.quick and not (isinstance(row, Instance) and way[1] == "float64")
+        ]
+    if options.spread:
+        possible = [way for way in ways if not target.reason_to_skip(way[0])]
+        return [possible[lot % len(possible)]]
+    return ways
+
+
+def _cases(target: Target, options: Any) -> Iterator[Any]:
+    for area, rows in all_rows().items():
+        for row in rows:
+            for mode, dtype in _ways(row, target, options):
+                yield pytest.param(area, row, mode, dtype, id=f"{area}/{row.name}-{mode}-{dtype}")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "row" in metafunc.fixturenames:
+        metafunc.parametrize(
+            "area, row, mode, dtype", list(_cases(metafunc.config.stash[TARGET], metafunc.config.option))
+        )

@@ -1,0 +1,27 @@
+"""Every row of the tables, in each mode and dtype."""
+
+from collections.abc import Callable
+
+import pytest
+
+from probabstract_conformance.checks import check
+from probabstract_conformance.rows import Row, all_rows
+from probabstract_conformance.running import Run, Target
+
+
+def test_row(
+    target: Target, area: str, row: Row, mode: str, dtype: str, record_property: Callable[[str, object], None]
+) -> None:
+    record_property("area", area)
+    if reason := target.reason_to_skip(mode) or (row.needs_gradients and target.reason_to_skip("gradient")):
+        pytest.skip(reason)
+    run = Run(target, mode, dtype)
+    with run.settings():
+        if dtype not in target.backend.dtypes(run.device):
+            pytest.skip(f"the device declares no {dtype}")
+    record_property("error", check(area, row, run))
+
+
+def test_every_fast_path_is_held_to_its_portable_routine(target: Target) -> None:
+    names = {row.name for rows in all_rows().values() for row in rows}
+    assert [name for name in target.backend.fast_paths if f"{name} (portable)" not in names] == []

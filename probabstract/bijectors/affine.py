@@ -1,0 +1,51 @@
+"""Adding and multiplying."""
+
+from probabstract import ops
+from probabstract.bijectors.bijector import Bijector
+from probabstract.ops import Array
+from probabstract.parameters import constraints, parameter
+
+_nonzero = constraints.Rule("finite and not zero", 0, lambda x: ops.isfinite(x) & (x != 0), ops.ones_like)
+
+
+class Shift(Bijector):
+    """y = x + shift."""
+
+    shift: Array = parameter(constraints.real)
+
+    is_constant_jacobian = True
+    codomain = constraints.real
+
+    def _forward(self, x: Array) -> Array:
+        return x + self.shift
+
+    def _inverse(self, y: Array) -> Array:
+        return y - self.shift
+
+    def _forward_log_det_jacobian(self, x: Array) -> Array:
+        return 0.0
+
+
+class Scale(Bijector):
+    """y = scale · x, with the scale or its logarithm given."""
+
+    scale: Array = parameter(_nonzero, default=None)
+    log_scale: Array = parameter(constraints.real, default=None)
+
+    is_constant_jacobian = True
+    codomain = constraints.real
+
+    def _check(self) -> None:
+        self._exactly_one("scale", "log_scale")
+
+    def _factor(self) -> Array:
+        return ops.exp(self.log_scale) if self.scale is None else self.scale
+
+    def _forward(self, x: Array) -> Array:
+        return x * self._factor()
+
+    def _inverse(self, y: Array) -> Array:
+        return y / self._factor()
+
+    def _forward_log_det_jacobian(self, x: Array) -> Array:
+        return self.log_scale if self.scale is None else ops.log(ops.abs(self.scale))

@@ -1,0 +1,9 @@
+"""Every distribution, under its public name."""
+
+from probabstract.families.combinators import *
+from probabstract.families.continuous import *
+from probabstract.families.discrete import *
+from probabstract.families.distribution import Distribution
+from probabstract.families.divergence import kl_divergence, register_kl
+from probabstract.families.gamma_beta import *
+from probabstract.families.multivariate import *

@@ -1,0 +1,1 @@
+"""The base class of distributions, the KL registry, and the families by kind."""

@@ -1,0 +1,4 @@
+"""Distributions made from other distributions."""
+
+from probabstract.families.combinators.independent import Independent
+from probabstract.families.combinators.transformed import TransformedDistribution

@@ -1,0 +1,67 @@
+from probabstract import ops
+from probabstract.families.distribution import Distribution
+from probabstract.ops import Array, Shape
+from probabstract.parameters import InvalidParameterError, constraints, option, part
+from probabstract.parameters.constraints import Constraint
+from probabstract.random import Key
+
+
+class Independent(Distribution):
+    """The joint distribution of a batch: its last axes, by default all but the first, become event axes."""
+
+    distribution: Distribution = part(event_ndims=lambda self: self._ndims())
+    reinterpreted_batch_ndims: int | None = option(default=None)
+
+    def _ndims(self) -> int:
+        count = self.reinterpreted_batch_ndims
+        return max(len(self.distribution.batch_shape) - 1, 0) if count is None else int(count)
+
+    def _check(self) -> None:
+        batch = self.distribution.batch_shape
+        if not 0 <= self._ndims() <= len(batch):
+            raise InvalidParameterError(
+                f"Independent: reinterpreted_batch_ndims must be from 0 to {len(batch)} "
+                f"for the batch shape {batch}, got {self._ndims()}"
+            )
+        object.__setattr__(self, "reinterpreted_batch_ndims", self._ndims())  # slicing changes the rank
+
+    def _joined_shape(self) -> Shape:
+        batch = self.distribution.batch_shape
+        return batch[len(batch) - self._ndims() :]
+
+    def _total(self, terms: Array) -> Array:
+        return ops.sum(terms, tuple(range(-self._ndims(), 0)))
+
+    def _event_shape(self) -> Shape:
+        return (*self._joined_shape(), *self.distribution.event_shape)
+
+    def _value_shape(self) -> Shape:
+        return (*self._joined_shape(), *self.distribution._value_shape())
+
+    def _support(self) -> Constraint:
+        return constraints.Each(self.distribution._support(), self._ndims())
+
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        return self.distribution._draw(key, (*shape, *self._joined_shape()))
+
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        draws, log_probs = self.distribution._draw_and_score(key, (*shape, *self._joined_shape()))
+        return draws, self._total(log_probs)
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._total(self.distribution.log_prob(x))
+
+    def _mean(self) -> Array:
+        return self.distribution.mean()
+
+    def _variance(self) -> Array:
+        return self.distribution.variance()
+
+    def _stddev(self) -> Array:
+        return self.distribution.stddev()
+
+    def _mode(self) -> Array:
+        return self.distribution.mode()
+
+    def _entropy(self) -> Array:
+        return self._total(self.distribution.entropy())

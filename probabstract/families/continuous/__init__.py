@@ -1,0 +1,3 @@
+"""Families of real scalars."""
+
+from probabstract.families.continuous.normal import Normal

@@ -1,0 +1,244 @@
+"""The base class of distributions."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from probabstract import ops, random
+from probabstract.families import divergence, tails
+from probabstract.ops import Array, Shape
+from probabstract.parameters import Parameterized, constraints, option, placed
+from probabstract.parameters.constraints import Constraint
+from probabstract.parameters.validation import check_argument
+from probabstract.random import Key, Seed
+from probabstract.runtime import settings
+from probabstract.runtime.arrays import is_native
+from probabstract.runtime.placement import decide
+
+
+class Distribution(Parameterized):
+    """A batch of probability distributions. Values have the shape sample + batch + event.
+
+    A subclass declares its parameters and gives `_log_prob` and `_sample`, with `_support` and `_event_shape` unless it
+    is over real scalars. Each other public method has a private formula of the same name. Formulas see native floats,
+    and only values inside the support.
+    """
+
+    allow_nan_stats: bool = option(default=True, kw_only=True)
+
+    _subclass_keywords = ("dtype", "parameters", "reparameterization_type")
+    has_atoms = False
+    """Whether single points of a continuous support carry mass."""
+
+    @property
+    def event_shape(self) -> Shape:
+        return tuple(self._event_shape())
+
+    @property
+    def support(self) -> Constraint:
+        """The set of possible values, with its boundary where the density has a limit there."""
+        if not self._defines("_support") or self.__dict__.get("_placement") is not None:
+            return self._support()
+        place = decide(self._deciding_values())
+        return place.run(lambda: self._placed(place)._support())
+
+    def sample(
+        self, sample_shape: Any = (), seed: Seed = None, *, like: Array = None, name: str | None = None
+    ) -> Array:
+        """Draws, which carry gradients if they are continuous. The same seed gives the same draws on every backend."""
+        return self._seeded(self._draw, sample_shape, seed, like)
+
+    def sample_and_log_prob(
+        self, sample_shape: Any = (), seed: Seed = None, *, like: Array = None
+    ) -> tuple[Array, Array]:
+        """Draws and their log densities, which are right even where a draw has rounded to the edge of the support."""
+        return self._seeded(self._draw_and_score, sample_shape, seed, like)
+
+    def _seeded(self, method: Callable[..., Any], sample_shape: Any, seed: Seed, like: Array) -> Any:
+        shape = ops.as_shape(sample_shape)
+        if any(isinstance(length, int) and length < 0 for length in shape):
+            raise ValueError(f"{type(self).__name__}: sample_shape cannot be negative, got {shape}")
+        if like is None and is_native(seed) and settings.with_sources()["backend"].source == "default":
+            like = None if any(is_native(value) for value in self._deciding_values()) else seed
+        return method(random.as_key(seed), (*shape, *self.batch_shape), like=like)
+
+    @placed(constants=["shape"])
+    def _draw(self, key: Key, shape: Shape, like: Array = None) -> Array:
+        """An independent event for each element of `shape`, which the batch shape broadcasts to."""
+        return self._nan_if_invalid(self._sample(key, shape), len(self.event_shape))
+
+    @placed(constants=["shape"])
+    def _draw_and_score(self, key: Key, shape: Shape, like: Array = None) -> tuple[Array, Array]:
+        draws, log_prob = self._sample_and_log_prob(key, shape)
+        return self._nan_if_invalid(draws, len(self.event_shape)), self._nan_if_invalid(log_prob)
+
+    @placed()
+    def log_prob(self, value: Array) -> Array:
+        """The log density or mass: -inf outside the support, and NaN at NaN."""
+        x = ops.astype(value, float)
+        check_argument(self, "value", x, self._value_shape())
+        rank, support, seen = len(self._value_shape()), self._support(), ops.peek(x)
+        if seen is not None and support.holds(seen):
+            result = self._log_prob(x)
+        else:
+            inside = ops.all(support.contains(x), tuple(range(support.event_ndims - rank, 0)))
+            safe = ops.where(ops.expand_dims(inside, tuple(range(-rank, 0))), x, support.inner_point(x))
+            outside = ops.where(ops.any(ops.isnan(x), tuple(range(-rank, 0))), ops.nan, -ops.inf)
+            scores = self._log_prob(safe)
+            result = ops.where(inside | ops.isnan(scores), scores, outside)
+        return self._over_batch(result, ops.shape(x)[: x.ndim - rank])
+
+    @placed()
+    def prob(self, value: Array) -> Array:
+        return ops.exp(self.log_prob(value))
+
+    @placed()
+    def cdf(self, value: Array) -> Array:
+        """P(X ≤ value)."""
+        return tails.probability(self, self._cdf, value, below=0.0, above=1.0)
+
+    @placed()
+    def log_cdf(self, value: Array) -> Array:
+        return tails.probability(self, self._log_cdf, value, below=-ops.inf, above=0.0)
+
+    @placed()
+    def survival_function(self, value: Array) -> Array:
+        """P(X > value)."""
+        return tails.probability(self, self._survival_function, value, below=1.0, above=0.0)
+
+    @placed()
+    def log_survival_function(self, value: Array) -> Array:
+        return tails.probability(self, self._log_survival_function, value, below=0.0, above=-ops.inf)
+
+    @placed()
+    def quantile(self, value: Array) -> Array:
+        """The smallest x with cdf(x) ≥ value, and NaN unless value is in [0, 1]."""
+        return tails.quantile(self, value)
+
+    def median(self) -> Array:
+        return self.quantile(0.5)
+
+    @placed()
+    def mean(self) -> Array:
+        return self._statistic("mean", self._mean(), self.event_shape)
+
+    @placed()
+    def variance(self) -> Array:
+        return self._statistic("variance", self._variance(), self.event_shape)
+
+    @placed()
+    def stddev(self) -> Array:
+        return self._statistic("stddev", self._stddev(), self.event_shape)
+
+    @placed()
+    def covariance(self) -> Array:
+        return self._statistic("covariance", self._covariance(), self.event_shape * 2)
+
+    @placed()
+    def mode(self) -> Array:
+        return self._statistic("mode", self._mode(), self.event_shape)
+
+    @placed()
+    def entropy(self) -> Array:
+        """In nats."""
+        return self._statistic("entropy", self._entropy(), ())
+
+    def kl_divergence(self, other: "Distribution") -> Array:
+        """KL(self ‖ other)."""
+        return divergence.kl_divergence(self, other)
+
+    @placed()
+    def cross_entropy(self, other: "Distribution") -> Array:
+        """−E[log other(X)], for X from this distribution."""
+        return self.entropy() + self.kl_divergence(other)
+
+    def _over_batch(self, result: Array, shape: Shape) -> Array:
+        return self._nan_if_invalid(ops.broadcast_to(result, ops.broadcast_shapes(shape, self.batch_shape)))
+
+    def _statistic(self, name: str, value: Array, event_shape: Shape) -> Array:
+        """A statistic that does not exist is NaN, or an error without `allow_nan_stats`."""
+        value = ops.broadcast_to(value, (*self.batch_shape, *event_shape))
+        if not self.allow_nan_stats and ops.surely(ops.any(ops.isnan(value))):
+            raise ValueError(f"{self!r} has no {name}")
+        return self._nan_if_invalid(value, len(event_shape))
+
+    def _is_elementwise(self) -> bool:
+        return not self._defines("_event_shape")
+
+    def _is_fusable(self) -> bool:
+        return self.allow_nan_stats and super()._is_fusable()
+
+    def _defines(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Distribution, method)
+
+    def _missing(self, method: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} has no {method}")
+
+    def _event_shape(self) -> Shape:
+        return ()
+
+    def _value_shape(self) -> Shape:
+        """The event shape that `log_prob` takes, with None where any length will do."""
+        return self.event_shape
+
+    def _support(self) -> Constraint:
+        rank = len(self._value_shape())
+        return constraints.Each(constraints.real, rank) if rank else constraints.real
+
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        if not hasattr(self, "_sample_n"):
+            raise self._missing("sample")
+        # TFP's form gives whole batches, so any axis that `shape` widens the batch along is drawn as further samples.
+        batch = (*[1] * (len(shape) - len(self.batch_shape)), *self.batch_shape)
+        repeats = [length // own for length, own in zip(shape, batch, strict=True)]
+        draws = ops.reshape(self._sample_n(math.prod(repeats), seed=key), (*repeats, *batch, *self.event_shape))
+        paired = [axis + offset for axis in range(len(shape)) for offset in (0, len(shape))]
+        return ops.reshape(
+            ops.permute_dims(draws, [*paired, *range(len(paired), draws.ndim)]), (*shape, *self.event_shape)
+        )
+
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        draws = self._sample(key, shape)
+        return draws, self.log_prob(draws)
+
+    def _log_prob(self, x: Array) -> Array:
+        if not hasattr(self, "_prob"):
+            raise self._missing("log_prob")
+        return ops.log(self._prob(x))
+
+    def _cdf(self, x: Array) -> Array:
+        return tails.derived(self, "_cdf", x)
+
+    def _log_cdf(self, x: Array) -> Array:
+        return tails.derived(self, "_log_cdf", x)
+
+    def _survival_function(self, x: Array) -> Array:
+        return tails.derived(self, "_survival_function", x)
+
+    def _log_survival_function(self, x: Array) -> Array:
+        return tails.derived(self, "_log_survival_function", x)
+
+    def _quantile(self, p: Array) -> Array:
+        raise self._missing("quantile")
+
+    def _mean(self) -> Array:
+        raise self._missing("mean")
+
+    def _variance(self) -> Array:
+        if self._defines("_stddev"):
+            return ops.square(self._stddev())
+        if self._defines("_covariance"):
+            return ops.diagonal(self._covariance())
+        raise self._missing("variance")
+
+    def _stddev(self) -> Array:
+        return ops.sqrt(self._variance())
+
+    def _covariance(self) -> Array:
+        raise self._missing("covariance")
+
+    def _mode(self) -> Array:
+        raise self._missing("mode")
+
+    def _entropy(self) -> Array:
+        raise self._missing("entropy")

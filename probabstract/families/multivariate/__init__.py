@@ -1,0 +1,3 @@
+"""Families of vectors and matrices."""
+
+from probabstract.families.multivariate.normal import MultivariateNormalTriL

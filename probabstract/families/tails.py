@@ -1,0 +1,71 @@
+"""Distribution functions and quantiles of scalar distributions, at and beyond the ends of the support."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from probabstract import ops, special
+from probabstract.ops import Array
+from probabstract.parameters import constraints
+from probabstract.parameters.constraints import Interval
+from probabstract.parameters.validation import check_argument
+
+if TYPE_CHECKING:
+    from probabstract.families.distribution import Distribution
+
+
+def _interval(distribution: "Distribution", value: Array) -> Interval:
+    if distribution.event_shape:
+        raise NotImplementedError(f"{type(distribution).__name__} is not scalar, so it has no cdf or quantile")
+    check_argument(distribution, "value", value, ())
+    support = distribution._support()
+    return support if isinstance(support, Interval) else constraints.real
+
+
+def probability(
+    distribution: "Distribution", formula: Callable[[Array], Array], x: Array, below: float, above: float
+) -> Array:
+    """One of the four tail functions, which takes the values `below` and `above` on either side of the support."""
+    support = _interval(distribution, x)
+    x = ops.floor(x) if support.is_discrete else ops.astype(x, float)
+    has_mass_at_low = support.is_discrete or distribution.has_atoms
+    inner = Interval(support.low, support.high, "[)" if has_mass_at_low else "()")
+    seen = ops.peek(x)
+    if seen is not None and inner.holds(seen):
+        return distribution._over_batch(formula(x), ops.shape(x))
+    inside = inner.contains(x)
+    values = formula(ops.where(inside, x, support.inner_point(x)))
+    outside = ops.where(ops.isnan(x), ops.nan, ops.where(ops.greater_equal(x, support.high), above, below))
+    return distribution._over_batch(ops.where(inside, values, outside), ops.shape(x))
+
+
+def quantile(distribution: "Distribution", p: Array) -> Array:
+    support, seen = _interval(distribution, p), ops.peek(p)
+    if seen is not None and constraints.open_unit_interval.holds(seen):
+        return distribution._over_batch(distribution._quantile(p), ops.shape(p))
+    inside = (p > 0) & (p < 1)
+    ends = ops.where(p == 0, support.low, ops.where(p == 1, support.high, ops.nan))
+    return distribution._over_batch(
+        ops.where(inside, distribution._quantile(ops.where(inside, p, 0.5)), ends), ops.shape(p)
+    )
+
+
+_SOURCES: dict[str, dict[str, Callable[[Array], Array]]] = {
+    name: sources
+    for plain, log, other_plain, other_log in [
+        ("_cdf", "_log_cdf", "_survival_function", "_log_survival_function"),
+        ("_survival_function", "_log_survival_function", "_cdf", "_log_cdf"),
+    ]
+    for name, sources in {
+        plain: {log: ops.exp, other_log: lambda s: -ops.expm1(s), other_plain: lambda s: 1 - s},
+        log: {other_log: special.log1mexp, plain: ops.log, other_plain: lambda s: ops.log1p(-s)},
+    }.items()
+}
+"""For each tail function, the others that it can be had from, most accurate first."""
+
+
+def derived(distribution: "Distribution", name: str, x: Array) -> Array:
+    """The tail function `name`, from one that the distribution defines."""
+    for source, convert in _SOURCES[name].items():
+        if distribution._defines(source):
+            return convert(getattr(distribution, source)(x))
+    raise distribution._missing(name.lstrip("_"))

@@ -1,0 +1,227 @@
+"""The sets that parameters and values live in."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from probabstract import ops
+from probabstract.ops import Array
+from probabstract.runtime.placement import host
+
+
+class Constraint:
+    """A set of scalars, vectors or matrices. `str` gives it in words that can follow "must be"."""
+
+    event_ndims = 0
+    is_discrete = False
+
+    def contains(self, x: Array) -> Array:
+        """For each event in the float array `x`, whether it is in the set. NaN is in none."""
+        raise NotImplementedError
+
+    def inner_point(self, x: Array) -> Array:
+        """A member, which broadcasts against `x`. Formulas are evaluated there in place of values outside the set."""
+        raise NotImplementedError
+
+    def holds(self, seen: Any) -> bool:
+        """Whether every event of a Python float or NumPy array can be seen to be in the set."""
+        place = host("float32" if getattr(seen, "dtype", None) == np.float32 else "float64")
+        return bool(place.run(lambda: self.contains(place.floats(seen))).all())
+
+    def __repr__(self) -> str:
+        return f"<constraint: {self}>"
+
+
+class Interval(Constraint):
+    """The numbers, or whole numbers, between two bounds, which may be arrays.
+
+    `ends` is written as in mathematics, such as "[)". An infinite bound is excluded unless `extended` is set.
+    """
+
+    def __init__(
+        self, low: Array, high: Array, ends: str = "[]", *, whole: bool = False, extended: bool = False
+    ) -> None:
+        self.low, self.high, self.ends, self.is_discrete, self.extended = low, high, ends, whole, extended
+
+    def contains(self, x: Array) -> Array:
+        above = (ops.greater_equal if self.ends[0] == "[" else ops.greater)(x, self.low)
+        below = (ops.less_equal if self.ends[1] == "]" else ops.less)(x, self.high)
+        inside = above & below if self.extended else above & below & ops.isfinite(x)
+        return inside & (ops.floor(x) == x) if self.is_discrete else inside
+
+    def inner_point(self, x: Array) -> Array:
+        low, high = self.low, self.high
+        if isinstance(low, (int, float)) and isinstance(high, (int, float)):
+            low, high = max(low, min(high, 1) - 2), min(high, max(low, -1) + 2)
+            return float((low + high) // 2 if self.is_discrete else (low + high) / 2)
+        low, high = ops.stop_gradient(low), ops.stop_gradient(high)
+        inward = ops.where(
+            ops.isfinite(low),
+            low + 1 + ops.abs(low) / 8,
+            ops.where(ops.isfinite(high), high - 1 - ops.abs(high) / 8, 0.0),
+        )
+        middle = ops.where(ops.isfinite(low) & ops.isfinite(high), ops.divide(ops.add(low, high), 2), inward)
+        return ops.floor(middle) if self.is_discrete else middle
+
+    def holds(self, seen: Any) -> bool:
+        if not (isinstance(self.low, (int, float)) and isinstance(self.high, (int, float))):
+            low, high = ops.peek(self.low), ops.peek(self.high)
+            if low is None or high is None:
+                return False
+            on_host = Interval(low, high, self.ends, whole=self.is_discrete, extended=self.extended)
+            return Constraint.holds(on_host, seen)
+        if isinstance(seen, float):
+            least = most = seen
+        elif seen.size == 0:
+            return True
+        else:
+            least, most = (float(seen),) * 2 if seen.ndim == 0 else (float(seen.min()), float(seen.max()))
+        return (
+            (least >= self.low if self.ends[0] == "[" else least > self.low)
+            and (most <= self.high if self.ends[1] == "]" else most < self.high)
+            and (self.extended or (least > -math.inf and most < math.inf))
+            and (not self.is_discrete or _is_whole(seen))
+        )
+
+    def __str__(self) -> str:
+        noun = "a whole number" if self.is_discrete else "a number" if self.extended else "a finite number"
+        if not (isinstance(self.low, (int, float)) and isinstance(self.high, (int, float))):
+            return f"{noun} between its bounds"
+        if self.high < math.inf:
+            return f"{noun} in {self.ends[0]}{self.low:g}, {self.high:g}{self.ends[1]}"
+        if self.low == 0:
+            return f"{noun} that is {'non-negative' if self.ends[0] == '[' else 'positive'}"
+        return (
+            noun
+            if self.low == -math.inf
+            else f"{noun} {'of at least' if self.ends[0] == '[' else 'above'} {self.low:g}"
+        )
+
+
+def _is_whole(seen: Any) -> bool:
+    return (
+        seen == math.floor(seen)
+        if isinstance(seen, float)
+        else seen.dtype.kind != "f" or bool((np.floor(seen) == seen).all())
+    )
+
+
+class Each(Constraint):
+    """Arrays whose last `ndims` axes hold members of `base`."""
+
+    def __init__(self, base: Constraint, ndims: int) -> None:
+        self.base, self.ndims = base, ndims
+        self.event_ndims, self.is_discrete = base.event_ndims + ndims, base.is_discrete
+
+    def contains(self, x: Array) -> Array:
+        return ops.all(self.base.contains(x), tuple(range(-self.ndims, 0)))
+
+    def inner_point(self, x: Array) -> Array:
+        return self.base.inner_point(x)
+
+    def holds(self, seen: Any) -> bool:
+        return self.base.holds(seen)
+
+    def __str__(self) -> str:
+        return f"in every entry {self.base}"
+
+
+class Rule(Constraint):
+    """A set given by a description, a test and a member."""
+
+    def __init__(
+        self,
+        text: str,
+        event_ndims: int,
+        test: Callable[[Array], Array],
+        member: Callable[[Array], Array],
+        *,
+        whole: bool = False,
+    ) -> None:
+        self.text, self.event_ndims, self.test, self.member, self.is_discrete = text, event_ndims, test, member, whole
+
+    def contains(self, x: Array) -> Array:
+        return self.test(ops.stop_gradient(x))
+
+    def inner_point(self, x: Array) -> Array:
+        return self.member(x)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+real = Interval(-math.inf, math.inf, "()")
+extended_real = Interval(-math.inf, math.inf, extended=True)
+positive = Interval(0, math.inf, "()")
+nonnegative = Interval(0, math.inf, "[)")
+unit_interval = Interval(0, 1)
+open_unit_interval = Interval(0, 1, "()")
+integer = Interval(-math.inf, math.inf, "()", whole=True)
+nonnegative_integer = Interval(0, math.inf, "[)", whole=True)
+positive_integer = Interval(1, math.inf, "[)", whole=True)
+boolean = Interval(0, 1, whole=True)
+real_vector = Each(real, 1)
+positive_vector = Each(positive, 1)
+real_matrix = Each(real, 2)
+
+SLACK = 1e-5
+"""How far an equality, such as summing to one, may be off. It admits values that have passed through float32."""
+
+
+def _everywhere(condition: Array) -> Array:
+    return ops.all(condition, (-2, -1))
+
+
+def _near(x: Array, target: Array, scale: Array = 1.0) -> Array:
+    return ops.abs(x - target) <= SLACK * scale
+
+
+def _is_weights(x: Array) -> Array:
+    return ops.all(nonnegative.contains(x), -1) & ops.any(x > 0, -1)
+
+
+def _is_lower_cholesky(x: Array) -> Array:
+    return _everywhere(ops.isfinite(x) & (ops.tril(x) == x)) & ops.all(ops.diagonal(x) > 0, -1)
+
+
+def _is_positive_definite(x: Array) -> Array:
+    scales = ops.sqrt(ops.abs(ops.diagonal(x)))
+    is_symmetric = _everywhere(_near(x, ops.matrix_transpose(x), ops.outer(scales, scales)))
+    return is_symmetric & ops.all(ops.diagonal(ops.cholesky_or_nan(x)) > 0, -1)
+
+
+def _equal_shares(x: Array) -> Array:
+    return ops.divide(ops.ones(ops.shape(x)[-1:]), ops.shape(x)[-1])
+
+
+def _identity(x: Array) -> Array:
+    return ops.eye(ops.shape(x)[-1])
+
+
+def _counting(x: Array) -> Array:
+    return ops.arange(ops.shape(x)[-1], dtype=float)
+
+
+weights = Rule("non-negative with a positive sum", 1, _is_weights, _equal_shares)
+log_weights = Rule(
+    "free of NaN and +inf, with a finite entry", 1, lambda x: ops.isfinite(ops.max(x, -1)), ops.zeros_like
+)
+simplex = Rule("non-negative and sum to 1", 1, lambda x: _is_weights(x) & _near(ops.sum(x, -1), 1), _equal_shares)
+sphere = Rule("a unit vector", 1, lambda x: _near(ops.vecdot(x, x), 1), lambda x: ops.sqrt(_equal_shares(x)))
+zero_sum = Rule(
+    "a vector that sums to 0", 1, lambda x: _near(ops.sum(x, -1), 0, ops.sum(ops.abs(x), -1)), ops.zeros_like
+)
+ordered = Rule("increasing", 1, lambda x: real_vector.contains(x) & ops.all(x[..., 1:] > x[..., :-1], -1), _counting)
+lower_cholesky = Rule("lower triangular with a positive diagonal", 2, _is_lower_cholesky, _identity)
+positive_definite = Rule("symmetric and positive definite", 2, _is_positive_definite, _identity)
+correlation_cholesky = Rule(
+    "the Cholesky factor of a correlation matrix",
+    2,
+    lambda x: _is_lower_cholesky(x) & ops.all(sphere.contains(x), -1),
+    _identity,
+)
+correlation_matrix = Rule(
+    "a correlation matrix", 2, lambda x: _is_positive_definite(x) & ops.all(_near(ops.diagonal(x), 1), -1), _identity
+)

@@ -1,0 +1,99 @@
+"""Checking an object against its table."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from probabstract import ops
+from probabstract.ops import Array
+from probabstract.parameters.constraints import Constraint
+from probabstract.plugin.bytecode import is_interpreted
+from probabstract.runtime.placement import host
+
+if TYPE_CHECKING:
+    from probabstract.parameters.table import Parameterized
+
+
+class InvalidParameterError(ValueError):
+    """A parameter is outside its constraint, or has a shape that does not fit."""
+
+
+def check_shapes(owner: "Parameterized") -> None:
+    shapes = owner._batch_shapes()
+    try:
+        ops.broadcast_shapes(*[shape for _, shape in shapes])
+    except ValueError:
+        listing = ", ".join(f"{name} {shape}" for name, shape in shapes)
+        raise InvalidParameterError(f"{type(owner).__name__}: the batch shapes do not broadcast: {listing}") from None
+
+
+def check_argument(owner: "Parameterized", name: str, value: Array, event_shape: Sequence[Any]) -> None:
+    """Raise unless `value` is a stack of events that broadcasts against the batch. None stands for any length."""
+    shape, title = ops.shape(value), type(owner).__name__
+    split = len(shape) - len(event_shape)
+    lengths = zip(shape[max(split, 0) :], event_shape, strict=False)
+    if split < 0 or any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in lengths):
+        wanted = str(tuple(event_shape)).replace("None", "any")
+        raise ValueError(f"{title}: {name} has shape {shape}, which does not end in the event shape {wanted}")
+    shapes = owner._batch_shapes()
+    try:
+        ops.broadcast_shapes(shape[:split], *[batch for _, batch in shapes])
+    except ValueError:
+        listing = ", ".join(f"{field} {batch}" for field, batch in shapes)
+        raise ValueError(
+            f"{title}: {name} has shape {shape}, which does not broadcast with the batch: {listing}"
+        ) from None
+
+
+def check_values(owner: "Parameterized") -> list[str]:
+    """Raise for a parameter that can be seen to be invalid, and return the names of those that cannot be seen."""
+    unseen, seen = [], {}
+    for name, field in owner.table.items():
+        value = owner.__dict__[name]
+        if field.constraint is None or value is None:
+            continue
+        seen[name] = value if isinstance(value, float) and not is_interpreted() else ops.peek(value)
+        if seen[name] is None:
+            unseen.append(name)
+        elif not field.constraint.holds(seen[name]):
+            offender = _offender(field.constraint, np.asarray(seen[name]))
+            raise InvalidParameterError(f"{type(owner).__name__}: {name} must be {field.constraint}, got {offender}")
+    if not unseen and owner._has_rules():
+        _check_rules(owner, seen)
+    return unseen
+
+
+def _check_rules(owner: "Parameterized", seen: dict[str, Any]) -> None:
+    place = host()
+    on_host = owner._replaced({name: place.floats(value) for name, value in seen.items()})
+    for holds, rule in place.run(lambda: list(on_host._rules())):
+        if not np.all(holds):
+            values = ", ".join(f"{name}={_brief(np.asarray(value))}" for name, value in seen.items())
+            raise InvalidParameterError(f"{type(owner).__name__}: {rule}, got {values}")
+
+
+def _offender(constraint: Constraint, values: np.ndarray) -> str:
+    place = host("float32" if values.dtype == np.float32 else "float64")
+    inside = place.run(lambda: constraint.contains(place.floats(values)))
+    index = tuple(np.argwhere(~inside)[0].tolist())
+    return _brief(values[index]) + (f" at index {index}" if index else "")
+
+
+def _brief(values: np.ndarray) -> str:
+    return str(values) if values.ndim == 0 else " ".join(np.array2string(values, threshold=16, separator=", ").split())
+
+
+def validity(owner: "Parameterized", unseen: Sequence[str]) -> Array:
+    """For each batch member of a placed object, whether the parameters that could not be seen are valid."""
+    conditions = [holds for holds, _ in owner._rules()]
+    for name in unseen:
+        field = owner.table[name]
+        assert field.constraint is not None
+        inside = field.constraint.contains(ops.astype(owner.__dict__[name], float))
+        within_event = range(field.constraint.event_ndims - field.rank(owner), 0)
+        conditions.append(ops.all(inside, tuple(within_event) if field.batched else None))
+    valid = conditions[0]
+    for condition in conditions[1:]:
+        valid = valid & condition
+    return valid

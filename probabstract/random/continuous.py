@@ -1,0 +1,53 @@
+"""Standard continuous draws. `shape` broadcasts with the parameters."""
+
+from typing import Any
+
+from probabstract import ops, special
+from probabstract.ops import Array
+from probabstract.random.bits import normal_at, uniform_at
+from probabstract.random.elements import draw, until_accepted, word
+from probabstract.random.keys import Seed
+
+
+def uniform(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
+    """Strictly between 0 and 1, and finely spaced near 0."""
+    return draw(lambda *counters: uniform_at(*counters, word(0)), seed, shape, like)
+
+
+def normal(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
+    return draw(lambda *counters: normal_at(*counters, word(0)), seed, shape, like)
+
+
+def exponential(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
+    return draw(lambda *counters: -ops.log(uniform_at(*counters, word(0))), seed, shape, like)
+
+
+def log_gamma(seed: Seed, concentration: Array, shape: Any = (), *, like: Array = None) -> Array:
+    """The logarithm of a unit-rate Gamma draw, which is finite even where the draw underflows. It is differentiable."""
+    return draw(_log_gamma_at, seed, shape, like, concentration)
+
+
+def gamma(seed: Seed, concentration: Array, shape: Any = (), *, like: Array = None) -> Array:
+    return ops.exp(log_gamma(seed, concentration, shape, like=like))
+
+
+@ops.routine(fused=True, keeps_integers=True)
+def _log_gamma_at(k0: Array, k1: Array, elements: Array, a: Array) -> Array:
+    """Marsaglia and Tsang (2000). Below 1, a draw at a + 1 is scaled by U^(1/a)."""
+
+    def propose(attempt: Array, elements: Array, d: Array) -> Array:
+        z = normal_at(k0, k1, elements, 2 * attempt)
+        t = z / ops.sqrt(9 * d)
+        curvature = special.log1pmx(ops.where(t > -1, t, 0))
+        bound = z * z / 6 + d * (3 * curvature - t * t * t)  # z²/2 + d(1 − v + log v) at v = (1 + t)³
+        is_accepted = (t > -1) & (ops.log(uniform_at(k0, k1, elements, 2 * attempt + 1)) < bound)
+        return ops.where(is_accepted, 3 * ops.log1p(t), ops.nan)
+
+    d = ops.where(a < 1, a + 1, a) - 1 / 3
+    log_draw = ops.log(d) + until_accepted(propose, elements, d, needed=a > 0)
+    if ops.surely(a >= 1):
+        return log_draw
+    return log_draw + ops.where(a < 1, ops.log(uniform_at(k0, k1, elements, word(0))) / a, 0)
+
+
+_log_gamma_at.derivatives(None, None, None, lambda log_x, k0, k1, elements, a: special.log_gamma_draw_slope(a, log_x))

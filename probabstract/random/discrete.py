@@ -1,0 +1,120 @@
+"""Counts, as floats, and categories, as int32. `shape` broadcasts with the parameters."""
+
+from collections.abc import Callable
+from typing import Any
+
+from probabstract import ops, special
+from probabstract.ops import Array
+from probabstract.random.bits import uniform_at
+from probabstract.random.continuous import uniform
+from probabstract.random.elements import MOST_ATTEMPTS, draw, until_accepted, word
+from probabstract.random.keys import Seed, as_key
+from probabstract.runtime.placement import decide
+
+SMALL_MEAN = 10
+"""Below this mean, counts are found by walking up the distribution function. Hörmann's hats are valid from here on."""
+
+
+def poisson(seed: Seed, rate: Array, shape: Any = (), *, like: Array = None) -> Array:
+    return draw(lambda k0, k1, at, rate: _poisson_at(k0, k1, at, ops.stop_gradient(rate)), seed, shape, like, rate)
+
+
+def binomial(
+    seed: Seed, total_count: Array, probs: Array, shape: Any = (), *, complement: Array = None, like: Array = None
+) -> Array:
+    """`complement` is 1 − probs, for a caller who knows it more accurately."""
+
+    def rarer_outcome(k0: Array, k1: Array, elements: Array, n: Array, p: Array, q: Array = None) -> Array:
+        n, p, q = [ops.stop_gradient(x) for x in (n, p, 1 - p if q is None else q)]
+        rarer = _binomial_at(k0, k1, elements, n, ops.minimum(p, q))
+        return ops.where(p <= q, rarer, n - rarer)
+
+    return draw(rarer_outcome, seed, shape, like, total_count, probs, *([] if complement is None else [complement]))
+
+
+def categorical(seed: Seed, probs: Array, shape: Any = (), *, like: Array = None) -> Array:
+    """Positions along the last axis of the weights `probs`. One with no weight is never drawn."""
+    key = as_key(seed)
+    place = decide([key.words, probs] if like is None else [key.words, probs, like])
+
+    def run() -> Array:
+        weights = ops.stop_gradient(place.floats(probs))
+        return category_at(uniform(key, ops.broadcast_shapes(ops.as_shape(shape), ops.shape(weights)[:-1])), weights)
+
+    return place.run(run)
+
+
+def category_at(u: Array, weights: Array) -> Array:
+    """The category in whose share of the unit interval `u` falls."""
+    # A parallel running sum can rise by a rounding error across a weight of zero, so zeros are set aside.
+    if weights.ndim == 1:
+        zeros_first = ops.argsort(weights > 0)
+        edges = ops.cumulative_sum(ops.take(weights, zeros_first))
+        return ops.astype(ops.take(zeros_first, ops.searchsorted(edges[:-1], u * edges[-1])), "int32")
+    edges = ops.where(weights > 0, ops.cumulative_sum(weights, -1), 0)
+    return ops.astype(ops.argmax(edges >= (u * ops.max(edges, -1))[..., None], -1), "int32")
+
+
+def _walk_up(u: Array, mass_at_zero: Array, ratio: Callable[[Array], Array], needed: Array) -> Array:
+    """The first count whose distribution function reaches `u`, where `ratio(k)` is mass(k) / mass(k − 1)."""
+    negligible = ops.finfo(u).eps / 64  # rounding may leave the running total short of u for ever
+
+    def is_short(k: Array, mass: Array, total: Array) -> Array:
+        return needed & (total < u) & ((mass > negligible) | (k < SMALL_MEAN))
+
+    def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        k, mass, total, count, _ = state
+        short = is_short(k, mass, total)
+        mass = mass * ratio(k + 1)
+        return k + 1, mass, total + mass, count + ops.astype(short & (mass > 0), float), ops.any(short)
+
+    start = (0.0, mass_at_zero, mass_at_zero, ops.zeros_like(u), True)
+    return ops.while_loop(lambda state: state[-1] & (state[0] < MOST_ATTEMPTS), step, start)[3]
+
+
+def _under_hat(counters: tuple[Array, ...], attempt: Array, a: Array, b: Array, centre: Array) -> tuple[Array, Array]:
+    """A candidate from Hörmann's (1993) transformed-rejection hat, and the log of a uniform height under it."""
+    u, v = uniform_at(*counters, 2 * attempt) - 0.5, uniform_at(*counters, 2 * attempt + 1)
+    margin, whole = 0.5 - ops.abs(u), ops.floor(centre)
+    candidate = whole + ops.floor((2 * a / margin + b) * u + (centre - whole))
+    return candidate, ops.log(v / (a / (margin * margin) + b))
+
+
+@ops.routine(fused=True, keeps_integers=True)
+def _poisson_at(k0: Array, k1: Array, elements: Array, rate: Array) -> Array:
+    def propose(attempt: Array, elements: Array, rate: Array) -> Array:
+        b = 0.931 + 2.53 * ops.sqrt(rate)
+        k, height = _under_hat((k0, k1, elements), attempt, 0.02483 * b - 0.059, b, rate + 0.43)
+        is_count = (k >= 0) & ops.isfinite(k)
+        log_mass = special.log_poisson_term(ops.where(is_count, k, 0), rate)
+        return ops.where(is_count & (height + ops.log(1.1239 + 1.1328 / (b - 3.4)) <= log_mass), k, ops.nan)
+
+    large = until_accepted(propose, elements, rate, needed=rate >= SMALL_MEAN)
+    if ops.surely(rate >= SMALL_MEAN):
+        return large
+    return large + _walk_up(
+        uniform_at(k0, k1, elements, word(0)), ops.exp(-rate), lambda k: rate / k, rate < SMALL_MEAN
+    )
+
+
+@ops.routine(fused=True, keeps_integers=True)
+def _binomial_at(k0: Array, k1: Array, elements: Array, n: Array, p: Array) -> Array:
+    """For p ≤ ½."""
+
+    def log_mass(k: Array, n: Array, p: Array) -> Array:
+        return special.log_binomial_term(k, n - k, p, 1 - p)
+
+    def propose(attempt: Array, elements: Array, n: Array, p: Array, log_peak: Array) -> Array:
+        spread = ops.sqrt(n * p * (1 - p))
+        b = 1.15 + 2.53 * spread
+        k, height = _under_hat((k0, k1, elements), attempt, 0.0248 * b + 0.01 * p - 0.0873, b, n * p + 0.5)
+        is_count = (k >= 0) & (k <= n)
+        is_under = height + ops.log((2.83 + 5.1 / b) * spread) <= log_mass(ops.where(is_count, k, 0), n, p) - log_peak
+        return ops.where(is_count & is_under, k, ops.nan)
+
+    is_small = n * p < SMALL_MEAN
+    large = until_accepted(propose, elements, n, p, log_mass(ops.floor((n + 1) * p), n, p), needed=n * p >= SMALL_MEAN)
+    if ops.surely(~is_small):
+        return large
+    u, odds = uniform_at(k0, k1, elements, word(0)), p / (1 - p)
+    return large + _walk_up(u, ops.exp(n * ops.log1p(-p)), lambda k: odds * (n + 1 - k) / k, is_small)

@@ -1,0 +1,54 @@
+"""Giving each element of a draw its own counter, so that no element's value depends on another's."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from probabstract import ops
+from probabstract.ops import Array
+from probabstract.random.keys import Seed, as_key
+from probabstract.runtime.placement import decide
+
+MOST_ATTEMPTS = 200
+"""Only invalid parameters are rejected this often. Their draws are NaN."""
+
+
+def draw(sampler: Callable[..., Array], seed: Seed, shape: Any, like: Array, *parameters: Array) -> Array:
+    """`sampler(k0, k1, elements, *parameters)`, where `elements` numbers `shape` broadcast with the parameters."""
+    key = as_key(seed)
+    place = decide([key.words, *parameters] if like is None else [key.words, *parameters, like])
+
+    def run() -> Array:
+        arrays = [place.floats(value) for value in parameters]
+        full = ops.broadcast_shapes(ops.as_shape(shape), *[ops.shape(value) for value in arrays])
+        count = math.prod(full)
+        if isinstance(count, int) and count >= 2**31:
+            raise ValueError(f"one call draws fewer than 2³¹ numbers, and the shape {full} has {count}")
+        words = place.cast(key.words, "int32")
+        return sampler(words[0], words[1], ops.reshape(ops.arange(count, dtype="int32"), full), *arrays)
+
+    return place.run(run)
+
+
+def word(value: int) -> Array:
+    return ops.asarray(value, dtype="int32")
+
+
+def until_accepted(propose: Callable[..., Array], elements: Array, *parameters: Array, needed: Array = True) -> Array:
+    """Rejection sampling. `propose(attempt, elements, *parameters)` is elementwise, and NaN where it rejects.
+
+    Attempts count from 1. Elements that are not `needed` come back as 0.
+    """
+
+    def is_unfinished(state: tuple[Array, Array]) -> Array:
+        attempt, draws = state
+        return (attempt <= MOST_ATTEMPTS) & ops.any(ops.isnan(draws))
+
+    def redraw(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        attempt, draws = state
+        return attempt + 1, ops.replace_where(
+            ops.isnan(draws), lambda *each: propose(attempt, *each), [elements, *parameters], draws
+        )
+
+    pending = ops.broadcast_to(ops.where(needed, ops.nan, 0.0), ops.shape(elements))
+    return ops.while_loop(is_unfinished, redraw, (word(1), pending))[1]
