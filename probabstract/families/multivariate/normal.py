@@ -6,7 +6,37 @@ from probabstract.parameters import InvalidParameterError, constraints, paramete
 from probabstract.random import Key
 
 
-class MultivariateNormalTriL(Distribution):
+class Gaussian(Distribution):
+    """Any Gaussian over vectors. A subclass gives `_mean` and `_factor`, and overrides what it can do faster."""
+
+    def _factor(self) -> Array:
+        """The lower Cholesky factor of the covariance."""
+        raise NotImplementedError
+
+    def _log_normalizer(self) -> Array:
+        return ops.sum(ops.log(ops.diagonal(self._factor())) + LOG_SQRT_2PI, -1)
+
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        return self._mean() + ops.matvec(self._factor(), random.normal(key, (*shape, *self.event_shape)))
+
+    def _log_prob(self, x: Array) -> Array:
+        z = ops.solve_triangular(self._factor(), (x - self._mean())[..., None])[..., 0]
+        return -0.5 * ops.vecdot(z, z) - self._log_normalizer()
+
+    def _mode(self) -> Array:
+        return self._mean()
+
+    def _variance(self) -> Array:
+        return ops.vecdot(self._factor(), self._factor())
+
+    def _covariance(self) -> Array:
+        return ops.matmul(self._factor(), ops.matrix_transpose(self._factor()))
+
+    def _entropy(self) -> Array:
+        return self._log_normalizer() + self.event_shape[0] / 2
+
+
+class MultivariateNormalTriL(Gaussian):
     """The Gaussian over vectors, with covariance LLᵀ for L = `scale_tril`. The defaults are zero and the identity."""
 
     loc: Array = parameter(constraints.real_vector, default=None)
@@ -28,26 +58,5 @@ class MultivariateNormalTriL(Distribution):
     def _factor(self) -> Array:
         return ops.eye(*self.event_shape) if self.scale_tril is None else ops.tril(self.scale_tril)
 
-    def _log_normalizer(self) -> Array:
-        return ops.sum(ops.log(ops.diagonal(self._factor())) + LOG_SQRT_2PI, -1)
-
-    def _sample(self, key: Key, shape: Shape) -> Array:
-        return self._mean() + ops.matvec(self._factor(), random.normal(key, (*shape, *self.event_shape)))
-
-    def _log_prob(self, x: Array) -> Array:
-        z = ops.solve_triangular(self._factor(), (x - self._mean())[..., None])[..., 0]
-        return -0.5 * ops.vecdot(z, z) - self._log_normalizer()
-
     def _mean(self) -> Array:
         return ops.zeros(self.event_shape) if self.loc is None else self.loc
-
-    _mode = _mean
-
-    def _variance(self) -> Array:
-        return ops.vecdot(self._factor(), self._factor())
-
-    def _covariance(self) -> Array:
-        return ops.matmul(self._factor(), ops.matrix_transpose(self._factor()))
-
-    def _entropy(self) -> Array:
-        return self._log_normalizer() + self.event_shape[0] / 2
