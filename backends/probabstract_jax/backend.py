@@ -141,7 +141,8 @@ class JaxBackend(ArrayApiBackend):
         return jnp.take(x, indices, axis, mode="clip")
 
     def cholesky(self, a: Array) -> Array:
-        return lax.linalg.cholesky(_with_symmetric_gradient(a), symmetrize_input=False)
+        factor = lax.linalg.cholesky(_with_symmetric_gradient(a), symmetrize_input=False)
+        return jnp.where(jnp.isnan(factor[..., -1:, -1:]), jnp.nan, factor)  # LAPACK may not notice a NaN
 
     def solve_triangular(self, lower: Array, b: Array, transpose: bool) -> Array:
         return lax.linalg.triangular_solve(lower, b, left_side=True, lower=True, transpose_a=transpose)

@@ -18,32 +18,15 @@ from probabstract_numpy import linalg, primitives
 
 _DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_SAME_NAME = (
+    *("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
+    *("floor", "isnan", "maximum", "minimum", "reshape", "matmul"),
+)
 _FROM_AUTOGRAD = {
-    **{
-        name: name
-        for name in [
-            "sqrt",
-            "exp",
-            "expm1",
-            "log",
-            "log1p",
-            "sin",
-            "cos",
-            "tan",
-            "sinh",
-            "cosh",
-            "tanh",
-            "floor",
-            "isnan",
-            "maximum",
-            "minimum",
-        ]
-    },
-    **{name: f"arc{name[1:]}" for name in ["asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2"]},
+    **{name: name for name in _SAME_NAME},
+    **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2")},
     "pow": "power",
-    "reshape": "reshape",
     "permute_dims": "transpose",
-    "matmul": "matmul",
     "concat": "concatenate",
 }
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from probabstract.ops import Array
 from probabstract.ops.routines import ROUTINES
+from probabstract.runtime.placement import decide
 from probabstract_conformance.rows import Draws, Instance, Row, Tolerance
 
 ORDINARY = Tolerance(floor=0.1)
@@ -21,7 +22,11 @@ MOMENTS = {"mean": "mean", "variance": "var", "entropy": "entropy"}
 
 def with_portable(routine: str, row: Row) -> list[Row]:
     """A row whose function takes the named routine first, once as backends run it and once as the core defines it."""
-    fast, portable = ROUTINES[routine], ROUTINES[routine].portable
+    fast = ROUTINES[routine]
+
+    def portable(*arguments: Array, **options: Any) -> Any:
+        return decide(arguments).run(lambda: fast.portable(*arguments, **options))
+
     return [
         replace(row, function=partial(row.function, fast)),
         replace(

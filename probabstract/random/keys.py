@@ -43,7 +43,11 @@ class Key(Node):
         return self.words.shape[0]
 
     def __getitem__(self, index: Any) -> "Key":
-        return Key(self.words[index, ...] if len(self) else self.words)
+        if isinstance(index, int) and not -len(self) <= index < len(self):
+            raise IndexError(f"there are {len(self)} keys, so none has the index {index}")
+        if not is_native(self.words):
+            return Key(self.words[index])
+        return Key(decide([self.words]).run(lambda: self.words[index]))
 
     def __iter__(self) -> Iterator["Key"]:
         return iter([self[index] for index in range(len(self))])

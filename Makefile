@@ -1,0 +1,58 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BACKENDS := numpy jax torch tfp
+
+.PHONY: demo demo-all test lint conformance benchmarks
+
+demo: $(VENV)/.base
+	$(BIN)/probabstract compare examples/demo.py
+
+demo-all: $(VENV)/.all demo
+
+lint: $(VENV)/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Two jobs at a time, the longest first, each on one thread.
+test: export OMP_NUM_THREADS = 1
+test: export OPENBLAS_NUM_THREADS = 1
+test: export TF_CPP_MIN_LOG_LEVEL = 3
+test: lint
+	$(MAKE) --jobs=2 --output-sync=target --keep-going unit spread-jax spread-tfp spread-torch conformance-numpy
+
+.PHONY: unit
+unit: $(VENV)/.all
+	$(BIN)/pytest -q
+
+spread-%: $(VENV)/.all
+	$(BIN)/probabstract conformance --backend $* --spread
+
+conformance: $(BACKENDS:%=conformance-%)
+
+conformance-%: $(VENV)/.all
+	$(BIN)/probabstract conformance --backend $*
+
+# The peers have their own environment: dynamax installs a nightly build over tensorflow-probability.
+benchmarks: .venv-peers/.peers
+	for name in random hmm gp; do .venv-peers/bin/python -m benchmarks $$name || exit; done
+
+%/bin/pip:
+	$(PYTHON) -m venv $*
+	$*/bin/python -m pip install --quiet --upgrade pip
+
+$(VENV)/.base: pyproject.toml | $(VENV)/bin/pip
+	$(BIN)/pip install --quiet --editable . statsmodels
+	touch $@
+
+$(VENV)/.all: pyproject.toml | $(VENV)/bin/pip
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[all]" --group dev
+	touch $@
+
+.venv-peers/.peers: pyproject.toml | .venv-peers/bin/pip
+	.venv-peers/bin/pip install --quiet torch==2.13.0 --editable . --group peers
+	touch $@
+
+.PRECIOUS: %/bin/pip

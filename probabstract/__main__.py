@@ -1,0 +1,5 @@
+import sys
+
+from probabstract.cli import main
+
+sys.exit(main())
