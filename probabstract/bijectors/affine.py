@@ -2,10 +2,23 @@
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector
+from probabstract.bijectors.formulas import nonzero
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 
-_nonzero = constraints.Rule("finite and not zero", 0, lambda x: ops.isfinite(x) & (x != 0), ops.ones_like)
+
+class Identity(Bijector):
+    """y = x."""
+
+    is_constant_jacobian = True
+
+    def _forward(self, x: Array) -> Array:
+        return x
+
+    _inverse = _forward
+
+    def _forward_log_det_jacobian(self, x: Array) -> Array:
+        return 0.0
 
 
 class Shift(Bijector):
@@ -29,7 +42,7 @@ class Shift(Bijector):
 class Scale(Bijector):
     """y = scale · x, with the scale or its logarithm given."""
 
-    scale: Array = parameter(_nonzero, default=None)
+    scale: Array = parameter(nonzero, default=None)
     log_scale: Array = parameter(constraints.real, default=None)
 
     is_constant_jacobian = True

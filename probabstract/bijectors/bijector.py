@@ -33,7 +33,7 @@ class Bijector(Parameterized):
     # Not annotated, since they are not fields: a subclass may set them, or make them properties.
     forward_min_event_ndims = 0
     is_constant_jacobian = False
-    codomain = None  # type: Constraint | None
+    domain = codomain = None  # type: Constraint | None
 
     def __getattr__(self, name: str) -> Any:
         if name == "inverse_min_event_ndims":
