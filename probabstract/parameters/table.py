@@ -30,7 +30,8 @@ class _Declared(Node):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         own = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
-        inherited = [(name, field) for name, field in cls.table.items() if name not in vars(cls)]
+        tables = {name: field for base in cls.__bases__[::-1] for name, field in getattr(base, "table", {}).items()}
+        inherited = [(name, field) for name, field in tables.items() if name not in vars(cls)]
         by_position = [item for item in [*inherited, *own.items()] if not item[1].kw_only]
         cls.table = dict(by_position + [item for item in [*own.items(), *inherited] if item[1].kw_only])
         cls._positional = tuple(name for name, field in cls.table.items() if not field.kw_only)
