@@ -1,0 +1,51 @@
+from probabstract import ops, random
+from probabstract.families.discrete.labels import Labels
+from probabstract.families.discrete.odds import Odds, times_log
+from probabstract.ops import Array, Shape
+from probabstract.parameters import constraints
+from probabstract.parameters.constraints import Constraint
+from probabstract.random import Key
+
+
+class Bernoulli(Labels, Odds):
+    """1 with the chance p, and otherwise 0."""
+
+    def _support(self) -> Constraint:
+        return constraints.boolean
+
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        # Uniforms are finely spaced only near 0, so that end decides the rarer outcome.
+        p, q, u = self._p(), self._q(), random.uniform(key, shape)
+        return self._labelled((u < ops.minimum(p, q)) == (p <= q))
+
+    def _log_prob(self, x: Array) -> Array:
+        if self.probs is None:
+            return ops.log_sigmoid((2 * x - 1) * self.logits)
+        return ops.where(x == 1, self._log_p(), self._log_q())
+
+    def _cdf(self, x: Array) -> Array:
+        return self._q()
+
+    def _log_cdf(self, x: Array) -> Array:
+        return self._log_q()
+
+    def _survival_function(self, x: Array) -> Array:
+        return self._p()
+
+    def _log_survival_function(self, x: Array) -> Array:
+        return self._log_p()
+
+    def _quantile(self, p: Array) -> Array:
+        return ops.astype(p > self._q(), float)
+
+    def _mean(self) -> Array:
+        return self._p()
+
+    def _variance(self) -> Array:
+        return self._p() * self._q()
+
+    def _mode(self) -> Array:
+        return self._labelled(self._p() > self._q())
+
+    def _entropy(self) -> Array:
+        return -times_log(self._p(), self._log_p()) - times_log(self._q(), self._log_q())

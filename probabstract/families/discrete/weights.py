@@ -1,0 +1,65 @@
+"""The chances of several outcomes, given as `probs=` or as `logits=`."""
+
+from probabstract import ops
+from probabstract.families.discrete.odds import log_of_chance, times_log
+from probabstract.families.distribution import Distribution
+from probabstract.ops import Array
+from probabstract.parameters import constraints, parameter, placed
+
+
+def sum_before(x: Array) -> Array:
+    """For each entry along the last axis, the sum of the earlier ones."""
+    return ops.cumulative_sum(x, -1, include_initial=True)[..., :-1]
+
+
+def sum_after(x: Array) -> Array:
+    """For each entry along the last axis, the sum of the later ones."""
+    return ops.flip(sum_before(ops.flip(x, -1)), -1)
+
+
+def sum_of_others(x: Array) -> Array:
+    """For each entry along the last axis, the sum of the rest. Subtracting it from the total would cancel."""
+    return sum_before(x) + sum_after(x)
+
+
+class Weights(Distribution):
+    """A distribution with a weight for each of k outcomes along the last axis. The weights need not be normalised."""
+
+    probs: Array = parameter(constraints.weights, default=None, kw_only=True)
+    logits: Array = parameter(constraints.log_weights, default=None, kw_only=True)
+
+    def _check(self) -> None:
+        self._exactly_one("probs", "logits")
+
+    @property
+    def num_categories(self) -> int:
+        return ops.shape(self.logits if self.probs is None else self.probs)[-1]
+
+    @placed()
+    def probs_parameter(self) -> Array:
+        """The normalised probabilities."""
+        return self._nan_if_invalid(self._probs(), 1)
+
+    @placed()
+    def logits_parameter(self) -> Array:
+        """The normalised log probabilities. One that is -inf has a gradient of zero."""
+        return self._nan_if_invalid(self._log_probs(), 1)
+
+    def _probs(self) -> Array:
+        return ops.softmax(self.logits) if self.probs is None else self.probs / ops.sum(self.probs, -1, keepdims=True)
+
+    def _log_probs(self) -> Array:
+        if self.probs is None:
+            return ops.log_softmax(self.logits)
+        probs = self._probs()
+        is_large = probs > 0.75
+        if ops.surely(~is_large):
+            return log_of_chance(probs)
+        rest = ops.sum(ops.where(is_large, 0, probs), -1, keepdims=True)
+        return ops.where(is_large, ops.log1p(-ops.where(is_large, rest, 0)), log_of_chance(probs))
+
+    def _likeliest(self) -> Array:
+        return ops.argmax(self._log_probs(), -1)
+
+    def _entropy_of_weights(self) -> Array:
+        return -ops.sum(times_log(self._probs(), self._log_probs()), -1)
