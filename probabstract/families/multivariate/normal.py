@@ -1,8 +1,10 @@
 from probabstract import ops, random
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.families.distribution import Distribution
+from probabstract.families.multivariate.events import SQUARE, VECTOR, loc_rank, vector_length
+from probabstract.families.multivariate.roots import Diagonal, Root, Triangular, gram, squared_norm
 from probabstract.ops import Array, Shape
-from probabstract.parameters import InvalidParameterError, constraints, parameter
+from probabstract.parameters import constraints, parameter
 from probabstract.random import Key
 
 
@@ -13,50 +15,111 @@ class Gaussian(Distribution):
         """The lower Cholesky factor of the covariance."""
         raise NotImplementedError
 
+    def _root(self) -> Root:
+        return Triangular(self._factor())
+
     def _log_normalizer(self) -> Array:
-        return ops.sum(ops.log(ops.diagonal(self._factor())) + LOG_SQRT_2PI, -1)
+        return self._root().log_det() + ops.multiply(self.event_shape[0], LOG_SQRT_2PI)
+
+    def _noise(self, root: Root, key: Key, shape: Shape) -> Array:
+        return random.normal(key, (*shape, root.noise_length(self.event_shape[0])))
 
     def _sample(self, key: Key, shape: Shape) -> Array:
-        return self._mean() + ops.matvec(self._factor(), random.normal(key, (*shape, *self.event_shape)))
+        root = self._root()
+        return self._mean() + root.times(self._noise(root, key, shape))
 
     def _log_prob(self, x: Array) -> Array:
-        z = ops.solve_triangular(self._factor(), (x - self._mean())[..., None])[..., 0]
-        return -0.5 * ops.vecdot(z, z) - self._log_normalizer()
+        return self._log_prob_at(self._root(), x - self._mean())
+
+    def _log_prob_at(self, root: Root, offset: Array) -> Array:
+        constant = root.log_det() + ops.multiply(ops.shape(offset)[-1], LOG_SQRT_2PI)
+        return -0.5 * squared_norm(root.solve(offset)) - constant
 
     def _mode(self) -> Array:
         return self._mean()
 
     def _variance(self) -> Array:
-        return ops.vecdot(self._factor(), self._factor())
+        return squared_norm(self._factor())
 
     def _covariance(self) -> Array:
-        return ops.matmul(self._factor(), ops.matrix_transpose(self._factor()))
+        return gram(self._factor())
 
     def _entropy(self) -> Array:
-        return self._log_normalizer() + self.event_shape[0] / 2
+        return self._log_normalizer() + ops.multiply(self.event_shape[0], 0.5)
 
 
-class MultivariateNormalTriL(Gaussian):
-    """The Gaussian over vectors, with covariance LLᵀ for L = `scale_tril`. The defaults are zero and the identity."""
+class LocatedGaussian(Gaussian):
+    """A Gaussian whose mean is `loc`: a vector, one number for all entries, or by default zero."""
 
-    loc: Array = parameter(constraints.real_vector, default=None)
-    scale_tril: Array = parameter(constraints.lower_cholesky, default=None)
+    loc: Array = parameter(constraints.real, default=None, event_ndims=loc_rank)
 
     def _check(self) -> None:
-        if self.loc is None and self.scale_tril is None:
-            raise InvalidParameterError("MultivariateNormalTriL needs loc or scale_tril")
-        loc, matrix = [() if value is None else ops.shape(value) for value in (self.loc, self.scale_tril)]
-        lengths = {length for length in (*loc[-1:], *matrix[-2:]) if isinstance(length, int)}
-        if len(lengths) > 1:
-            raise InvalidParameterError(
-                f"MultivariateNormalTriL: loc {loc} and scale_tril {matrix} must end in (k,) and (k, k)"
-            )
+        self._event_shape()
+
+    def _mean(self) -> Array:
+        zeros = ops.zeros(self.event_shape)
+        return zeros if self.loc is None else self.loc + zeros
+
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        root = self._root()
+        offset = root.times(self._noise(root, key, shape))  # scored before a large mean can round it away
+        return self._mean() + offset, self._log_prob_at(root, offset)
+
+
+class MultivariateNormalTriL(LocatedGaussian):
+    """The Gaussian over vectors, with covariance LLᵀ for L = `scale_tril`. The defaults are zero and the identity."""
+
+    scale_tril: Array = parameter(constraints.lower_cholesky, default=None)
 
     def _event_shape(self) -> Shape:
-        return ops.shape(self.loc if self.scale_tril is None else self.scale_tril)[-1:]
+        return (vector_length(self, loc=VECTOR, scale_tril=SQUARE),)
 
     def _factor(self) -> Array:
         return ops.eye(*self.event_shape) if self.scale_tril is None else ops.tril(self.scale_tril)
 
-    def _mean(self) -> Array:
-        return ops.zeros(self.event_shape) if self.loc is None else self.loc
+
+class MultivariateNormal(MultivariateNormalTriL):
+    """`MultivariateNormalTriL` under a shorter name. Its second argument is a Cholesky factor, not a covariance."""
+
+
+class MultivariateNormalFullCovariance(LocatedGaussian):
+    """The Gaussian over vectors, from its covariance. The defaults are zero and the identity."""
+
+    covariance_matrix: Array = parameter(constraints.positive_definite, default=None)
+
+    def _event_shape(self) -> Shape:
+        return (vector_length(self, loc=VECTOR, covariance_matrix=SQUARE),)
+
+    def _covariance(self) -> Array:
+        matrix = self.covariance_matrix
+        return ops.eye(*self.event_shape) if matrix is None else (matrix + ops.matrix_transpose(matrix)) / 2
+
+    def _variance(self) -> Array:
+        return ops.diagonal(self._covariance())
+
+    def _factor(self) -> Array:
+        return ops.cholesky(self._covariance())
+
+
+class MultivariateNormalDiag(LocatedGaussian):
+    """The Gaussian over vectors whose entries are independent, with standard deviations `scale_diag`, by default 1."""
+
+    scale_diag: Array = parameter(constraints.positive_vector, default=None)
+
+    def _event_shape(self) -> Shape:
+        return (vector_length(self, loc=VECTOR, scale_diag=VECTOR),)
+
+    def _stddev(self) -> Array:
+        return ops.ones(self.event_shape) if self.scale_diag is None else self.scale_diag
+
+    def _root(self) -> Root:
+        return Diagonal(self._stddev())
+
+    def _factor(self) -> Array:
+        return ops.diagonal_matrix(self._stddev())
+
+    def _variance(self) -> Array:
+        return ops.square(self._stddev())
+
+    def _covariance(self) -> Array:
+        return ops.diagonal_matrix(self._variance())

@@ -1,0 +1,93 @@
+from probabstract import ops, random, special
+from probabstract.families.continuous.normal import LOG_SQRT_2PI
+from probabstract.families.distribution import Distribution
+from probabstract.families.multivariate.events import needs_length
+from probabstract.ops import Array, Shape
+from probabstract.parameters import constraints, parameter
+from probabstract.parameters.constraints import Constraint
+from probabstract.random import Key
+
+
+def log_gamma_density(a: Array, y: Array) -> Array:
+    """(a − 1)·log y − y − lgamma(a). Below ½, a − 1 would round away the digits of a."""
+    return ops.branch(
+        a < 0.5,
+        lambda a, y: (a - 1) * ops.log(y) - y - special.lgamma(a),
+        lambda a, y: special.log_poisson_term(a - 1, y),
+        a,
+        y,
+    )
+
+
+def gamma_entropy(a: Array) -> Array:
+    """The entropy of Gamma(a, 1)."""
+    return LOG_SQRT_2PI + ops.log(a) / 2 + special.stirling_remainder(a) + (1 - a) * special.digamma_remainder(a)
+
+
+def sum_of_others(x: Array) -> Array:
+    """For each entry of the last axis, the sum of the rest. Subtracting it from the total would cancel."""
+    before = ops.cumulative_sum(x, -1, include_initial=True)[..., :-1]
+    after = ops.flip(ops.cumulative_sum(ops.flip(x, -1), -1, include_initial=True)[..., :-1], -1)
+    return before + after
+
+
+class Dirichlet(Distribution):
+    """The distribution on the simplex with density ∝ Π xᵢ^(aᵢ − 1), for a = `concentration`."""
+
+    concentration: Array = parameter(constraints.positive_vector)
+
+    def _check(self) -> None:
+        needs_length(self, "concentration", 1)
+
+    def _event_shape(self) -> Shape:
+        return ops.shape(self.concentration)[-1:]
+
+    def _support(self) -> Constraint:
+        return constraints.simplex
+
+    def _total(self) -> Array:
+        return ops.sum(self.concentration, -1, keepdims=True)
+
+    def _log_draw(self, key: Key, shape: Shape) -> Array:
+        return ops.log_softmax(random.log_gamma(key, self.concentration, (*shape, *self.event_shape)))
+
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        return ops.exp(self._log_draw(key, shape))
+
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        # An entry that underflows is scored at a floor, and then moved down along the power law.
+        log_x = self._log_draw(key, shape)
+        floored = ops.maximum(log_x, -20.0 if ops.finfo(log_x).bits == 32 else -60.0)
+        descent = ops.sum((self.concentration - 1) * (log_x - floored), -1)
+        return ops.exp(log_x), self._log_prob(ops.exp(floored)) + descent
+
+    def _log_prob(self, x: Array) -> Array:
+        # For any s, the Gamma densities of the s·xᵢ are that of their sum s times this one, and they do not cancel.
+        a, total, count = self.concentration, self._total(), ops.astype(self.event_shape[0], float)
+        s = ops.stop_gradient(ops.maximum(total, 1))
+        shared = (count - 1) * ops.log(s) - log_gamma_density(total, s)
+        # What x lacks of summing to 1 counts as it does in the plain formula, unless that is only rounding.
+        excess = ops.sum(x, -1) - 1
+        rounding = ops.stop_gradient(ops.where(ops.abs(excess) < 8 * ops.finfo(x).eps, excess, 0))
+        return ops.sum(log_gamma_density(a, s * x), -1) + shared[..., 0] + s[..., 0] * (excess - rounding)
+
+    def _mean(self) -> Array:
+        return self.concentration / self._total()
+
+    def _variance(self) -> Array:
+        return self._mean() * (sum_of_others(self.concentration) / self._total()) / (self._total() + 1)
+
+    def _covariance(self) -> Array:
+        products = -ops.outer(self._mean(), self._mean() / (self._total() + 1))
+        return ops.where(ops.eye(*self.event_shape, dtype=ops.bool), self._variance()[..., None], products)
+
+    def _mode(self) -> Array:
+        """NaN where the density is flat or unbounded."""
+        powers = self.concentration - 1
+        exists = ops.all(powers >= 0, -1, keepdims=True) & ops.any(powers > 0, -1, keepdims=True)
+        return ops.where(exists, powers / ops.where(exists, ops.sum(powers, -1, keepdims=True), 1), ops.nan)
+
+    def _entropy(self) -> Array:
+        a, total = self.concentration, self._total()
+        parts = ops.sum(gamma_entropy(a) - special.digamma(total), -1)
+        return parts - (gamma_entropy(total) - special.digamma(total))[..., 0]
