@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+import textwrap
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,3 +28,31 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs a script, or `-m` arguments, in a new process in an empty folder, with further environment variables."""
+
+    def run(*arguments, **environment):
+        arguments = ("-c", textwrap.dedent(arguments[0])) if len(arguments) == 1 else arguments
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PROBABSTRACT_")}
+        inherited["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, env=inherited | environment, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture
+def install_plugin(tmp_path):
+    """Puts a plugin where `run_python` finds it as it would any outsider's: through an entry point."""
+
+    def install(name, source):
+        (tmp_path / f"plugin_{name}.py").write_text(textwrap.dedent(source))
+        metadata = tmp_path / f"plugin_{name}-1.dist-info"
+        metadata.mkdir()
+        (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: plugin_{name}\nVersion: 1\n")
+        (metadata / "entry_points.txt").write_text(f"[probabstract]\n{name} = plugin_{name}\n")
+
+    return install

@@ -43,6 +43,9 @@ def _dtype_name(dtype: Any) -> str:
     return str(dtype)
 
 
+_register_once = cache(jax.tree_util.register_pytree_node_class)  # a plugin that extends this one asks again
+
+
 @jax.custom_jvp
 def _with_symmetric_gradient(a: Array) -> Array:
     return a
@@ -110,8 +113,9 @@ class JaxBackend(ArrayApiBackend):
     def asarray(self, value: Any, dtype: str, device: str | None) -> Array:
         if isinstance(value, self.array_types):
             array = value if self.dtype_of(value) == dtype and self.decides_dtype(value) else jnp.asarray(value, dtype)
-            stays = device is None or self.device_of(array) in (None, device)
-            return array if stays else jax.device_put(array, _devices()[device])
+            if device is None or self.device_of(array) in (None, device):
+                return array
+            return jax.device_put(array, _devices()[device])
         with np.errstate(all="ignore"):
             host = np.array(value, dtype)  # a copy, since JAX may share the memory and read it later
         target = _unless_default(device)
@@ -152,7 +156,7 @@ class JaxBackend(ArrayApiBackend):
         return (jax.random.key_data(key) if is_typed else key).astype("int32")
 
     def register_node(self, cls: type) -> None:
-        jax.tree_util.register_pytree_node_class(cls)
+        _register_once(cls)
 
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
         return lax.while_loop(proceed, step, state)

@@ -7,7 +7,7 @@ import autograd.numpy as anp
 import numpy as np
 
 from probabstract.plugin import Array
-from probabstract_numpy.primitives import differentiable, shape, where
+from probabstract_numpy.primitives import Primitive, differentiable, shape, where
 
 SMALL = 16
 """Up to this size, a stack of triangular systems is solved a row at a time and not a matrix at a time."""
@@ -52,7 +52,7 @@ def _one_triangular_solve(lower: np.ndarray, b: np.ndarray, transpose: bool) -> 
 def _solve_triangular(lower: np.ndarray, b: np.ndarray, transpose: bool) -> np.ndarray:
     size = lower.shape[-1]
     if lower.ndim == 2 or size > SMALL:
-        return each_matrix(lambda *pair: _one_triangular_solve(*pair, transpose), lower, b)
+        return each_matrix(lambda a, x: _one_triangular_solve(a, x, transpose), lower, b)
     matrix, x = (lower.mT if transpose else lower), np.empty(b.shape, b.dtype)
     for row in reversed(range(size)) if transpose else range(size):
         known = slice(row + 1, None) if transpose else slice(row)
@@ -89,11 +89,11 @@ def _triangle_pullback(g: Array, x: Array, lower: Array, _: Array, transpose: bo
     return -_lower_part(_transposed(outer) if transpose else outer)
 
 
-cholesky = differentiable(_cholesky, _cholesky_pullback)
-solve_triangular = differentiable(
+cholesky: Primitive = differentiable(_cholesky, _cholesky_pullback)
+solve_triangular: Primitive = differentiable(
     _solve_triangular, _triangle_pullback, lambda g, _, lower, b, transpose: solve_triangular(lower, g, not transpose)
 )
-solve = differentiable(
+solve: Primitive = differentiable(
     _solve,
     lambda g, x, a, b: -solve(_transposed(a), g) @ _transposed(x),
     lambda g, x, a, b: solve(_transposed(a), g),

@@ -14,6 +14,8 @@ from probabstract.plugin import Array, Shape
 LONG_SUM = 64
 """NumPy adds one element at a time along all but the last axis. Past this many, float32 sums run in float64."""
 
+Primitive = Callable[..., Array]
+
 
 def shape(x: Array) -> Shape:
     return np.shape(getval(x))
@@ -29,7 +31,7 @@ def unbroadcast(gradient: Array, target: Array) -> Array:
     return anp.reshape(total(gradient, axes), want)
 
 
-def differentiable(function: Callable[..., Array], *pullbacks: Callable[..., Array] | None) -> Any:
+def differentiable(function: Callable[..., Array], *pullbacks: Callable[..., Array] | None) -> Primitive:
     """`function` as a primitive, with a pullback `(cotangent, value, *arguments)` or None for each argument."""
     wrapped = primitive(function)
 
@@ -88,27 +90,33 @@ def _along(indices: Array, axis: int) -> tuple[Array, ...]:
     return (*grids[:axis], indices, *grids[axis + 1 :])
 
 
-astype = differentiable(lambda x, dtype: x.astype(dtype), lambda g, _, x, dtype: astype(g, getval(x).dtype))
-absolute = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)))
-where = differentiable(
+astype: Primitive = differentiable(lambda x, dtype: x.astype(dtype), lambda g, _, x, dtype: astype(g, getval(x).dtype))
+absolute: Primitive = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)))
+where: Primitive = differentiable(
     np.where,
     None,
     lambda g, _, condition, a, b: unbroadcast(where(condition, g, 0), a),
     lambda g, _, condition, a, b: unbroadcast(where(condition, 0, g), b),
 )
-broadcast_to = differentiable(np.broadcast_to, lambda g, _, x, lengths: unbroadcast(g, x))
-flip = differentiable(np.flip, lambda g, _, x, axis: flip(g, axis))
-total = differentiable(_total, lambda g, _, x, axes: broadcast_to(_spread(g, x, axes), shape(x)))
-prod = differentiable(lambda x, axes: np.multiply.reduce(x, axes, x.dtype), _product_of_others)
-largest = differentiable(np.maximum.reduce, _share_of_max)
-cumulative_sum = differentiable(_cumulative_sum, lambda g, _, x, axis: flip(cumulative_sum(flip(g, axis), axis), axis))
-diagonal = differentiable(
+broadcast_to: Primitive = differentiable(np.broadcast_to, lambda g, _, x, lengths: unbroadcast(g, x))
+flip: Primitive = differentiable(np.flip, lambda g, _, x, axis: flip(g, axis))
+total: Primitive = differentiable(_total, lambda g, _, x, axes: broadcast_to(_spread(g, x, axes), shape(x)))
+prod: Primitive = differentiable(lambda x, axes: np.multiply.reduce(x, axes, x.dtype), _product_of_others)
+largest: Primitive = differentiable(np.maximum.reduce, _share_of_max)
+cumulative_sum: Primitive = differentiable(
+    _cumulative_sum, lambda g, _, x, axis: flip(cumulative_sum(flip(g, axis), axis), axis)
+)
+diagonal: Primitive = differentiable(
     lambda x: np.diagonal(x, 0, -2, -1),
     lambda g, _, x: add_at(g, (..., *np.diag_indices(shape(g)[-1])), shape(x)),
 )
-add_at = differentiable(_add_at, lambda g, _, values, index, lengths: g[index])
-take = differentiable(np.take, lambda g, _, x, indices, axis: add_at(g, (slice(None),) * axis + (indices,), shape(x)))
-take_along_axis = differentiable(np.take_along_axis, lambda g, _, x, at, axis: add_at(g, _along(at, axis), shape(x)))
+add_at: Primitive = differentiable(_add_at, lambda g, _, values, index, lengths: g[index])
+take: Primitive = differentiable(
+    np.take, lambda g, _, x, indices, axis: add_at(g, (slice(None),) * axis + (indices,), shape(x))
+)
+take_along_axis: Primitive = differentiable(
+    np.take_along_axis, lambda g, _, x, at, axis: add_at(g, _along(at, axis), shape(x))
+)
 
 stack = primitive(lambda axis, *arrays: np.stack(arrays, axis))
 defvjp_argnum(stack, lambda position, _, arguments, __: lambda g: g[(slice(None),) * arguments[0] + (position - 1,)])

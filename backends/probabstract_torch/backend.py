@@ -58,7 +58,7 @@ class TorchBackend(Backend):
             return self.full((), value, dtype, device)
         if not torch.compiler.is_compiling():
             with np.errstate(all="ignore"):
-                value = np.require(value, dtype, "CW")  # torch cannot share read-only or reversed memory
+                value = np.require(value, dtype, ["C", "W"])  # torch cannot share read-only or reversed memory
         return torch.from_numpy(value).to(_native_device(device), kind)
 
     def to_numpy(self, x: Array) -> np.ndarray:
@@ -149,7 +149,8 @@ class TorchBackend(Backend):
             remaining = iter(children)
             return cls.tree_unflatten(static, [next(remaining) if here else None for here in present])
 
-        _pytree.register_pytree_node(cls, flatten, unflatten)
+        if cls not in _pytree.SUPPORTED_NODES:  # a plugin that extends this one asks again
+            _pytree.register_pytree_node(cls, flatten, unflatten)
 
     def call_outside_graph(self, routine: str, options: str, arguments: Arrays) -> Arrays:
         return compiled.routine(routine, options, list(arguments))

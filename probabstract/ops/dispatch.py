@@ -91,4 +91,4 @@ def axis_index(axis: int, ndim: int) -> int:
 def axis_indices(axis: int | Sequence[int] | None, ndim: int) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(ndim))
-    return tuple([axis_index(one, ndim) for one in (axis if isinstance(axis, (tuple, list)) else [axis])])  # type: ignore[list-item]
+    return tuple([axis_index(one, ndim) for one in axis]) if isinstance(axis, Sequence) else (axis_index(axis, ndim),)

@@ -59,7 +59,7 @@ def scan(
     if len(lengths) > 1 or not (rows or lengths):
         raise ValueError(f"scan needs one length, from xs or length=, and got {sorted(lengths)}")
     rows = rows or [place.run(arange, length)]
-    emitted = []
+    emitted: list[trees.Structure] = []
 
     def flat_step(arrays: Sequence[Array], row: Sequence[Array]) -> tuple[list[Array], list[Array]]:
         new, output = step(trees.unflatten(structure, arrays), trees.unflatten(input_structure, row))

@@ -25,7 +25,8 @@ def sliced(owner: Owner, index: Any) -> Owner:
     ):
         # NumPy works out what the index means, since the frameworks each understand a different part of its language.
         index = tuple([to_numpy(one) if is_native(one) else one for one in index])
-        grids = [np.broadcast_to(grid, batch)[index] for grid in np.indices(batch, sparse=True)]
+        axes: Any = np.indices(batch, sparse=True)
+        grids = [np.broadcast_to(axis, batch)[index] for axis in axes]
         positions = np.ravel_multi_index(grids, batch) if batch else np.zeros((), int)[index]
     else:
         place = decide([*owner._deciding_values(), *[one for one in index if is_native(one)]])

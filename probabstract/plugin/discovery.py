@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
 from types import SimpleNamespace
@@ -46,6 +47,7 @@ class Registry:
                 if spec.name in self.specs:
                     raise ValueError(f"another plugin already provides the backend {spec.name!r}")
                 self.specs[spec.name] = spec
+                _owners.clear()
         except Exception:
             if plugin not in others:
                 self.manager.unregister(plugin)
@@ -112,24 +114,39 @@ def _build(spec: BackendSpec) -> Backend:
     return backend
 
 
-_owners: dict[type, Backend | None] = {}
+_owners: dict[type, tuple[Backend, ...]] = {}
+selection = SimpleNamespace(name=lambda: "")
+"""The settings put here a way to ask which backend they name."""
 
 
 def owner_of(kind: type) -> Backend | None:
-    """The backend whose native array type this is. NumPy's own arrays are neutral and have none."""
-    if not is_interpreted() and kind in _owners:
-        return _owners[kind]
-    name = _find_owner(kind)
-    return getattr(loaded, name) if name else None
+    """The backend whose native array type this is. NumPy's own arrays are neutral and have none.
+
+    Where one plugin extends another and both own the type, the selected one has it, and else the original.
+    """
+    owners = None if is_interpreted() else _owners.get(kind)
+    if owners is None:
+        owners = tuple([getattr(loaded, name) for name in _find_owners(kind)])
+    if len(owners) > 1:
+        return next((owner for owner in owners if owner.name == selection.name()), owners[0])
+    return owners[0] if owners else None
 
 
 @run_for_real
-def _find_owner(kind: type) -> str:
+def _find_owners(kind: type) -> tuple[str, ...]:
     modules = {base.__module__.partition(".")[0] for base in kind.__mro__} - {"numpy"}
-    candidates = [load(spec.name) for spec in registry().specs.values() if modules.intersection(spec.array_modules)]
-    owner = next((b for b in candidates if issubclass(kind, b.array_types + b.variable_types)), None)
-    _owners[kind] = owner
-    return owner.name if owner else ""
+    candidates = _loadable(spec for spec in registry().specs.values() if modules.intersection(spec.array_modules))
+    owners = [backend for backend in candidates if issubclass(kind, backend.array_types + backend.variable_types)]
+    _owners[kind] = tuple(sorted(owners, key=lambda backend: len(type(backend).__mro__)))
+    return tuple(backend.name for backend in _owners[kind])
+
+
+def _loadable(specs: Iterable[BackendSpec]) -> list[Backend]:
+    backends = []
+    for spec in list(specs):
+        with suppress(BackendUnavailableError):  # it is reported to whoever asks for that backend by name
+            backends.append(load(spec.name))
+    return backends
 
 
 _imported = SimpleNamespace(module_count=0, names=())
@@ -143,14 +160,8 @@ def imported_backends() -> list[Backend]:
 @run_for_real
 def _imported_names() -> tuple[str, ...]:
     if _imported.module_count != len(sys.modules):
-        names = []
-        for spec in registry().specs.values():
-            if sys.modules.get(spec.array_modules[0]):
-                try:
-                    names.append(_load(spec.name))
-                except BackendUnavailableError:
-                    continue  # reported to whoever asks for it by name
-        _imported.module_count, _imported.names = len(sys.modules), tuple(names)
+        backends = _loadable(spec for spec in registry().specs.values() if sys.modules.get(spec.array_modules[0]))
+        _imported.module_count, _imported.names = len(sys.modules), tuple(backend.name for backend in backends)
     return _imported.names
 
 

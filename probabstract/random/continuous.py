@@ -11,15 +11,15 @@ from probabstract.random.keys import Seed
 
 def uniform(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
     """Strictly between 0 and 1, and finely spaced near 0."""
-    return draw(lambda *counters: uniform_at(*counters, word(0)), seed, shape, like)
+    return draw(lambda k0, k1, at: uniform_at(k0, k1, at, word(0)), seed, shape, like)
 
 
 def normal(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
-    return draw(lambda *counters: normal_at(*counters, word(0)), seed, shape, like)
+    return draw(lambda k0, k1, at: normal_at(k0, k1, at, word(0)), seed, shape, like)
 
 
 def exponential(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
-    return draw(lambda *counters: -ops.log(uniform_at(*counters, word(0))), seed, shape, like)
+    return draw(lambda k0, k1, at: -ops.log(uniform_at(k0, k1, at, word(0))), seed, shape, like)
 
 
 def log_gamma(seed: Seed, concentration: Array, shape: Any = (), *, like: Array = None) -> Array:

@@ -72,7 +72,9 @@ def _walk_up(u: Array, mass_at_zero: Array, ratio: Callable[[Array], Array], nee
     return ops.while_loop(lambda state: state[-1] & (state[0] < MOST_ATTEMPTS), step, start)[3]
 
 
-def _under_hat(counters: tuple[Array, ...], attempt: Array, a: Array, b: Array, centre: Array) -> tuple[Array, Array]:
+def _under_hat(
+    counters: tuple[Array, Array, Array], attempt: Array, a: Array, b: Array, centre: Array
+) -> tuple[Array, Array]:
     """A candidate from Hörmann's (1993) transformed-rejection hat, and the log of a uniform height under it."""
     u, v = uniform_at(*counters, 2 * attempt) - 0.5, uniform_at(*counters, 2 * attempt + 1)
     margin, whole = 0.5 - ops.abs(u), ops.floor(centre)

@@ -58,6 +58,9 @@ def current() -> Settings:
     return chosen
 
 
+discovery.selection.name = lambda: current().backend
+
+
 def _values(layer: Layer) -> Settings:
     values: list[Any] = [layer[name].value for name in sources.NAMES]
     return Settings(*values)

@@ -49,7 +49,7 @@ class Static:
     def __init__(self, value: Any) -> None:
         self.value = value
 
-    def _key(self) -> Hashable:
+    def _key(self) -> Any:
         try:
             hash(self.value)
         except TypeError:

@@ -1,0 +1,117 @@
+"""Our objects in each framework's own transformations, with the settings left at their defaults."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import probabstract as pa
+from probabstract import bijectors, distributions
+
+Normal, Gamma = distributions.Normal, distributions.Gamma
+X = np.array([0.5, 1.0, 4.0], np.float32)
+
+
+def test_jax_jit_vmap_and_forward_mode():
+    jax = pytest.importorskip("jax")
+    batch = jax.vmap(lambda a: Gamma(a, 2.0))(jax.numpy.asarray(X))
+    np.testing.assert_allclose(
+        jax.jit(jax.vmap(lambda d: d.log_prob(1)))(batch), stats.gamma(X, 0, 0.5).logpdf(1), 1e-5
+    )
+    assert jax.jit(lambda d, x: d.log_prob(x))(Normal(0, 1), X).dtype == "float32"
+    assert jax.hessian(lambda x: Gamma(3, 1).log_prob(x))(2.0) == pytest.approx(-0.5)
+    keys = pa.random.split(0, 3)
+    draws = jax.vmap(lambda key: Gamma(2, 1).sample(seed=key))(keys)
+    np.testing.assert_allclose(draws, [Gamma(2, 1).sample(seed=key) for key in keys], 1e-5)
+    assert isinstance(Normal(0, 1).sample(seed=jax.random.key(0)), jax.Array)
+    with pytest.raises(RuntimeError, match="frozen"):
+        jax.jit(lambda: Normal(0, 1).sample())()
+
+
+def test_tf_function_with_an_unknown_batch_size():
+    tf = pytest.importorskip("tensorflow")
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 3])])
+    def everything(loc):
+        joint = distributions.Independent(bijectors.Exp()(Normal(loc, 1.0)), 1)
+        with tf.GradientTape() as tape:
+            tape.watch(loc)
+            scores = joint.log_prob(X) + tf.reduce_sum(Gamma(loc + 2, 1.0).log_prob(X), -1)
+        counts = distributions.Categorical(logits=loc).sample(2, seed=0)
+        return scores, tape.gradient(scores, loc), Gamma(loc + 2, 1.0).sample(4, seed=0), counts, joint[0].log_prob(X)
+
+    for count in (2, 5):
+        for traced, eager in zip(
+            everything(tf.ones((count, 3))), everything.python_function(tf.ones((count, 3))), strict=True
+        ):
+            np.testing.assert_allclose(traced, eager, 1e-5)
+
+
+def test_objects_cross_tf_function_and_unseeded_draws_stay_fresh():
+    tf = pytest.importorskip("tensorflow")
+    doubled = tf.function(lambda d: Normal(d.loc * 2, d.scale))
+    assert [float(doubled(Normal(tf.constant(loc), 1.0)).mean()) for loc in (1.0, 2.0)] == [2, 4]
+    assert doubled.experimental_get_tracing_count() == 1
+    draw = tf.function(lambda: Normal(0, 1).sample())
+    assert float(draw()) != float(draw())
+
+
+def test_a_tf_variable_is_read_at_every_call():
+    tf = pytest.importorskip("tensorflow")
+    loc = tf.Variable(0.0)
+    normal = Normal(loc, 1.0)
+    score = tf.function(lambda: normal.log_prob(3.0))
+    score()
+    loc.assign(1.0)
+    for call in (score, score.python_function):
+        with tf.GradientTape() as tape:
+            value = call()
+        assert float(tape.gradient(value, loc)) == 2
+
+
+def test_a_torch_parameter_is_read_at_every_call():
+    torch = pytest.importorskip("torch")
+    loc = torch.nn.Parameter(torch.zeros((), dtype=torch.bfloat16))
+    normal, optimiser = Normal(loc, 1.0), torch.optim.SGD([loc], lr=0.5)
+    for _ in range(2):
+        optimiser.zero_grad()
+        (-normal.log_prob(4.0)).backward()
+        optimiser.step()
+    assert normal.mean().item() == 3
+
+
+def test_torch_func():
+    torch = pytest.importorskip("torch")
+    x = torch.tensor(X)
+    np.testing.assert_allclose(
+        torch.func.vmap(lambda d: d.log_prob(1))(Gamma(x, x)), stats.gamma(X, 0, 1 / X).logpdf(1), 1e-5
+    )
+    assert torch.func.hessian(lambda x: Gamma(3, 1).log_prob(x))(torch.tensor(2.0)).item() == pytest.approx(-0.5)
+
+
+def test_torch_compile_in_a_process_that_has_not_called_us_yet(run_python):
+    pytest.importorskip("torch")
+    script = """
+        import probabstract as pa, torch
+        from probabstract.distributions import Gamma, Normal
+
+        def compiled(function):
+            return torch.compile(function, fullgraph=True, backend="aot_eager")
+
+        def score(a, x):
+            return Gamma(a, [1.0, 2.0]).log_prob(x).sum() + Normal(0, a).sample(seed=3).sum()
+
+        a, x = torch.tensor([2.0, 3.0], requires_grad=True), torch.ones(2)
+        values = compiled(score)(a, x), score(a, x)
+        torch.testing.assert_close(*values)
+        torch.testing.assert_close(*[torch.autograd.grad(value, a) for value in values])
+        assert compiled(score)(-a, x).isnan()
+        assert compiled(lambda d: d.mean())(Normal(x, 1)).tolist() == [1, 1]
+        draw = compiled(lambda x: Normal(x, 1).sample())
+        assert (draw(x) != draw(x)).all()
+        mean = compiled(lambda: Normal(0, 1).mean())
+        for dtype in ("float32", "float64"):
+            with pa.using(backend="torch", dtype=dtype):
+                assert mean().dtype == getattr(torch, dtype)
+    """
+    result = run_python(script)
+    assert result.returncode == 0, result.stderr

@@ -1,0 +1,65 @@
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import probabstract as pa
+from probabstract import distributions, ops
+
+
+class Pair(NamedTuple):
+    first: object
+    second: object
+
+
+def test_gradients_have_the_shape_of_the_tree(backend):
+    def loss(tree, x):
+        return ops.sum(tree["pair"].first * x) + tree["pair"].second ** 2 + tree["normal"].log_prob(1.0)
+
+    tree = {"pair": Pair([1.0, 2.0], 3), "unused": np.ones(2), "normal": distributions.Normal(0, 2), "none": None}
+    value, gradient = pa.jit(pa.value_and_grad(loss))(tree, np.array([5.0, 7.0]))
+    assert float(value) == pytest.approx(28 - 0.125 - np.log(2 * np.sqrt(2 * np.pi)))
+    found = [*gradient["pair"], gradient["unused"], gradient["normal"].loc, gradient["normal"].scale]
+    assert [pa.to_numpy(x).tolist() for x in found] == [[5, 7], 6, [0, 0], 0.25, -0.375]
+    assert {pa.backend_of(x) for x in found} == {backend}
+
+
+def test_argnums_and_further_results(backend):
+    (da, db), further = pa.grad(lambda a, b: (a * a * b, {"twice": 2 * a, "label": "x"}), (0, 1), has_aux=True)(
+        3.0, 2.0
+    )
+    assert (float(da), float(db), float(further["twice"]), further["label"]) == (12, 9, 6, "x")
+
+
+def test_gradients_nest_and_pass_through_jit(backend):
+    assert float(pa.grad(lambda a: pa.grad(lambda b: a * b * b)(3.0))(2.0)) == 6
+    assert float(pa.grad(pa.jit(lambda x: ops.softplus(x)))(0.0)) == 0.5
+    assert float(pa.grad(lambda x: 1.0)(2.0)) == 0
+
+
+def test_a_gradient_needs_one_number(backend):
+    with pytest.raises(ValueError, match=r"one number, and this returned the shape \(2,\)"):
+        pa.grad(ops.exp)([1.0, 2.0])
+
+
+def test_jit_keeps_constants_and_follows_the_settings(backend):
+    draw = pa.jit(lambda count, seed: distributions.Normal(0, 1).sample(count, seed=seed))
+    assert (tuple(draw(3, 0).shape), ops.dtype_of(draw(3, 0))) == ((3,), "float64")
+    assert not np.array_equal(pa.to_numpy(draw(3, 0)), pa.to_numpy(draw(3, 1)))
+    with pa.using(dtype="float32"):
+        assert ops.dtype_of(draw(3, 0)) == "float32"
+
+
+@pytest.mark.parametrize("backend", ["jax", "tfp"], indirect=True)
+def test_jit_traces_once_for_each_shape(backend):
+    traced = []
+    function = pa.jit(lambda x: (traced.append(1), x + 1, x.shape[0])[1:])
+    assert [function(np.full(length, value))[1] for length, value in [(2, 1.0), (3, 1.0), (2, 5.0)]] == [2, 3, 2]
+    assert len(traced) == 2
+
+
+def test_scan_with_a_length_and_with_no_steps(backend):
+    last, powers = ops.scan(lambda state, _: (2 * state, {"power": state}), 1, length=3)
+    assert (int(last), pa.to_numpy(powers["power"]).tolist()) == (8, [1, 2, 4])
+    last, emitted = ops.scan(lambda state, x: (state + x, x), np.ones(2), np.ones((0, 2)))
+    assert (pa.to_numpy(last).tolist(), tuple(emitted.shape)) == ([1, 1], (0, 2))
