@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.autograph.core import config as autograph
 
 from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import OPERATIONS, Arrays
@@ -67,6 +68,9 @@ class TensorFlowBackend(Backend):
     devices = staticmethod(_devices)
 
     def __init__(self) -> None:
+        # Our code never branches on a tensor, and rewriting it inside a user's `tf.function` would take seconds.
+        ours = [autograph.DoNotConvert(package) for package in ("probabstract", __package__)]
+        autograph.CONVERSION_RULES = (*ours, *autograph.CONVERSION_RULES)
         for name in OPERATIONS:
             if not hasattr(self, name):
                 setattr(self, name, _RENAMED.get(name) or getattr(tf.math, name))

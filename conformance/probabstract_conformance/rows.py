@@ -78,10 +78,8 @@ class Instance(Row):
 
 @cache
 def all_rows() -> dict[str, list[Row]]:
-    """The rows of each area, with the contract's own operations first since everything else rests on them."""
-    names = sorted(
-        (module.name for module in pkgutil.iter_modules(tables.__path__)), key=lambda name: not name.startswith("ops")
-    )
+    """The rows of each area."""
+    names = [module.name for module in pkgutil.iter_modules(tables.__path__)]
     return {name: importlib.import_module(f"{tables.__name__}.{name}").ROWS for name in names}
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import pytest
 
+from probabstract.plugin.contract import OPERATIONS
 from probabstract_conformance.report import Report
 from probabstract_conformance.rows import Instance, Row, all_rows
 from probabstract_conformance.running import Target
 
 TARGET = pytest.StashKey[Target]()
+LAYERS = ("ops", "special", "random")
 MODES = ("eager", "gradient", "compiled", "placement")
 QUICK = (("gradient", "float64"), ("eager", "float32"), ("placement", "float32"))
 QUICK_COMPILED_SHARE = 12
@@ -59,11 +61,18 @@ def _ways(row: Row, target: Target, options: Any) -> list[tuple[str, str]]:
     return ways
 
 
+def _depth(area: str, row: Row) -> int:
+    """Rows run after those they rest on, so that the first failure is the cause of the others."""
+    if row.name.removeprefix("ops.").replace(",", " ").split()[0] in OPERATIONS:
+        return 0
+    return 1 + next((depth for depth, layer in enumerate(LAYERS) if area.startswith(layer)), len(LAYERS))
+
+
 def _cases(target: Target, options: Any) -> Iterator[Any]:
-    for area, rows in all_rows().items():
-        for row in rows:
-            for mode, dtype in _ways(row, target, options):
-                yield pytest.param(area, row, mode, dtype, id=f"{area}/{row.name}-{mode}-{dtype}")
+    entries = [(area, row) for area, rows in all_rows().items() for row in rows]
+    for area, row in sorted(entries, key=lambda entry: _depth(*entry)):
+        for mode, dtype in _ways(row, target, options):
+            yield pytest.param(area, row, mode, dtype, id=f"{area}/{row.name}-{mode}-{dtype}")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -23,5 +23,5 @@ def is_interpreted() -> bool:
 
 @run_for_real
 def _caller_is_compiler() -> bool:
-    # Run as ordinary Python, the frame above is always `is_interpreted`.
-    return sys._getframe(1).f_code is not is_interpreted.__code__
+    # Run as ordinary Python, the frame above is `is_interpreted`, in this module.
+    return sys._getframe(1).f_globals is not globals()

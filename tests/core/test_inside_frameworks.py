@@ -1,5 +1,7 @@
 """Our objects in each framework's own transformations, with the settings left at their defaults."""
 
+import textwrap
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -115,3 +117,15 @@ def test_torch_compile_in_a_process_that_has_not_called_us_yet(run_python):
     """
     result = run_python(script)
     assert result.returncode == 0, result.stderr
+
+
+def test_tf_function_in_a_process_that_has_not_called_us_yet(run_python, tmp_path):
+    pytest.importorskip("tensorflow")
+    script = """
+        import probabstract as pa, tensorflow as tf
+        draw = tf.function(lambda x: pa.ops.exp(x) + pa.distributions.Normal(x, 1).sample())
+        assert draw(tf.zeros(())) != draw(tf.zeros(()))
+    """
+    (tmp_path / "cold.py").write_text(textwrap.dedent(script))  # AutoGraph needs the source
+    result = run_python("-m", "cold")
+    assert result.returncode == 0 and "AutoGraph" not in result.stderr, result.stderr
