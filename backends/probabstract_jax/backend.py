@@ -158,6 +158,9 @@ class JaxBackend(ArrayApiBackend):
     def register_node(self, cls: type) -> None:
         _register_once(cls)
 
+    def cond(self, condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
+        return lax.cond(condition, if_true, if_false)
+
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
         return lax.while_loop(proceed, step, state)
 

@@ -209,6 +209,9 @@ class TensorFlowBackend(Backend):
         solution = tf.linalg.triangular_solve(r, self.matmul(tf.linalg.matrix_transpose(q), b), lower=False)
         return tf.where(is_regular, solution, tf.constant(np.nan, a.dtype))
 
+    def cond(self, condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
+        return tf.nest.flatten(tf.cond(condition, if_true, if_false))
+
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
         if tf.executing_eagerly():
             return super().while_loop(proceed, step, state)

@@ -131,6 +131,12 @@ class TorchBackend(Backend):
         chosen = torch.nonzero(mask, as_tuple=True)
         return base.index_put(chosen, function(*[x.expand(mask.shape)[chosen] if x.ndim else x for x in arguments]))
 
+    def cond(self, condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
+        if not condition.is_meta and not autodiff.is_transformed():
+            return super().cond(condition, if_true, if_false)
+        # There is no value to branch on, or under `vmap` there are many.
+        return [torch.where(condition, *sides) for sides in zip(if_true(), if_false(), strict=True)]
+
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
         # Without values there is no telling when to stop, and one step shows every shape and device.
         return step(state) if proceed(state).is_meta else super().while_loop(proceed, step, state)

@@ -87,7 +87,7 @@ from probabstract.ops.linalg import (
     triu,
     vecdot,
 )
-from probabstract.ops.loops import branch, replace_where, scan, surely, while_loop
+from probabstract.ops.loops import branch, cond, replace_where, scan, surely, while_loop
 from probabstract.ops.precision import finfo
 from probabstract.ops.reductions import (
     all,

@@ -77,6 +77,20 @@ def scan(
     return trees.unflatten(structure, last), trees.unflatten(emitted[0], stacked)
 
 
+def cond(
+    condition: Array, if_true: Callable[[], Sequence[Array]], if_false: Callable[[], Sequence[Array]]
+) -> Sequence[Array]:
+    """The list of arrays that one side returns, chosen by a single boolean. Both sides give equal shapes and dtypes.
+
+    The other side is not run, also in compiled code, unless the condition has been mapped over a batch.
+    """
+    seen = peek(condition)
+    if seen is not None:
+        return if_true() if seen else if_false()
+    place = decide([condition])
+    return place.run(place.backend.cond, condition, if_true, if_false)
+
+
 def surely(condition: Array) -> bool:
     """Whether `condition` can be seen to hold everywhere. It is False under a trace, so use it only for short cuts."""
     seen = peek(condition)

@@ -175,6 +175,10 @@ class Backend:
         """`base`, with an elementwise function's values where `mask` holds. It need not be evaluated elsewhere."""
         return self.where(mask, function(*arguments), base)
 
+    def cond(self, condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
+        """Run one side alone. Both give the same shapes and dtypes, and gradients pass through the side taken."""
+        return if_true() if condition else if_false()
+
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
         while proceed(state):
             state = step(state)
