@@ -1,0 +1,269 @@
+"""Inference on a Markov chain whose states are weighed at each step, as functions of arrays.
+
+Each takes `initial` (..., K), `transition` (..., 1 or T − 1, K, K), whose rows sum to one, and `emission` (..., K, T),
+with equally many batch axes. `logs` says which of the three are given as logarithms. `parallel` forces or forbids the
+form that is parallel in time.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from probabstract import ops
+from probabstract.hmm.schedule import is_parallel
+from probabstract.hmm.semirings import BEST, LOGS, SCALED, Semiring, safe_log
+from probabstract.hmm.sweeps import block_length, in_blocks, is_fixed, sweep, walk
+from probabstract.ops import Array
+from probabstract.runtime.placement import decide
+
+Logs = tuple[bool, bool, bool]
+TIES = {"float32": 4e-6, "float64": 1e-10}
+"""Paths whose log probabilities are this close are tied, so that rounding does not choose between them."""
+
+
+def steepest(dtype: str) -> float:
+    """The log of the largest slope reported. At a probability of zero the true one can pass the largest float."""
+    return 0.9 * math.log(ops.finfo(dtype).max)
+
+
+class _Trellis(NamedTuple):
+    """The logarithms of a chain's weights, laid out for `sweeps`."""
+
+    initial: Array
+    transitions: Array
+    emissions: Array
+    parallel: bool | None
+
+    @classmethod
+    def of(cls, initial: Array, transition: Array, emission: Array, logs: Logs, parallel: bool | None) -> "_Trellis":
+        given = (initial, transition, ops.matrix_transpose(emission))
+        arrays = [x if is_log else safe_log(x) for x, is_log in zip(given, logs, strict=True)]
+        return cls(_batch_last(arrays[0], 1), _batch_last(arrays[1], 3), _batch_last(arrays[2], 2), parallel)
+
+    def weights(self) -> tuple[Array, Array]:
+        """The emissions, the first times the initial distribution, less each step's largest; and that largest."""
+        steps, _, *batch = ops.shape(self.emissions)
+        batch = [*ops.broadcast_shapes(tuple(batch), ops.shape(self.initial)[1:], ops.shape(self.transitions)[3:])]
+        weights = self.emissions + self.at_first_step(self.initial)
+        peaks = ops.stop_gradient(ops.max(weights, 1))
+        shifted = weights - ops.where(peaks == -ops.inf, 0, peaks)[:, None]
+        return ops.broadcast_to(shifted, (steps, ops.shape(weights)[1], *batch)), peaks
+
+    def at_first_step(self, x: Array) -> Array:
+        return ops.where(self.times() == 0, x, 0)
+
+    def times(self) -> Array:
+        return ops.reshape(ops.arange(ops.shape(self.emissions)[0]), (-1, *[1] * (self.emissions.ndim - 1)))
+
+    def sweep(self, ring: Semiring, weights: Array, *, backward: bool = False) -> tuple[Array, Array]:
+        steps, count, *batch = ops.shape(weights)
+        matrices = _reversed(self.transitions) if backward else self.transitions
+        matrices = ring.from_log(matrices if is_fixed(matrices) else ops.concat([matrices, _blank(matrices)]))
+        # Logarithms summed over a whole block need the digits of float64.
+        parallel = is_parallel(self.parallel, steps, math.prod(batch) * count**3)
+        parallel = parallel and (ring is SCALED or ops.finfo(weights).bits == 64)
+        start = ops.full((count, *batch), ring.one)
+        if not backward:
+            return sweep(ring, start, matrices, weights, rescale=True, parallel=parallel)
+        messages, totals = sweep(ring, start, matrices, ops.flip(weights, 0), rescale=False, parallel=parallel)
+        return ops.flip(messages, 0), totals
+
+
+def _batch_last(x: Array, event_ndims: int) -> Array:
+    return ops.permute_dims(x, [*range(x.ndim - event_ndims, x.ndim), *range(x.ndim - event_ndims)])
+
+
+def _batch_first(x: Array, event_ndims: int) -> Array:
+    return ops.permute_dims(x, [*range(event_ndims, x.ndim), *range(event_ndims)])
+
+
+def _reversed(transitions: Array) -> Array:
+    return ops.moveaxis(ops.flip(transitions, 0), 1, 2)
+
+
+def _blank(transitions: Array) -> Array:
+    return ops.zeros((1, *ops.shape(transitions)[1:]))
+
+
+def _in_widest_floats(function: Callable[..., Sequence[Array]], *arrays: Array) -> list[Array]:
+    place = decide(arrays)
+    wide = place._replace(dtype="float64") if "float64" in place.backend.dtypes(place.device) else place
+    results = wide.run(lambda: function(*[wide.floats(x) for x in arrays]))
+    return [place.convert(result) for result in results]
+
+
+def _exactly(formula: Callable[[Semiring, _Trellis], Sequence[Array]], trellis: _Trellis) -> Sequence[Array]:
+    """`formula` on plain numbers, rescaled at each step, where that cannot change the answer, and else on logarithms.
+
+    If every transition has a probability of at least δ, so has every prediction and every step's total. What underflows
+    is then at most tiny / δ² of anything that it is added to, which is below rounding for δ = √(tiny / ε).
+    """
+    limits = ops.finfo(trellis.emissions)
+    is_dense = ops.all(trellis.transitions > math.log(limits.smallest_normal / limits.eps) / 2)
+    return ops.cond(
+        is_dense,
+        lambda: list(formula(SCALED, trellis)),
+        lambda: _in_widest_floats(lambda *arrays: formula(LOGS, _Trellis(*arrays, trellis.parallel)), *trellis[:3]),  # type: ignore[call-arg]
+    )
+
+
+@ops.routine(fused=True)
+def hmm_forward(initial: Array, transition: Array, emission: Array, *, logs: Logs, parallel: bool | None) -> Array:
+    """The log of the total weight of all paths."""
+
+    def formula(ring: Semiring, trellis: _Trellis) -> list[Array]:
+        weights, peaks = trellis.weights()
+        return [ops.sum(ring.to_log(trellis.sweep(ring, ring.from_log(weights))[1]) + peaks, 0)]
+
+    return _exactly(formula, _Trellis.of(initial, transition, emission, logs, parallel))[0]
+
+
+@ops.routine(fused=True)
+def hmm_filter(initial: Array, transition: Array, emission: Array, *, logs: Logs, parallel: bool | None) -> Array:
+    """log P(state at t | steps up to t), of shape (..., T, K). It is all -inf once the sequence is impossible."""
+
+    def formula(ring: Semiring, trellis: _Trellis) -> list[Array]:
+        weights, _ = trellis.weights()
+        predictions, totals = trellis.sweep(ring, ring.from_log(weights))
+        return [LOGS.over(ring.to_log(predictions) + weights, ring.to_log(totals)[:, None])]
+
+    return _batch_first(_exactly(formula, _Trellis.of(initial, transition, emission, logs, parallel))[0], 2)
+
+
+@ops.routine(fused=True)
+def hmm_smooth(
+    initial: Array,
+    transition: Array,
+    emission: Array,
+    lengths: Array,
+    *,
+    logs: Logs,
+    parallel: bool | None,
+    slopes: Logs,
+) -> tuple[Array, Array, Array, Array]:
+    """The log likelihood, and how often each entry of the three arguments is expected to be used.
+
+    Where `slopes` says so the count is divided by its entry, zero or not, which gives the derivative in that entry.
+    Transitions are counted within the first `lengths` steps. An impossible sequence counts nothing.
+    """
+    limit = steepest(ops.dtype_of(emission))
+
+    def formula(ring: Semiring, trellis: _Trellis) -> list[Array]:
+        log_weights, peaks = trellis.weights()
+        weights = ring.from_log(log_weights)
+        predictions, totals = trellis.sweep(ring, weights)
+        weights = ring.over(weights, totals[:, None])
+        filtered = ring.times(predictions, weights)
+        future = trellis.sweep(ring, weights, backward=True)[0]
+        future = ring.over(future, ring.total(ring.times(filtered, future), 1)[:, None])  # rounding makes it drift
+        evidence = ring.to_log(totals) + peaks
+        log_likelihood, marginals = ops.sum(evidence, 0), ring.to_plain(ring.times(filtered, future))
+
+        def slope(log_others: Array, evidence: Array) -> Array:
+            return ops.where(
+                log_likelihood == -ops.inf, 0, ops.exp(ops.minimum(LOGS.over(log_others, evidence), limit))
+            )
+
+        first = slope(trellis.emissions[0] + ring.to_log(future[0]), evidence[0]) if slopes[0] else marginals[0]
+        ahead = ops.where(trellis.times() < lengths, ring.times(weights, future), ring.zero)
+        moves = _moves(ring, filtered[:-1], ahead[1:], trellis.transitions, limit if slopes[1] else None)
+        if slopes[2]:
+            others = ring.to_log(predictions) + ring.to_log(future) + trellis.at_first_step(trellis.initial)
+            marginals = slope(others, evidence[:, None])
+        return [log_likelihood, first, ops.where(log_likelihood == -ops.inf, 0, moves), marginals]
+
+    total, first, moves, marginals = _exactly(formula, _Trellis.of(initial, transition, emission, logs, parallel))
+    return total, _batch_first(first, 1), _batch_first(moves, 3), ops.matrix_transpose(_batch_first(marginals, 2))
+
+
+def _moves(ring: Semiring, before: Array, after: Array, transitions: Array, limit: float | None) -> Array:
+    """Σₜ before[t, i] transitions[i, j] after[t, j], without the transitions if there is a `limit` for slopes."""
+
+    def pairs(before: Array, after: Array) -> Array:
+        others = ring.times(before[:, :, None], after[:, None])
+        if limit is None:
+            return ring.to_plain(ring.times(others, ring.from_log(transitions)))
+        return others if ring is SCALED else ops.exp(ops.minimum(others, limit))
+
+    steps, count, *batch = ops.shape(before)
+    if not is_fixed(transitions):
+        return pairs(before, after)
+    if ring is SCALED:
+        sums = _batch_last(ops.matmul(ops.matrix_transpose(_batch_first(before, 2)), _batch_first(after, 2)), 2)[None]
+        return sums * ops.exp(transitions) if limit is None else sums
+    # A block at a time, so that no array has a matrix for every step.
+    length = block_length(steps) if isinstance(steps, int) and steps else 1
+    blocks = [
+        ops.moveaxis(in_blocks(x, length, ring.zero), -1, 0) if length > 1 else x[:, None] for x in (before, after)
+    ]
+    sums = ops.zeros((1, count, count, *batch))
+    sums = ops.scan(lambda sums, block: (sums + ops.sum(pairs(*block), 0), None), sums, blocks)[0]
+    return sums if limit is None else ops.minimum(sums, math.exp(limit))
+
+
+@ops.routine()
+def hmm_log_likelihood(initial: Array, transition: Array, emission: Array, **options: Any) -> Array:
+    """`hmm_forward`, with a gradient that costs one backward pass."""
+    return hmm_forward(initial, transition, emission, **options)
+
+
+def _with_slopes(initial: Array, transition: Array, emission: Array, *, logs: Logs, parallel: bool | None) -> Any:
+    slopes, lengths = tuple([not is_log for is_log in logs]), whole_lengths(emission)
+    return hmm_smooth(initial, transition, emission, lengths, logs=logs, parallel=parallel, slopes=slopes)
+
+
+def whole_lengths(emission: Array) -> Array:
+    return ops.full((1,) * (emission.ndim - 2), ops.inf)
+
+
+hmm_log_likelihood.gradient(
+    _with_slopes,
+    lambda wanted, outputs, *_, **__: [x if needed else None for x, needed in zip(outputs[1:], wanted, strict=True)],
+)
+
+
+@ops.routine(fused=True)
+def hmm_viterbi(
+    initial: Array, transition: Array, emission: Array, lengths: Array, *, logs: Logs, parallel: bool | None
+) -> Array:
+    """The likeliest path, (..., T), with -1 after `lengths` steps and all along an impossible sequence.
+
+    Of tied paths it is the one with the lowest last state, then the lowest state before that, and so on.
+    """
+    tie = TIES[ops.dtype_of(emission)]
+
+    def first_best(scores: Array, _: Array) -> Array:
+        return ops.argmax(scores >= ops.max(scores, 0) - tie, 0)
+
+    def path(initial: Array, transition: Array, emission: Array) -> list[Array]:
+        trellis = _Trellis.of(initial, transition, emission, logs, parallel)
+        weights, _ = trellis.weights()
+        predictions, best = trellis.sweep(BEST, weights)
+        is_live = trellis.times() < lengths
+        is_possible = ops.all((best > -ops.inf) | ~is_live[:, 0], 0)
+        scores = ops.flip(ops.where(is_live & is_possible, predictions + weights, ops.nan), 0)
+        return [ops.flip(_walk(first_best, _reversed(trellis.transitions), scores, best, parallel), 0)]
+
+    return _batch_first(_in_widest_floats(path, *[ops.stop_gradient(x) for x in (initial, transition, emission)])[0], 1)
+
+
+@ops.routine(fused=True)
+def hmm_draw(log_transition: Array, log_weights: Array, uniforms: Array, *, parallel: bool | None) -> Array:
+    """A path, (..., T), on which each state is drawn given the one before alone, in proportion to move times weight.
+
+    `log_weights` is (..., T, K) and `uniforms` is (..., T). A step whose weights are NaN gets -1.
+    """
+
+    def by_share(scores: Array, u: Array) -> Array:
+        edges = ops.where(scores > -ops.inf, ops.cumulative_sum(ops.exp(scores - ops.max(scores, 0)), 0), 0)
+        return ops.argmax(edges >= u * ops.max(edges, 0), 0)
+
+    transitions, weights = _batch_last(log_transition, 3), _batch_last(log_weights, 2)
+    return _batch_first(_walk(by_share, transitions, weights, _batch_last(uniforms, 1), parallel), 1)
+
+
+def _walk(choose: Callable[..., Array], transitions: Array, weights: Array, noise: Array, asked: bool | None) -> Array:
+    steps, *batch = ops.shape(noise)
+    parallel = is_parallel(asked, steps, 8 * math.prod(batch) * ops.shape(weights)[1] ** 2)
+    matrices = transitions if is_fixed(transitions) else ops.concat([_blank(transitions), transitions])
+    return walk(choose, matrices, weights, noise, parallel=parallel)
