@@ -53,7 +53,7 @@ class _Trellis(NamedTuple):
         return ops.where(self.times() == 0, x, 0)
 
     def times(self) -> Array:
-        return ops.reshape(ops.arange(ops.shape(self.emissions)[0]), (-1, *[1] * (self.emissions.ndim - 1)))
+        return ops.reshape(ops.arange(ops.shape(self.emissions)[0], dtype=float), (-1, *[1] * (self.emissions.ndim - 1)))
 
     def sweep(self, ring: Semiring, weights: Array, *, backward: bool = False) -> tuple[Array, Array]:
         steps, count, *batch = ops.shape(weights)
