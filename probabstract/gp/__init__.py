@@ -1,0 +1,3 @@
+"""Gaussian processes: kernels, means, solvers and the processes themselves."""
+
+from probabstract.gp.means import ConstantMean, LinearMean, Mean

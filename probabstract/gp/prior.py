@@ -1,0 +1,65 @@
+from collections.abc import Callable
+from typing import Any
+
+from probabstract import ops
+from probabstract.families.continuous import Normal
+from probabstract.gp.gaussian import GaussianAtPoints
+from probabstract.gp.kernels.kernel import Kernel
+from probabstract.gp.likelihood import unwhitened_weights, whitened
+from probabstract.gp.process import points_parameter
+from probabstract.gp.regression import GaussianProcessRegressionModel, observation_noise
+from probabstract.ops import Array
+from probabstract.parameters import constraints, parameter, part, placed
+
+
+class GaussianProcess(GaussianAtPoints):
+    """Noisy values of a random function at `index_points`: Gaussian, with the kernel's matrix as their covariance.
+
+    The points have the shape (..., n, features), and a vector is n points in one dimension. `mean_fn` is a function of
+    them, a `pa.gp.Mean` or a number. The noise at a point is `observation_noise_variance`, plus its entry in
+    `noise_variance_per_point`. Jitter is added only to a singular covariance, unless `jitter` names an amount.
+    """
+
+    kernel: Kernel = part()
+    index_points: Array = points_parameter("index_points", default=None)
+    mean_fn: Callable[[Array], Array] | None = part(default=None)
+    observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
+    noise_variance_per_point: Array = parameter(
+        constraints.nonnegative, default=None, kw_only=True, event_ndims=1, trainable=False
+    )
+
+    def posterior_predictive(
+        self, observations: Array, predictive_index_points: Array = None, *, is_missing: Array = None, **changes: Any
+    ) -> GaussianProcessRegressionModel:
+        """The process given these observations at its index points. It factorises now, and then predicts anywhere."""
+        shared = {name: getattr(self, name) for name in GaussianProcess.table if name != "name"}
+        shared.update(index_points=predictive_index_points, observation_index_points=self.index_points)
+        shared.update(observations=observations, observations_is_missing=is_missing)
+        return GaussianProcessRegressionModel(**{**shared, **changes}).precomputed()
+
+    def leave_one_out(self, observations: Array, is_missing: Array = None) -> Normal:
+        """A batch of Normals: each observation as predicted from all the others, for the price of one factorisation."""
+        self._check_observations("value", observations, is_missing, "index_points")
+        return Normal(*self._left_out(observations, is_missing))
+
+    @placed()
+    def _left_out(self, observations: Array, is_missing: Array) -> tuple[Array, Array]:
+        missing = None if is_missing is None else ops.astype(is_missing, "bool")
+        values = observations if missing is None else ops.where(missing, 0.0, observations)
+        factor = self._regular_covariance(missing).factor()
+        weights = unwhitened_weights(factor, whitened(factor, self._residual(values, missing)))
+        variance = 1 / ops.diagonal(ops.cholesky_inverse(factor))
+        loc = values - weights * variance
+        if missing is not None:  # there is nothing to leave out, so these are plain predictions
+            cross = ops.where(missing[..., :, None], 0.0, self._latent_covariance())
+            explained = ops.sum(ops.square(ops.solve_triangular(factor, cross)), -2)
+            loc = ops.where(missing, self._mean() + ops.matvec(ops.matrix_transpose(cross), weights), loc)
+            variance = ops.where(missing, self._variance() - explained, variance)
+        scale = ops.sqrt(ops.maximum(variance, ops.finfo(variance).smallest_normal))
+        return self._nan_if_invalid(loc, 1), scale
+
+    def _check(self) -> None:
+        self._check_noise("index_points")
+
+    def _noise(self) -> Array:
+        return observation_noise(self)

@@ -1,0 +1,164 @@
+"""A process conditioned on observations."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from probabstract import ops
+from probabstract.gp.gaussian import GaussianAtPoints
+from probabstract.gp.kernels.kernel import Kernel
+from probabstract.gp.likelihood import unwhitened_weights, whitened
+from probabstract.gp.process import Process, points_parameter
+from probabstract.ops import Array
+from probabstract.parameters import InvalidParameterError, Parameterized, constraints, parameter, part, placed
+from probabstract.runtime import trees
+from probabstract.runtime.arrays import is_native
+from probabstract.runtime.placement import Placement
+
+_FOR_PREDICTION = {"index_points", "predictive_noise_variance", "name"}
+
+
+def observation_noise(process: Any) -> Array:
+    shared = process.observation_noise_variance[..., None]
+    return shared if process.noise_variance_per_point is None else shared + process.noise_variance_per_point
+
+
+class Factorization(Parameterized):
+    """All that predictions need from the observations: L with LLᵀ = K, the whitened residual L⁻¹r, and K⁻¹r."""
+
+    factor: Array = parameter(None, event_ndims=2)
+    white: Array = parameter(None, event_ndims=1)
+    weights: Array = parameter(None, event_ndims=1)
+
+
+class Conditioned(Process):
+    """A subclass declares the fields that are named here, in TFP's order."""
+
+    observation_index_points: Array
+    observations: Array
+    observation_noise_variance: Array
+    predictive_noise_variance: Array
+    observations_is_missing: Array = parameter(None, default=None, kw_only=True, event_ndims=1, conversion="keep kind")
+    noise_variance_per_point: Array = parameter(
+        constraints.nonnegative, default=None, kw_only=True, event_ndims=1, trainable=False
+    )
+    factorization: Factorization | None = part(default=None, kw_only=True)
+
+    def precomputed(self) -> Self:
+        """A copy that holds the factorisation, so that predicting does not repeat it.
+
+        It keeps the values that variables have now, and gradients still reach them.
+        """
+        frozen = trees.map_leaves(lambda x: ops.asarray(x) * 1 if _is_native_float(x) else x, self)
+        return frozen._replaced({"factorization": frozen._factorization()})
+
+    def copy(self, **changes: Any) -> Self:
+        return super().copy(**changes if changes.keys() <= _FOR_PREDICTION else {"factorization": None, **changes})
+
+    @placed()
+    def _factorization(self) -> Factorization | None:
+        return self.factorization
+
+    def _check(self) -> None:
+        if self._has("observations") != self._has("observation_index_points"):
+            raise InvalidParameterError(f"{type(self).__name__} needs both observations and observation_index_points")
+        if self._has("observations"):
+            missing = self.observations_is_missing
+            self._check_observations("observations", self.observations, missing, "observation_index_points")
+            self._check_noise("observation_index_points")
+
+    def _is_prior(self) -> bool:
+        return not self._has("observations") or ops.same_shape(ops.shape(self.observations)[-1:], (0,))
+
+    def _placed(self, place: Placement) -> Self:
+        """Each call factorises once, however many formulas it runs."""
+        ready = super()._placed(place)
+        if ready.factorization is None and ready._needs_factorization():
+            object.__setattr__(ready, "factorization", ready._factorize())
+        return ready
+
+    def _needs_factorization(self) -> bool:
+        return not self._is_prior()
+
+    def _missing_observations(self) -> Array:
+        return ops.astype(self.observations_is_missing, "bool") if self._has("observations_is_missing") else None
+
+    def _observed_residual(self) -> Array:
+        residual = self.observations - self._prior_mean(self._points("observation_index_points"))
+        missing = self._missing_observations()
+        return residual if missing is None else ops.where(missing, 0.0, residual)
+
+    def _factorize(self) -> Factorization:
+        latent = self._prior_covariance(self._points("observation_index_points"))
+        covariance = self._regular(latent, observation_noise(self), ops.diagonal(latent), self._missing_observations())
+        factor = covariance.factor()
+        white = whitened(factor, self._observed_residual())
+        return Factorization(factor, white, unwhitened_weights(factor, white))
+
+    def _cross(self, points: Array) -> Array:
+        """The prior covariance between the observations and these points."""
+        cross, missing = self.kernel._table(self._points("observation_index_points"), points), self._missing_observations()
+        return cross if missing is None else ops.where(missing[..., None], 0.0, cross)
+
+    def _explained(self, points: Array) -> Array:
+        """V, such that the observations take VᵀV off the prior covariance."""
+        assert self.factorization is not None
+        return ops.solve_triangular(self.factorization.factor, self._cross(points))
+
+    def _noise(self) -> Array:
+        given = self.predictive_noise_variance
+        return (self.observation_noise_variance if given is None else given)[..., None]
+
+    def _mean(self) -> Array:
+        if (known := self.factorization) is None:
+            return super()._mean()
+        shift = self._in_blocks(lambda points: ops.matvec(ops.matrix_transpose(self._cross(points)), known.weights))
+        return super()._mean() + shift
+
+    def _latent_variance(self) -> Array:
+        if self.factorization is None:
+            return super()._latent_variance()
+        return super()._latent_variance() - self._in_blocks(lambda x: ops.sum(ops.square(self._explained(x)), -2))
+
+    def _latent_covariance(self) -> Array:
+        prior = super()._latent_covariance()
+        if self.factorization is None:
+            return prior
+        explained = self._explained(self._points())
+        return prior - ops.matmul(ops.matrix_transpose(explained), explained)
+
+    def _in_blocks(self, function: Callable[[Array], Array]) -> Array:
+        return self._over_blocks(function, self._count("observation_index_points"))
+
+
+def _is_native_float(x: Array) -> bool:
+    return is_native(x) and "float" in ops.dtype_of(x)
+
+
+class GaussianProcessRegressionModel(Conditioned, GaussianAtPoints):
+    """A Gaussian process at `index_points`, given noisy `observations` at `observation_index_points`.
+
+    Predictions include `predictive_noise_variance`, by default the observations'. Set it to zero for the function alone.
+    Each call factorises anew, and so follows variables. `precomputed()` factorises once.
+    """
+
+    kernel: Kernel = part()
+    index_points: Array = points_parameter("index_points", default=None)
+    observation_index_points: Array = points_parameter("observation_index_points", default=None)
+    observations: Array = parameter(None, default=None, event_ndims=1)
+    observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
+    predictive_noise_variance: Array = parameter(constraints.nonnegative, default=None)
+    mean_fn: Callable[[Array], Array] | None = part(default=None)
+
+    @classmethod
+    def precompute_regression_model(
+        cls,
+        kernel: Kernel,
+        observation_index_points: Array,
+        observations: Array,
+        observations_is_missing: Array = None,
+        index_points: Array = None,
+        **others: Any,
+    ) -> Self:
+        """TFP's way to build a model and call `precomputed`."""
+        others["observations_is_missing"] = observations_is_missing
+        return cls(kernel, index_points, observation_index_points, observations, **others).precomputed()

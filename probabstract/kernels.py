@@ -1,0 +1,3 @@
+"""Every kernel, under its public name."""
+
+from probabstract.gp.kernels import *
