@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 from probabstract import ops
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
+from probabstract.families.multivariate.roots import by_columns
 from probabstract.gp.jitter import plus_diagonal
 from probabstract.ops import Array
 
 
 def whitened(factor: Array, residual: Array) -> Array:
-    return ops.solve_triangular(factor, residual[..., None])[..., 0]
+    return by_columns(ops.solve_triangular, factor, residual)
 
 
 def unwhitened_weights(factor: Array, white: Array) -> Array:
     """α, from the whitened residual."""
-    return ops.solve_triangular(factor, white[..., None], transpose=True)[..., 0]
+    return by_columns(lambda lower, columns: ops.solve_triangular(lower, columns, transpose=True), factor, white)
 
 
 def log_density(factor: Array, white: Array) -> Array:

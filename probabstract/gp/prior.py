@@ -61,5 +61,5 @@ class GaussianProcess(GaussianAtPoints):
     def _check(self) -> None:
         self._check_noise("index_points")
 
-    def _noise(self) -> Array:
+    def _noise_variance(self) -> Array:
         return observation_noise(self)

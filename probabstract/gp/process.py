@@ -46,7 +46,7 @@ class Covariance(NamedTuple):
 class Process(Distribution):
     """A random function, seen at its index points.
 
-    A subclass declares `kernel`, `index_points` and `mean_fn`, and gives `_noise` and `_log_prob_of_present`. One that
+    A subclass declares `kernel`, `index_points` and `mean_fn`, and gives `_noise_variance` and `_log_prob_of_present`. One that
     is not the prior also gives `_mean`, `_latent_variance` and `_latent_covariance`.
     """
 
@@ -74,9 +74,7 @@ class Process(Distribution):
             )
         return result
 
-    def sample(
-        self, sample_shape: Any = (), seed: Seed = None, *, index_points: Array = None, **options: Any
-    ) -> Array:
+    def sample(self, sample_shape: Any = (), seed: Seed = None, *, index_points: Array = None, **options: Any) -> Array:
         return Distribution.sample(self.at(index_points), sample_shape, seed, **options)
 
     def mean(self, index_points: Array = None, name: Any = None) -> Array:
@@ -199,7 +197,9 @@ class Process(Distribution):
         return Covariance(latent, diagonal if missing is None else ops.where(missing, 1.0, diagonal))
 
     def _regular_covariance(self, missing: Array = None) -> Covariance:
-        return self._regular(self._latent_covariance(), self._noise(), self.kernel.diagonal(self._points()), missing)
+        return self._regular(
+            self._latent_covariance(), self._noise_variance(), self.kernel.diagonal(self._points()), missing
+        )
 
     def _over_blocks(self, function: Callable[[Array], Array], width: Any) -> Array:
         """A function of each index point that takes `width` numbers for each, applied to as many as fit at a time."""
@@ -212,7 +212,7 @@ class Process(Distribution):
     def _residual(self, x: Array, missing: Array) -> Array:
         return x - self._mean() if missing is None else ops.where(missing, 0.0, x - self._mean())
 
-    def _noise(self) -> Array:
+    def _noise_variance(self) -> Array:
         """The variance of the noise at each index point, as (..., n) or (..., 1)."""
         raise NotImplementedError
 
@@ -235,7 +235,7 @@ class Process(Distribution):
         return self._prior_covariance(self._points())
 
     def _variance(self) -> Array:
-        return ops.maximum(self._latent_variance(), 0.0) + self._noise()
+        return ops.maximum(self._latent_variance(), 0.0) + self._noise_variance()
 
     def _stddev(self) -> Array:
         variance = self._variance()
@@ -243,7 +243,7 @@ class Process(Distribution):
 
     def _covariance(self) -> Array:
         latent = self._latent_covariance()
-        return plus_diagonal(latent, self._noise() - ops.minimum(ops.diagonal(latent), 0.0))
+        return plus_diagonal(latent, self._noise_variance() - ops.minimum(ops.diagonal(latent), 0.0))
 
     def _factor(self) -> Array:
         return self._regular_covariance().factor()

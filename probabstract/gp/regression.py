@@ -96,7 +96,10 @@ class Conditioned(Process):
 
     def _cross(self, points: Array) -> Array:
         """The prior covariance between the observations and these points."""
-        cross, missing = self.kernel._table(self._points("observation_index_points"), points), self._missing_observations()
+        cross, missing = (
+            self.kernel._table(self._points("observation_index_points"), points),
+            self._missing_observations(),
+        )
         return cross if missing is None else ops.where(missing[..., None], 0.0, cross)
 
     def _explained(self, points: Array) -> Array:
@@ -104,7 +107,7 @@ class Conditioned(Process):
         assert self.factorization is not None
         return ops.solve_triangular(self.factorization.factor, self._cross(points))
 
-    def _noise(self) -> Array:
+    def _noise_variance(self) -> Array:
         given = self.predictive_noise_variance
         return (self.observation_noise_variance if given is None else given)[..., None]
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from probabstract import ops
 from probabstract.gp.distances import squared_distance
 from probabstract.gp.inputs import flattened
 from probabstract.gp.kernels.kernel import Kernel, Term
