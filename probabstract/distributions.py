@@ -7,5 +7,5 @@ from probabstract.families.distribution import Distribution
 from probabstract.families.divergence import kl_divergence, register_kl
 from probabstract.families.gamma_beta import *
 from probabstract.families.multivariate import *
-from probabstract.hmm import HiddenMarkovModel
 from probabstract.gp.processes import *
+from probabstract.hmm import HiddenMarkovModel

@@ -53,6 +53,7 @@ class Process(Distribution):
     kernel: Kernel
     index_points: Array
     mean_fn: Callable[[Array], Array] | None
+    noise_variance_per_point: Array
     jitter: Array = parameter(constraints.nonnegative, default=None, kw_only=True, trainable=False, batched=False)
 
     def at(self, index_points: Array) -> Self:
@@ -158,13 +159,13 @@ class Process(Distribution):
         if not self._has(points):
             return
         if self._has("noise_variance_per_point"):
-            self._check_length("noise_variance_per_point", getattr(self, "noise_variance_per_point"), points)  # noqa: B009
+            self._check_length("noise_variance_per_point", self.noise_variance_per_point, points)
         shapes, count = dict(self._batch_shapes()), self._count(points)
         is_per_point = ops.same_shape(shapes.pop("observation_noise_variance"), (count,))
         if is_per_point and count > 4 and not any(shapes.values()):
             raise InvalidParameterError(
                 f"{type(self).__name__}: observation_noise_variance of shape ({count},) would make a batch of {count} "
-                f"processes. For noise at each point use noise_variance_per_point, and for a batch the shape ({count}, 1)."
+                f"processes. Use noise_variance_per_point, or for a batch give it the shape ({count}, 1)."
             )
 
     def _event_shape(self) -> Shape:

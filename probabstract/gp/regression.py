@@ -140,7 +140,7 @@ def _is_native_float(x: Array) -> bool:
 class GaussianProcessRegressionModel(Conditioned, GaussianAtPoints):
     """A Gaussian process at `index_points`, given noisy `observations` at `observation_index_points`.
 
-    Predictions include `predictive_noise_variance`, by default the observations'. Set it to zero for the function alone.
+    Predictions include `predictive_noise_variance`, by default the observations'. Zero gives the function alone.
     Each call factorises anew, and so follows variables. `precomputed()` factorises once.
     """
 

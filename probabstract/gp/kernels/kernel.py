@@ -24,7 +24,7 @@ class Pairs(NamedTuple):
 
 
 class Term(NamedTuple):
-    """variance · profile(|inverse_scale · (x − y)|², shape), or white noise. Solvers have short cuts for sums of these."""
+    """variance · profile(|inverse_scale · (x − y)|², shape), or white noise. Solvers know sums of these."""
 
     profile: str
     variance: Array
@@ -52,7 +52,7 @@ class PositiveSemidefiniteKernel(Parameterized):
 
     @placed(as_given=["x1", "x2"])
     def matrix(self, x1: Array, x2: Array = None) -> Array:
-        """k between each of n points and each of m, as (..., n, m). With one set, the covariance of its observations."""
+        """k between each of n points and each of m, as (..., n, m). One set gives its own covariance."""
         return self._table(x1, x1, "by position") if x2 is None else self._table(x1, x2, "by value")
 
     @placed(as_given=["x"])

@@ -1,4 +1,4 @@
-"""Kernels that oscillate. Each treats the features one by one, which keeps it positive semidefinite in any dimension."""
+"""Kernels that oscillate. Each treats the features one by one, which keeps it valid in any dimension."""
 
 from probabstract import ops
 from probabstract.gp.inputs import flattened
