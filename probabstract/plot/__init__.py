@@ -1,0 +1,1 @@
+"""Pictures, from any backend's tensors. Each function draws on `ax=`, or on a new figure, and returns the axes."""
