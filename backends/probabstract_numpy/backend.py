@@ -16,6 +16,9 @@ from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract_numpy import linalg, primitives
 
+BLOCK = 2**16
+"""Elements that `replace_where` evaluates at a time, so that intermediate results stay in the cache."""
+
 _DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _SAME_NAME = (
@@ -65,6 +68,8 @@ class NumpyBackend(ArrayApiBackend):
         kind = _DTYPES.get(dtype) or np.dtype(dtype)
         if getattr(value, "dtype", None) is kind:
             return value
+        if type(value) in (float, int) and abs(value) < 1e38:  # cannot overflow
+            return np.array(value, kind) if kind.kind == "f" else np.array(value).astype(kind)
         if type(value) is ArrayBox and kind.kind == "f":
             return primitives.astype(value, kind)
         with np.errstate(all="ignore"):
@@ -90,9 +95,13 @@ class NumpyBackend(ArrayApiBackend):
     def replace_where(self, mask: Array, function: Callable[..., Array], arguments: Arrays, base: Array) -> Array:
         if is_tracked(base, *arguments) or not mask.ndim:
             return super().replace_where(mask, function, arguments, base)
-        chosen, result = np.nonzero(mask), np.array(base)
-        result[chosen] = function(*[np.broadcast_to(x, mask.shape)[chosen] if x.ndim else x for x in arguments])
-        return result
+        result, wanted = np.array(base, order="C").reshape(-1), mask.reshape(-1)
+        columns = [np.broadcast_to(x, mask.shape).reshape(-1) if x.ndim else x for x in arguments]
+        positions = None if wanted.all() else np.flatnonzero(wanted)
+        for start in range(0, wanted.size if positions is None else positions.size, BLOCK):
+            chosen = slice(start, start + BLOCK) if positions is None else positions[start : start + BLOCK]
+            result[chosen] = function(*[x[chosen] if x.ndim else x for x in columns])
+        return result.reshape(mask.shape)
 
     def stop_gradient(self, x: Array) -> Array:
         return getval(x)

@@ -7,6 +7,7 @@ from typing import Any
 
 _LOCATIONS = {
     "threefry": "threefry:threefry",
+    "normal_at": "threefry:normal_at",
     "uniform_at": "threefry:uniform_at",
 }
 

@@ -128,6 +128,8 @@ class TorchBackend(Backend):
     def replace_where(self, mask: Array, function: Callable[..., Array], arguments: Arrays, base: Array) -> Array:
         if self.peek(mask) is None or not mask.ndim:
             return super().replace_where(mask, function, arguments, base)
+        if mask.numpy().all():
+            return function(*arguments).expand(mask.shape)
         chosen = torch.nonzero(mask, as_tuple=True)
         return base.index_put(chosen, function(*[x.expand(mask.shape)[chosen] if x.ndim else x for x in arguments]))
 

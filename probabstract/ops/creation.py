@@ -11,6 +11,7 @@ from probabstract.runtime.arrays import NUMBERS, dtype_of, is_native, shape_of
 from probabstract.runtime.dtypes import dtype_name, is_float
 from probabstract.runtime.moving import destination, move
 from probabstract.runtime.placement import Placement, decide
+from probabstract.runtime.settings import thread
 
 
 def _target(values: Sequence[Any], dtype: Any, like: Array) -> tuple[Placement, str | None]:
@@ -34,6 +35,8 @@ def asarray(value: Array, /, *, dtype: Any = None, device: str | None = None, li
 
 def astype(x: Array, dtype: Any, /) -> Array:
     """`x` in another dtype. `float` and `int` mean the float and integer types in use."""
+    if dtype is float and thread.placement is not None and thread.placement.holds(x):
+        return x
     return asarray(x, dtype=dtype)
 
 

@@ -18,22 +18,35 @@ def assembled(value: Array) -> Array:
     return place.run(place.backend.stack, rows, 0)
 
 
-def _ready(values: Sequence[Array]) -> Placement | None:
-    """The placement of the call in progress, if the values are already its floats. Inside formulas they mostly are."""
-    place = thread.placement
+def _shared_dtype(values: Sequence[Array]) -> str | None:
+    """Inside a call, the dtype that the values have if they are its own arrays or Python numbers. Mostly they are."""
+    place, shared = thread.placement, None
     if place is None:
         return None
-    backend = place.backend
+    backend, has_float = place.backend, False
     for value in values:
-        if not isinstance(value, backend.array_types) or backend.dtype_of(value) != place.dtype:
+        if type(value) is float or type(value) is int:
+            has_float = has_float or type(value) is float
+            continue
+        dtype = backend.dtype_of(value) if isinstance(value, backend.array_types) else None
+        if dtype is None or dtype != (shared or dtype):
             return None
-    return place
+        shared = dtype
+    if shared == place.dtype or (shared is None and has_float):
+        return place.dtype
+    return shared if shared == "int32" and not has_float else None
+
+
+def _with_numbers_converted(values: Sequence[Array], dtype: str) -> tuple[Placement, Sequence[Array]]:
+    place = thread.placement
+    return place, [place.backend.asarray(x, dtype, place.device) if type(x) in NUMBERS else x for x in values]
 
 
 def floated(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
     """The placement for `values`, and each of them as floats there."""
-    if (place := _ready(values)) is not None:
-        return place, values
+    dtype = _shared_dtype(values)
+    if dtype is not None and is_float(dtype):
+        return _with_numbers_converted(values, dtype)
     values = [assembled(value) for value in values]
     place = decide(values)
     return place, [place.floats(value) for value in values]
@@ -41,8 +54,9 @@ def floated(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
 
 def promoted(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
     """The placement for `values`, and all of them in one dtype: floats if any is, else integers if any is."""
-    if (place := _ready(values)) is not None:
-        return place, values
+    shared = _shared_dtype(values)
+    if shared is not None:
+        return _with_numbers_converted(values, shared)
     values = [assembled(value) for value in values]
     place = decide(values)
     dtypes = [dtype_of(value) for value in values]

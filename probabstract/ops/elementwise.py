@@ -9,6 +9,7 @@ from probabstract.plugin import Array
 from probabstract.runtime.arrays import dtype_of
 from probabstract.runtime.dtypes import is_float
 from probabstract.runtime.placement import decide
+from probabstract.runtime.settings import thread
 
 abs = on_numbers("abs")
 floor = on_floats("floor")
@@ -72,6 +73,9 @@ remainder = _with_promotion(lambda x, y: x - y * floor(x / y) if is_float(dtype_
 
 def where(condition: Array, x1: Array, x2: Array, /) -> Array:
     """`x1` where `condition` holds, else `x2`. A NaN derivative of the side not taken still spreads: see `branch`."""
+    place = thread.placement
+    if place is not None and isinstance(condition, place.backend.array_types) and dtype_of(condition) == "bool":
+        return place.backend.where(condition, *promoted((x1, x2))[1])
     operands = [assembled(condition), assembled(x1), assembled(x2)]
     place = decide(operands)
     return place.run(lambda: place.backend.where(place.cast(operands[0], "bool"), *promoted(operands[1:])[1]))

@@ -37,6 +37,8 @@ def placed(*, constants: Sequence[str] = (), as_given: Sequence[str] = ()) -> Ca
 
         @wraps(formula)
         def call(*args: Any, **kwargs: Any) -> Any:
+            if not kwargs and _are_placed(args, thread.placement):
+                return formula(*args)
             arguments = dict(zip(names, args, strict=False))
             if len(args) > len(names) or any(name in arguments for name in kwargs):
                 return formula(*args, **kwargs)  # for Python's own complaint
@@ -58,9 +60,17 @@ def placed(*, constants: Sequence[str] = (), as_given: Sequence[str] = ()) -> Ca
     return decorate
 
 
+def _are_placed(values: Sequence[Any], place: Placement | None) -> bool:
+    """Whether there is nothing to decide or convert, as when one formula calls another's method."""
+    return place is not None and all(
+        vars(value).get("_placement") is place if isinstance(value, Parameterized) else place.holds(value)
+        for value in values
+    )
+
+
 def _converted(place: Placement, value: Any) -> Any:
-    if value is None:
-        return None
+    if value is None or place.holds(value):
+        return value
     if isinstance(value, Parameterized):
         return value._placed(place)
     if isinstance(value, Node):

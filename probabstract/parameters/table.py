@@ -1,45 +1,25 @@
-"""The base of distributions, bijectors and kernels. A table of fields gives construction, checks, shapes and trees."""
+"""The base of distributions, bijectors and kernels. Their table of fields gives checks, shapes, trees and moving."""
 
-import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, Self
 
 from probabstract import ops
 from probabstract.ops import Array, Shape
 from probabstract.parameters import printing, slicing
-from probabstract.parameters.fields import REQUIRED, Field, option, parameter, part
+from probabstract.parameters.declared import BOOKKEEPING, Declared
+from probabstract.parameters.fields import Field, option
 from probabstract.parameters.validation import InvalidParameterError, check_shapes, check_values, validity
 from probabstract.plugin.bytecode import is_interpreted
-from probabstract.plugin.discovery import imported_backends, suggest
+from probabstract.plugin.discovery import imported_backends
 from probabstract.runtime import moving, trees
-from probabstract.runtime.arrays import holds_native, is_array, is_native, on_host
+from probabstract.runtime.arrays import is_array, is_native, shape_of
 from probabstract.runtime.placement import Placement, decide
-from probabstract.runtime.trees import Node, Static
+from probabstract.runtime.trees import Static
 
-_BOOKKEEPING = ("_literals", "_placement", "_valid")
 _PLAIN_CONSTANTS = (type(None), bool, int, str)
 
 
-@dataclass_transform(eq_default=False, field_specifiers=(parameter, part, option))
-class _Declared(Node):
-    """Collects the fields of each subclass. A field that a subclass overrides with anything else leaves the table."""
-
-    table: ClassVar[dict[str, Field]] = {}
-    _positional: ClassVar[tuple[str, ...]] = ()
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        own = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
-        tables = {name: field for base in cls.__bases__[::-1] for name, field in getattr(base, "table", {}).items()}
-        inherited = [(name, field) for name, field in tables.items() if name not in vars(cls)]
-        by_position = [item for item in [*inherited, *own.items()] if not item[1].kw_only]
-        cls.table = dict(by_position + [item for item in [*own.items(), *inherited] if item[1].kw_only])
-        cls._positional = tuple(name for name, field in cls.table.items() if not field.kw_only)
-        for name in own:
-            delattr(cls, name)
-
-
-class Parameterized(_Declared):
+class Parameterized(Declared):
     """An immutable tree of parameters.
 
     Declare each one in the class body with `parameter`, `part` or `option`, and the constructor follows. A subclass may
@@ -49,67 +29,17 @@ class Parameterized(_Declared):
     validate_args: bool = option(default=False, kw_only=True)
     name: str | None = option(default=None, kw_only=True)
 
-    _subclass_keywords: ClassVar[tuple[str, ...]] = ("dtype", "parameters")
-    """What a subclass written in TFP's manner may pass up, besides the fields."""
-
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         imported_backends()  # so that every framework in the program can take this object as a tree
-        literals = []
-        for name, value in self._bind(args, kwargs).items():
-            field = self.table.get(name)
-            if field is not None and field.kind == "parameter" and value is not None:
-                if isinstance(value, (list, tuple)):
-                    literals.append(name)
-                value = self._stored(name, field, value)
-            elif field is not None and field.kind == "part":
-                value = self._stored_part(name, field, value)
-            object.__setattr__(self, name, value)
-        object.__setattr__(self, "_literals", tuple(literals))
+        self._store(args, kwargs)
         natives = [value for value in self._deciding_values() if is_native(value)]
         if len(natives) > 1:
-            decide(natives)
+            decide(natives)  # which refuses a mix of frameworks or devices
         self._check()
-        check_shapes(self)
+        batch = check_shapes(self)
+        if type(self)._batch_shape is Parameterized._batch_shape and all(isinstance(length, int) for length in batch):
+            object.__setattr__(self, "_batch", batch)
         check_values(self)
-
-    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        title, names = type(self).__name__, self._positional
-        if len(args) > len(names):
-            keywords = ", ".join(name for name, field in self.table.items() if field.kw_only)
-            raise TypeError(f"{title} takes by position only ({', '.join(names)}). Give these by keyword: {keywords}.")
-        given = dict(zip(names, args, strict=False))
-        for name, value in kwargs.items():
-            if name in given:
-                raise TypeError(f"{title} got two values for {name}")
-            if name in self.table:
-                given[name] = value
-            elif name not in self._subclass_keywords or self._is_built_in():
-                raise TypeError(f"{title} has no parameter {name!r}.{suggest(name, self.table)}")
-            elif value is not None and not isinstance(getattr(type(self), name, None), property):
-                given[name] = value
-        for name, field in self.table.items():
-            if name not in given:
-                given[name] = self.__dict__.get(name, field.default)
-                if given[name] is REQUIRED:
-                    raise TypeError(f"{title} needs {name}")
-        return given
-
-    def _stored(self, name: str, field: Field, value: Any) -> Any:
-        """Neutral data stays neutral, and a native tensor or variable is kept itself so that its updates are seen."""
-        if isinstance(value, (int, float)):
-            return float(value) if field.conversion == "floats" or isinstance(value, float) else on_host(value)
-        if holds_native(value):
-            return value if is_native(value) else ops.asarray(value)
-        try:
-            return on_host(value)
-        except (TypeError, ValueError) as error:
-            raise TypeError(f"{type(self).__name__}: {name} must be an array of numbers: {error}") from None
-
-    def _stored_part(self, name: str, field: Field, value: Any) -> Any:
-        members = tuple(value) if isinstance(value, (list, tuple)) else (value,)
-        if not (value is None and field.default is None) and not all(isinstance(one, Parameterized) for one in members):
-            raise TypeError(f"{type(self).__name__}: {name} must be a probabstract object, got {value!r:.80}")
-        return members if isinstance(value, (list, tuple)) else value
 
     def _check(self) -> None:
         """Raise if the fields do not fit together. It may look at options and shapes, but not at values."""
@@ -125,14 +55,6 @@ class Parameterized(_Declared):
         if sum([getattr(self, name) is not None for name in names]) != 1:
             raise ValueError(f"{type(self).__name__} needs exactly one of {' and '.join(names)}")
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.table and "_literals" in self.__dict__:
-            raise AttributeError(f"{type(self).__name__} is immutable: use .copy({name}=...)")
-        object.__setattr__(self, name, value)
-
-    def _is_built_in(self) -> bool:
-        return type(self).__module__.startswith("probabstract.")
-
     def _is_fusable(self) -> bool:
         """Whether a backend may compile whole methods unasked. A user's code may branch on values or have effects."""
         options = [self.__dict__[name] for name, field in self.table.items() if field.kind == "option"]
@@ -140,14 +62,10 @@ class Parameterized(_Declared):
 
     def _fields(self) -> dict[str, Field]:
         """The table, and a field for each plain attribute."""
-        plain = {
-            name: value for name, value in self.__dict__.items() if name not in self.table and name not in _BOOKKEEPING
-        }
-        return (
-            {**self.table, **{name: self._plain_field(name, value) for name, value in plain.items()}}
-            if plain
-            else self.table
-        )
+        if len(self.__dict__) == len(self.table) + len(BOOKKEEPING):
+            return self.table
+        plain = [name for name in self.__dict__ if name not in self.table and name not in BOOKKEEPING]
+        return {**self.table, **{name: self._plain_field(name, self.__dict__[name]) for name in plain}}
 
     def _plain_field(self, name: str, value: Any) -> Field:
         if isinstance(value, Parameterized):
@@ -165,16 +83,16 @@ class Parameterized(_Declared):
 
     def _replaced(self, values: dict[str, Any]) -> Self:
         """A copy with other values, unchecked."""
-        return self._assembled({**self.__dict__, "_placement": None, "_valid": None, **values})
+        return self._assembled({**self.__dict__, **BOOKKEEPING, "_literals": self.__dict__["_literals"], **values})
 
     @classmethod
     def _assembled(cls, values: dict[str, Any]) -> Self:
         new = object.__new__(cls)
         if is_interpreted():
-            for name, value in values.items():
+            for name, value in {**BOOKKEEPING, **values}.items():
                 object.__setattr__(new, name, value)
         else:
-            new.__dict__.update(values)
+            new.__dict__.update(BOOKKEEPING, **values)
         return new
 
     def _mapped(self, on_array: Callable[[Array, Field], Array], on_part: Callable[[Any], Any]) -> dict[str, Any]:
@@ -201,7 +119,8 @@ class Parameterized(_Declared):
                 return value
             return place.floats(value) if field.conversion == "floats" else place.convert(value)
 
-        copy = self._replaced({**self._mapped(convert, lambda one: one._placed(place)), "_placement": place})
+        values = self._mapped(convert, lambda one: one._placed(place))
+        copy = self._assembled({**self.__dict__, **values, "_placement": place, "_valid": None})
         if unseen:
             object.__setattr__(copy, "_valid", validity(copy, unseen))
         return copy
@@ -243,9 +162,7 @@ class Parameterized(_Declared):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._assembled, (
-            {name: value for name, value in self.__dict__.items() if name not in _BOOKKEEPING[1:]},
-        )
+        return self._assembled, (vars(self._replaced({})),)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -254,7 +171,7 @@ class Parameterized(_Declared):
 
     def copy(self, **changes: Any) -> Self:
         """The same object with some fields changed."""
-        new = self._assembled({name: value for name, value in self.__dict__.items() if name not in _BOOKKEEPING})
+        new = self._replaced({})
         plain = [name for name in changes if name in self.__dict__ and name not in self.table]
         for name in plain:
             object.__setattr__(new, name, changes.pop(name))
@@ -287,7 +204,8 @@ class Parameterized(_Declared):
     @property
     def batch_shape(self) -> Shape:
         """The shape of the collection of independent members that this object stands for."""
-        return self._batch_shape()
+        known = self.__dict__.get("_batch")
+        return tuple(self._batch_shape()) if known is None else known
 
     def _batch_shape(self) -> Shape:
         return ops.broadcast_shapes(*[shape for _, shape in self._batch_shapes()])
@@ -303,7 +221,7 @@ class Parameterized(_Declared):
                 parts = zip(value if isinstance(value, tuple) else (value,), self._part_ranks(name), strict=True)
                 shapes += [(name, one.batch_shape[: -rank or None]) for one, rank in parts]
                 continue
-            shape, rank = ops.shape(value), field.rank(self)
+            shape, rank = shape_of(value), field.rank(self)
             if len(shape) < rank:
                 raise InvalidParameterError(
                     f"{type(self).__name__}: {name} needs {rank} or more axes, got shape {shape}"
@@ -327,19 +245,3 @@ class Parameterized(_Declared):
 
     def __repr__(self) -> str:
         return printing.describe(self)
-
-
-class _Signature:
-    """Shows `help` and editors the constructor that the table gives."""
-
-    def __get__(self, instance: Any, owner: type[Parameterized]) -> inspect.Signature | None:
-        if instance is not None or owner.__init__ is not Parameterized.__init__:
-            return None
-        kinds = {False: inspect.Parameter.POSITIONAL_OR_KEYWORD, True: inspect.Parameter.KEYWORD_ONLY}
-        fields = owner.table.items()
-        return inspect.Signature(
-            [inspect.Parameter(name, kinds[field.kw_only], default=field.default) for name, field in fields]
-        )
-
-
-Parameterized.__signature__ = _Signature()  # type: ignore[attr-defined]

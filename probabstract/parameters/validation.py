@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from probabstract import ops
-from probabstract.ops import Array
+from probabstract.ops import Array, Shape
 from probabstract.parameters.constraints import Constraint
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.runtime.placement import host
@@ -19,10 +19,11 @@ class InvalidParameterError(ValueError):
     """A parameter is outside its constraint, or has a shape that does not fit."""
 
 
-def check_shapes(owner: "Parameterized") -> None:
+def check_shapes(owner: "Parameterized") -> Shape:
+    """The broadcast of the fields' batch shapes."""
     shapes = owner._batch_shapes()
     try:
-        ops.broadcast_shapes(*[shape for _, shape in shapes])
+        return ops.broadcast_shapes(*[shape for _, shape in shapes])
     except ValueError:
         listing = ", ".join(f"{name} {shape}" for name, shape in shapes)
         raise InvalidParameterError(f"{type(owner).__name__}: the batch shapes do not broadcast: {listing}") from None
@@ -36,11 +37,10 @@ def check_argument(owner: "Parameterized", name: str, value: Array, event_shape:
     if split < 0 or any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in lengths):
         wanted = str(tuple(event_shape)).replace("None", "any")
         raise ValueError(f"{title}: {name} has shape {shape}, which does not end in the event shape {wanted}")
-    shapes = owner._batch_shapes()
     try:
-        ops.broadcast_shapes(shape[:split], *[batch for _, batch in shapes])
+        ops.broadcast_shapes(shape[:split], owner.batch_shape)
     except ValueError:
-        listing = ", ".join(f"{field} {batch}" for field, batch in shapes)
+        listing = ", ".join(f"{field} {batch}" for field, batch in owner._batch_shapes())
         raise ValueError(
             f"{title}: {name} has shape {shape}, which does not broadcast with the batch: {listing}"
         ) from None

@@ -16,12 +16,7 @@ def run_for_real(function: Function) -> Function:
     return function
 
 
-def is_interpreted() -> bool:
-    """Whether such a compiler is reading this call."""
-    return _caller_is_compiler()
-
-
 @run_for_real
-def _caller_is_compiler() -> bool:
-    # Run as ordinary Python, the frame above is `is_interpreted`, in this module.
-    return sys._getframe(1).f_globals is not globals()
+def is_interpreted() -> bool:
+    """Whether such a compiler is reading this call, in which case it is the caller."""
+    return "_dynamo" in sys._getframe(1).f_code.co_filename

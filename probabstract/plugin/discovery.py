@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from functools import cache
 from types import SimpleNamespace
 
+import numpy as np
 import pluggy
 
 from probabstract.plugin import hooks
@@ -124,6 +125,8 @@ def owner_of(kind: type) -> Backend | None:
 
     Where one plugin extends another and both own the type, the selected one has it, and else the original.
     """
+    if kind is np.ndarray or kind is float:
+        return None
     owners = None if is_interpreted() else _owners.get(kind)
     if owners is None:
         owners = tuple([getattr(loaded, name) for name in _find_owners(kind)])

@@ -31,6 +31,14 @@ def gamma(seed: Seed, concentration: Array, shape: Any = (), *, like: Array = No
     return ops.exp(log_gamma(seed, concentration, shape, like=like))
 
 
+def _log_remainder(t: Array, log_v: Array) -> Array:
+    return log_v - t * (3 - t * (1.5 - t))
+
+
+def _log_remainder_series(t: Array, _: Array) -> Array:
+    return (t * t) * (t * t) * (-3 / 4 + t * (3 / 5 - t / 2))
+
+
 @ops.routine(fused=True, keeps_integers=True)
 def _log_gamma_at(k0: Array, k1: Array, elements: Array, a: Array) -> Array:
     """Marsaglia and Tsang (2000). Below 1, a draw at a + 1 is scaled by U^(1/a)."""
@@ -38,10 +46,10 @@ def _log_gamma_at(k0: Array, k1: Array, elements: Array, a: Array) -> Array:
     def propose(attempt: Array, elements: Array, d: Array) -> Array:
         z = normal_at(k0, k1, elements, 2 * attempt)
         t = z / ops.sqrt(9 * d)
-        curvature = special.log1pmx(ops.where(t > -1, t, 0))
-        bound = z * z / 6 + d * (3 * curvature - t * t * t)  # z²/2 + d(1 − v + log v) at v = (1 + t)³
-        is_accepted = (t > -1) & (ops.log(uniform_at(k0, k1, elements, 2 * attempt + 1)) < bound)
-        return ops.where(is_accepted, 3 * ops.log1p(t), ops.nan)
+        log_v = 3 * ops.log1p(t)
+        # The bound is z²/2 + d(1 − v + log v) at v = (1 + t)³, in which all but the fourth order cancels.
+        bound = d * ops.branch(d < 1000, _log_remainder, _log_remainder_series, t, log_v)
+        return ops.where(ops.log(uniform_at(k0, k1, elements, 2 * attempt + 1)) < bound, log_v, ops.nan)
 
     d = ops.where(a < 1, a + 1, a) - 1 / 3
     log_draw = ops.log(d) + until_accepted(propose, elements, d, needed=a > 0)

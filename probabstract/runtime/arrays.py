@@ -38,7 +38,7 @@ def on_host(value: Any) -> np.ndarray:
     if not is_interpreted():
         if array.dtype.kind not in "fiub":
             raise TypeError(f"expected real numbers, got {value!r:.80}")
-        if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
+        if array is not value and hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
             return np.where(value.mask, np.nan, array)
     return array
 
@@ -53,6 +53,8 @@ def peek(value: Array) -> np.ndarray | None:
 
 def shape_of(value: Array) -> Shape:
     """The shape as a tuple. Under a trace, a length that is not known yet is a scalar tensor."""
+    if type(value) is np.ndarray:
+        return tuple(value.shape)
     if type(value) in NUMBERS:
         return ()
     owner = owner_of(type(value))

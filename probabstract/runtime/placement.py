@@ -8,7 +8,7 @@ import numpy as np
 from probabstract.plugin import Array, Backend
 from probabstract.plugin.discovery import load, owner_of
 from probabstract.runtime import settings
-from probabstract.runtime.arrays import NUMBERS, dtype_of, is_array, on_host
+from probabstract.runtime.arrays import NUMBERS, dtype_of, is_array, is_native, on_host
 from probabstract.runtime.dtypes import is_float
 from probabstract.runtime.settings import thread
 
@@ -34,9 +34,13 @@ class Placement(NamedTuple):
         finally:
             thread.placement = outer
 
+    def holds(self, value: Any) -> bool:
+        """Whether `value` is already one of this backend's arrays, of the call's float type."""
+        return isinstance(value, self.backend.array_types) and self.backend.dtype_of(value) == self.dtype
+
     def cast(self, value: Array, dtype: str) -> Array:
         """`value` as a native array of this dtype."""
-        if type(value) not in NUMBERS and owner_of(type(value)) is None:
+        if type(value) not in NUMBERS and not is_native(value):
             value = on_host(value)
             if dtype == "int32" and dtype_of(value) == "int64" and np.abs(value).max(initial=0) >= 2**31:
                 raise OverflowError(
@@ -74,7 +78,7 @@ def decide(values: Iterable[Any]) -> Placement:
             continue
         owner = owner_of(type(value))
         if owner is None:
-            if not isinstance(value, float) and is_array(value):
+            if type(value) is np.ndarray or (not isinstance(value, float) and is_array(value)):
                 neutral_float = _wider(neutral_float, dtype_of(value))
             continue
         if backend is not None and owner is not backend:

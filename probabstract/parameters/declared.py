@@ -1,0 +1,118 @@
+"""From the fields declared in a class body to a constructor."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any, ClassVar, dataclass_transform
+
+from probabstract import ops
+from probabstract.parameters.fields import REQUIRED, Field, option, parameter, part
+from probabstract.plugin.discovery import suggest
+from probabstract.runtime.arrays import holds_native, is_native, on_host
+from probabstract.runtime.trees import Node
+
+BOOKKEEPING: dict[str, Any] = {
+    "_literals": (),  # the parameters that were typed as lists
+    "_batch": None,  # the batch shape, once known
+    "_placement": None,  # where a placed copy is
+    "_valid": None,  # which members of a placed copy are valid, if that could not be seen
+}
+"""What every object holds besides its fields."""
+
+
+class _Signature:
+    """Shows `help` and editors the constructor that the table gives."""
+
+    def __get__(self, instance: Any, owner: Any) -> inspect.Signature | None:
+        if instance is not None or owner.__init__.__qualname__ != "Parameterized.__init__":
+            return None
+        kinds = {False: inspect.Parameter.POSITIONAL_OR_KEYWORD, True: inspect.Parameter.KEYWORD_ONLY}
+        fields = owner.table.items()
+        return inspect.Signature(
+            [inspect.Parameter(name, kinds[field.kw_only], default=field.default) for name, field in fields]
+        )
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(parameter, part, option))
+class Declared(Node):
+    """Collects the fields of each subclass. A field that a subclass overrides with anything else leaves the table."""
+
+    table: ClassVar[dict[str, Field]] = {}
+    _positional: ClassVar[tuple[str, ...]] = ()
+
+    _subclass_keywords: ClassVar[tuple[str, ...]] = ("dtype", "parameters")
+    """What a subclass written in TFP's manner may pass up, besides the fields."""
+    __signature__ = _Signature()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        own = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
+        tables = {name: field for base in cls.__bases__[::-1] for name, field in getattr(base, "table", {}).items()}
+        inherited = [(name, field) for name, field in tables.items() if name not in vars(cls)]
+        by_position = [item for item in [*inherited, *own.items()] if not item[1].kw_only]
+        cls.table = dict(by_position + [item for item in [*own.items(), *inherited] if item[1].kw_only])
+        cls._positional = tuple(name for name, field in cls.table.items() if not field.kw_only)
+        for name in own:
+            delattr(cls, name)
+
+    def _store(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        literals = []
+        for name, value in self._bind(args, kwargs).items():
+            field = self.table.get(name)
+            if field is not None and field.kind == "parameter" and value is not None:
+                if isinstance(value, (list, tuple)):
+                    literals.append(name)
+                value = self._stored(name, field, value)
+            elif field is not None and field.kind == "part":
+                value = self._stored_part(name, field, value)
+            object.__setattr__(self, name, value)
+        for name, value in {**BOOKKEEPING, "_literals": tuple(literals)}.items():
+            object.__setattr__(self, name, value)
+
+    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        title, names = type(self).__name__, self._positional
+        if len(args) > len(names):
+            keywords = ", ".join(name for name, field in self.table.items() if field.kw_only)
+            raise TypeError(f"{title} takes by position only ({', '.join(names)}). Give these by keyword: {keywords}.")
+        given = dict(zip(names, args, strict=False))
+        for name, value in kwargs.items():
+            if name in given:
+                raise TypeError(f"{title} got two values for {name}")
+            if name in self.table:
+                given[name] = value
+            elif name not in self._subclass_keywords or self._is_built_in():
+                raise TypeError(f"{title} has no parameter {name!r}.{suggest(name, self.table)}")
+            elif value is not None and not isinstance(getattr(type(self), name, None), property):
+                given[name] = value
+        for name, field in self.table.items():
+            if name not in given:
+                given[name] = self.__dict__.get(name, field.default)
+                if given[name] is REQUIRED:
+                    raise TypeError(f"{title} needs {name}")
+        return given
+
+    def _stored(self, name: str, field: Field, value: Any) -> Any:
+        """Neutral data stays neutral, and a native tensor or variable is kept itself so that its updates are seen."""
+        if isinstance(value, (int, float)):
+            return float(value) if field.conversion == "floats" or isinstance(value, float) else on_host(value)
+        if holds_native(value):
+            return value if is_native(value) else ops.asarray(value)
+        try:
+            return on_host(value)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"{type(self).__name__}: {name} must be an array of numbers: {error}") from None
+
+    def _stored_part(self, name: str, field: Field, value: Any) -> Any:
+        members = tuple(value) if isinstance(value, (list, tuple)) else (value,)
+        if not (value is None and field.default is None) and not all(isinstance(one, Declared) for one in members):
+            raise TypeError(f"{type(self).__name__}: {name} must be a probabstract object, got {value!r:.80}")
+        return members if isinstance(value, (list, tuple)) else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_batch" in self.__dict__:  # the constructor has run
+            if name in self.table:
+                raise AttributeError(f"{type(self).__name__} is immutable: use .copy({name}=...)")
+            object.__setattr__(self, "_batch", None)
+        object.__setattr__(self, name, value)
+
+    def _is_built_in(self) -> bool:
+        return type(self).__module__.startswith("probabstract.")
