@@ -27,13 +27,15 @@ class Shift(Bijector):
     shift: Array = parameter(constraints.real)
 
     is_constant_jacobian = True
-    codomain = constraints.real
 
     def _forward(self, x: Array) -> Array:
         return x + self.shift
 
     def _inverse(self, y: Array) -> Array:
         return y - self.shift
+
+    def _linear(self, x: Array) -> Array:
+        return x
 
     def _forward_log_det_jacobian(self, x: Array) -> Array:
         return 0.0
@@ -46,13 +48,15 @@ class Scale(Bijector):
     log_scale: Array = parameter(constraints.real, default=None)
 
     is_constant_jacobian = True
-    codomain = constraints.real
 
     def _check(self) -> None:
         self._exactly_one("scale", "log_scale")
 
     def _factor(self) -> Array:
         return ops.exp(self.log_scale) if self.scale is None else self.scale
+
+    def _is_increasing(self) -> Array:
+        return True if self.scale is None else self.scale > 0
 
     def _forward(self, x: Array) -> Array:
         return x * self._factor()

@@ -1,15 +1,19 @@
 """The base class of bijectors."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from probabstract import ops
+from probabstract.bijectors import images
 from probabstract.ops import Array, Shape
 from probabstract.parameters import Parameterized, constraints, placed
-from probabstract.parameters.constraints import Constraint, Each, Interval
+from probabstract.parameters.constraints import Constraint
 from probabstract.parameters.validation import check_argument
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+Mapped = tuple[Array, Array]
+"""A value, and the log-determinant of the map that gave it."""
 
 
 class Bijector(Parameterized):
@@ -31,9 +35,12 @@ class Bijector(Parameterized):
     """What calling a bijector on another kind of object builds. The modules that define those kinds fill it in."""
 
     # Not annotated, since they are not fields: a subclass may set them, or make them properties.
-    forward_min_event_ndims = 0
-    is_constant_jacobian = False
-    domain = codomain = None  # type: Constraint | None
+    forward_min_event_ndims = cast(Any, 0)
+    is_constant_jacobian = cast(Any, False)
+    domain = codomain = cast(Any, constraints.real)
+    """The sets that x and y are in, or None for one that has no simple description."""
+    _is_injective = cast(Any, True)
+    """If not, `_inverse` and its log-determinant may give a tuple, with an entry for each preimage."""
 
     def __getattr__(self, name: str) -> Any:
         if name == "inverse_min_event_ndims":
@@ -49,83 +56,118 @@ class Bijector(Parameterized):
 
     @placed()
     def forward(self, x: Array) -> Array:
-        check_argument(self, "x", x, (None,) * self.forward_min_event_ndims)
-        return self._nan_if_invalid(self._forward(x), self.inverse_min_event_ndims)
+        return self._spoilt(self._forward(self._checked("x", x)), self.inverse_min_event_ndims)
 
     @placed()
     def inverse(self, y: Array) -> Array:
-        check_argument(self, "y", y, (None,) * self.inverse_min_event_ndims)
-        return self._nan_if_invalid(self._inverse(y), self.forward_min_event_ndims)
+        return self._spoilt(self._inverse(self._checked("y", y)), self.forward_min_event_ndims)
 
     @placed(constants=["event_ndims"])
     def forward_log_det_jacobian(self, x: Array, event_ndims: int | None = None) -> Array:
         """log |det ∂y/∂x|, for events that are the last `event_ndims` axes of x."""
-        self._check_rank("x", x, event_ndims, self.forward_min_event_ndims)
-        return self._per_event(self._forward_log_det_jacobian(x), x, event_ndims, self.forward_min_event_ndims)
+        log_det = self._forward_log_det_jacobian(self._checked("x", x, event_ndims))
+        return self._per_event(log_det, x, event_ndims, self.forward_min_event_ndims)
 
     @placed(constants=["event_ndims"])
     def inverse_log_det_jacobian(self, y: Array, event_ndims: int | None = None) -> Array:
         """log |det ∂x/∂y|, for events that are the last `event_ndims` axes of y."""
-        self._check_rank("y", y, event_ndims, self.inverse_min_event_ndims)
-        return self._per_event(self._inverse_log_det_jacobian(y), y, event_ndims, self.inverse_min_event_ndims)
+        log_det = self._inverse_log_det_jacobian(self._checked("y", y, event_ndims))
+        return self._per_event(log_det, y, event_ndims, self.inverse_min_event_ndims)
 
     @placed(constants=["event_ndims"])
-    def forward_and_log_det(self, x: Array, event_ndims: int | None = None) -> tuple[Array, Array]:
-        self._check_rank("x", x, event_ndims, self.forward_min_event_ndims)
-        y, log_det = self._forward_and_log_det(x)
+    def forward_and_log_det(self, x: Array, event_ndims: int | None = None) -> Mapped:
+        y, log_det = self._forward_and_log_det(self._checked("x", x, event_ndims))
         log_det = self._per_event(log_det, x, event_ndims, self.forward_min_event_ndims)
-        return self._nan_if_invalid(y, self.inverse_min_event_ndims), log_det
+        return self._spoilt(y, self.inverse_min_event_ndims), log_det
 
     @placed(constants=["event_ndims"])
-    def inverse_and_log_det(self, y: Array, event_ndims: int | None = None) -> tuple[Array, Array]:
-        self._check_rank("y", y, event_ndims, self.inverse_min_event_ndims)
-        x, log_det = self._inverse_and_log_det(y)
+    def inverse_and_log_det(self, y: Array, event_ndims: int | None = None) -> Mapped:
+        x, log_det = self._inverse_and_log_det(self._checked("y", y, event_ndims))
         log_det = self._per_event(log_det, y, event_ndims, self.inverse_min_event_ndims)
-        return self._nan_if_invalid(x, self.forward_min_event_ndims), log_det
+        return self._spoilt(x, self.forward_min_event_ndims), log_det
 
     def forward_event_shape(self, shape: Any) -> Shape:
-        return tuple(self._forward_event_shape(ops.as_shape(shape)))
+        return tuple(self._forward_event_shape(self._checked_shape(shape, self.forward_min_event_ndims)))
 
     def inverse_event_shape(self, shape: Any) -> Shape:
-        return tuple(self._inverse_event_shape(ops.as_shape(shape)))
+        return tuple(self._inverse_event_shape(self._checked_shape(shape, self.inverse_min_event_ndims)))
 
     def image(self, domain: Constraint) -> Constraint:
-        """The set that `domain` maps to: exactly for an interval under a scalar map, and else a set that holds it."""
-        rank = domain.event_ndims - self.forward_min_event_ndims + self.inverse_min_event_ndims
-        scalars = domain.base if isinstance(domain, Each) else domain
-        is_scalar_map = self.forward_min_event_ndims == self.inverse_min_event_ndims == 0
-        if (
-            is_scalar_map
-            and isinstance(scalars, Interval)
-            and (scalars is not constraints.real or self.codomain is None)
-        ):
-            image: Constraint = Interval(*self._image_of_ends(scalars.low, scalars.high), _either_way(scalars.ends))
-        else:
-            image = self.codomain or constraints.real
-        return Each(image, rank - image.event_ndims) if rank > image.event_ndims else image
+        """The set that `domain` maps to."""
+        return images.image(self, domain)
 
-    @placed()
-    def _image_of_ends(self, low: Array, high: Array) -> tuple[Array, Array]:
-        a, b = ops.stop_gradient(self._forward(low)), ops.stop_gradient(self._forward(high))
-        least, most = ops.minimum(a, b), ops.maximum(a, b)
-        return ops.where(ops.isnan(least), -ops.inf, least), ops.where(ops.isnan(most), ops.inf, most)
-
-    def _check_rank(self, name: str, value: Array, event_ndims: int | None, least: int) -> None:
+    def _checked(self, name: str, value: Array, event_ndims: int | None = None) -> Array:
+        """The argument called "x" or "y", if its shape fits."""
+        least = self.forward_min_event_ndims if name == "x" else self.inverse_min_event_ndims
         check_argument(self, name, value, (None,) * least)
         if event_ndims is not None and not least <= event_ndims <= value.ndim:
             raise ValueError(
-                f"{type(self).__name__}: event_ndims must be from {least} to {value.ndim}, got {event_ndims}"
+                f"{type(self).__name__}: event_ndims must be from {least} to the {value.ndim} axes of {name}, "
+                f"got {event_ndims}"
             )
+        if least and self._is_trusted():  # these refuse the lengths that they cannot map
+            (self._forward_event_shape if name == "x" else self._inverse_event_shape)(ops.shape(value))
+        return ops.astype(value, float)
+
+    def _checked_shape(self, shape: Any, least: int) -> Shape:
+        shape = ops.as_shape(shape)
+        if len(shape) < least:
+            raise ValueError(f"{type(self).__name__} needs events with {least} axes, got the shape {shape}")
+        return shape
+
+    def _require(self, holds: Any, wanted: str, shape: Shape) -> None:
+        """Refuse a shape. Under a trace `holds` may be a tensor, which passes."""
+        if holds is False:
+            raise ValueError(f"{type(self).__name__} needs {wanted}, got the shape {shape}")
+
+    def _spoilt(self, value: Array, event_ndims: int) -> Array:
+        if isinstance(value, tuple):
+            return tuple([self._nan_if_invalid(one, event_ndims) for one in value])
+        return self._nan_if_invalid(value, event_ndims)
 
     def _per_event(self, log_det: Array, value: Array, event_ndims: int | None, least: int) -> Array:
         """Spread a log-determinant over every smallest event in `value`, then sum it over the larger events."""
+        if isinstance(log_det, tuple):
+            return tuple([self._per_event(one, value, event_ndims, least) for one in log_det])
         log_det = self._nan_if_invalid(ops.astype(log_det, float))
         shape = ops.broadcast_shapes(ops.shape(value)[: value.ndim - least], ops.shape(log_det), self.batch_shape)
         summed = () if event_ndims is None else tuple(range(least - event_ndims, 0))
         return ops.sum(ops.broadcast_to(log_det, shape), summed)
 
+    @placed()
+    def _preimages(self, y: Array) -> list[Mapped]:
+        """Each x that maps to y, with log |det ∂x/∂y|. Where there is none that is -inf, beside a harmless x."""
+        return self._find_preimages(self._checked("y", y))
+
+    def _find_preimages(self, y: Array) -> list[Mapped]:
+        return images.preimages_of_step(self, y)
+
+    def _span(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
+        return images.span_of_step(self, low, high)
+
+    def _branches(self, y: Array) -> list[Mapped]:
+        """The preimages of a y that is in the codomain."""
+        x, log_det = self.inverse_and_log_det(y)
+        return list(zip(x, log_det, strict=True)) if isinstance(x, tuple) else [(x, log_det)]
+
+    def _is_trusted(self) -> bool:
+        """Whether this keeps the library's own conventions: a declared codomain, and limits as values at infinity."""
+        return self._is_built_in()
+
+    def _is_increasing(self) -> Any:
+        """Whether a scalar map rises on its domain, or falls. None leaves that to be found from its values."""
+        return True if self._is_trusted() else None
+
+    def _is_affine(self) -> bool:
+        parts = [one for value in vars(self).values() for one in (value if isinstance(value, tuple) else [value])]
+        return self.is_constant_jacobian and all(one._is_affine() for one in parts if isinstance(one, Bijector))
+
+    def _linear(self, x: Array) -> Array:
+        """An affine map without its shift."""
+        return self.forward(x) - self.forward(ops.zeros_like(x))
+
     def _is_elementwise(self) -> bool:
-        return self.forward_min_event_ndims == 0
+        return self.forward_min_event_ndims == self.inverse_min_event_ndims == 0
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Bijector, method)
@@ -146,29 +188,39 @@ class Bijector(Parameterized):
     def _inverse_log_det_jacobian(self, y: Array) -> Array:
         return self._inverse_and_log_det(y)[1]
 
-    def _forward_and_log_det(self, x: Array) -> tuple[Array, Array]:
+    def _forward_and_log_det(self, x: Array) -> Mapped:
         y = self._forward(x)
         if self._defines("_forward_log_det_jacobian"):
             return y, self._forward_log_det_jacobian(x)
         if self._defines("_inverse_log_det_jacobian") or self._defines("_inverse_and_log_det"):
-            return y, -self._inverse_log_det_jacobian(y)
+            return y, -single(self, self._inverse_log_det_jacobian(y))
         raise NotImplementedError(
             f"{type(self).__name__} defines neither _forward_log_det_jacobian nor _inverse_log_det_jacobian"
         )
 
-    def _inverse_and_log_det(self, y: Array) -> tuple[Array, Array]:
+    def _inverse_and_log_det(self, y: Array) -> Mapped:
         x = self._inverse(y)
-        return x, self._inverse_log_det_jacobian(y) if self._defines(
-            "_inverse_log_det_jacobian"
-        ) else -self._forward_log_det_jacobian(x)
+        if self._defines("_inverse_log_det_jacobian"):
+            return x, self._inverse_log_det_jacobian(y)
+        if isinstance(x, tuple):
+            return x, tuple([-self._forward_log_det_jacobian(one) for one in x])
+        return x, -self._forward_log_det_jacobian(x)
 
     def _forward_event_shape(self, shape: Shape) -> Shape:
         return shape
 
     def _inverse_event_shape(self, shape: Shape) -> Shape:
-        return shape
+        return self._forward_event_shape(shape) if self._is_trusted() else shape
 
 
-def _either_way(ends: str) -> str:
-    """The ends of an image, without knowing whether the map turned the interval round."""
-    return "()" if ends == "()" else "[]"
+def single(bijector: Bijector, result: Array) -> Array:
+    """What the inverse of `bijector` gave, if that is one array."""
+    if isinstance(result, tuple):
+        raise NotImplementedError(f"{type(bijector).__name__} maps several points to one, so it has no single inverse")
+    return result
+
+
+def check_bijectors(owner: Parameterized, *parts: Any) -> None:
+    for one in parts:
+        if not isinstance(one, Bijector):
+            raise TypeError(f"{type(owner).__name__} needs a bijector, got {one!r:.80}")

@@ -3,31 +3,30 @@
 from collections.abc import Sequence
 
 from probabstract import ops
-from probabstract.bijectors.bijector import Bijector
+from probabstract.bijectors.bijector import Bijector, Mapped, check_bijectors, single
+from probabstract.bijectors.images import Image, last, span
 from probabstract.ops import Array, Shape
-from probabstract.parameters import part
-from probabstract.parameters.constraints import Constraint
+from probabstract.parameters import constraints, part
+from probabstract.parameters.constraints import Constraint, Each
 
 
-class Chain(Bijector):
-    """The bijectors applied from right to left, as functions compose: `Chain([f, g])` is f(g(x))."""
+class Composite(Bijector):
+    """A bijector that is other bijectors, one after another."""
 
-    bijectors: Sequence[Bijector] = part(default=())
-
-    def _check(self) -> None:
-        if not isinstance(self.bijectors, tuple) or not all(isinstance(one, Bijector) for one in self.bijectors):
-            raise TypeError(f"Chain takes a list of bijectors, got {self.bijectors!r}")
+    def _steps(self) -> Sequence[Bijector]:
+        """In the order in which `forward` applies them."""
+        raise NotImplementedError
 
     def _ranks(self) -> list[int]:
         """The smallest event rank at the input, then after each step."""
         changes, least = [0], 0
-        for one in self.bijectors[::-1]:
+        for one in self._steps():
             least = max(least, one.forward_min_event_ndims - changes[-1])
             changes.append(changes[-1] + one.inverse_min_event_ndims - one.forward_min_event_ndims)
         return [least + change for change in changes]
 
     @property
-    def forward_min_event_ndims(self) -> int:  # type: ignore[override]
+    def forward_min_event_ndims(self) -> int:
         return self._ranks()[0]
 
     @property
@@ -35,52 +34,107 @@ class Chain(Bijector):
         return self._ranks()[-1]
 
     @property
-    def is_constant_jacobian(self) -> bool:  # type: ignore[override]
-        return all(one.is_constant_jacobian for one in self.bijectors)
+    def is_constant_jacobian(self) -> bool:
+        return all(one.is_constant_jacobian for one in self._steps())
 
-    def _part_ranks(self, name: str) -> list[int]:
-        # A step that acts on smaller events than it is handed spends its last batch axes inside the chain's event.
-        steps = zip(self.bijectors[::-1], self._ranks(), strict=False)
-        return [rank - one.forward_min_event_ndims for one, rank in steps][::-1]
+    @property
+    def _is_injective(self) -> bool:
+        return all(one._is_injective for one in self._steps())
+
+    @property
+    def codomain(self) -> Constraint:
+        rank = self.forward_min_event_ndims
+        return self.image(Each(constraints.real, rank) if rank else constraints.real)
+
+    @property
+    def domain(self) -> None:
+        return None
 
     def image(self, domain: Constraint) -> Constraint:
-        for one in self.bijectors[::-1]:
-            domain = one.image(domain)
-        return domain
+        reached = domain
+        for one in self._steps():
+            if isinstance(reached, Image):  # one inversion of the whole tests it
+                return Image(self, domain)
+            reached = one.image(reached)
+        return reached
+
+    def _span(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
+        direction = ops.asarray(1.0)
+        for one in self._steps():
+            low, high, turn = span(one, low, high)
+            direction = direction * turn
+        return low, high, direction
 
     def _forward(self, x: Array) -> Array:
-        for one in self.bijectors[::-1]:
+        for one in self._steps():
             x = one.forward(x)
         return x
 
+    def _linear(self, x: Array) -> Array:
+        for one in self._steps():
+            x = one._linear(x)
+        return x
+
     def _inverse(self, y: Array) -> Array:
-        for one in self.bijectors:
-            y = one.inverse(y)
+        for one in self._steps()[::-1]:
+            y = single(one, one.inverse(y))
         return y
 
-    def _forward_and_log_det(self, x: Array) -> tuple[Array, Array]:
-        total = ops.asarray(0.0)
-        for one, rank in zip(self.bijectors[::-1], self._ranks(), strict=False):
+    def _forward_and_log_det(self, x: Array) -> Mapped:
+        total = 0.0
+        for one, rank in zip(self._steps(), self._ranks(), strict=False):
             x, log_det = one.forward_and_log_det(x, rank)
             total = total + log_det
         return x, total
 
-    def _inverse_and_log_det(self, y: Array) -> tuple[Array, Array]:
-        total = ops.asarray(0.0)
-        for one, rank in zip(self.bijectors, self._ranks()[::-1], strict=False):
+    def _inverse_and_log_det(self, y: Array) -> Mapped:
+        total = 0.0
+        for one, rank in zip(self._steps()[::-1], self._ranks()[::-1], strict=False):
             y, log_det = one.inverse_and_log_det(y, rank)
-            total = total + log_det
+            total = total + single(one, log_det)
         return y, total
 
+    def _find_preimages(self, y: Array) -> list[Mapped]:
+        branches = [(y, self._per_event(0.0, y, None, self.inverse_min_event_ndims))]
+        for one, rank in zip(self._steps()[::-1], self._ranks()[::-1], strict=False):
+            axes = last(rank - one.inverse_min_event_ndims)
+            if axes and not one._is_injective and len(one._preimages(branches[0][0])) > 1:
+                raise NotImplementedError(f"{type(one).__name__} maps several points to one, in each entry of an event")
+            branches = [
+                (x, ops.where(total == -ops.inf, total, total + ops.sum(log_det, axes)))
+                for y, total in branches
+                for x, log_det in one._preimages(y)
+            ]
+        return branches
+
     def _forward_event_shape(self, shape: Shape) -> Shape:
-        for one in self.bijectors[::-1]:
+        for one in self._steps():
             shape = one.forward_event_shape(shape)
         return shape
 
     def _inverse_event_shape(self, shape: Shape) -> Shape:
-        for one in self.bijectors:
+        for one in self._steps()[::-1]:
             shape = one.inverse_event_shape(shape)
         return shape
+
+
+class Chain(Composite):
+    """The bijectors applied from right to left, as functions compose: `Chain([f, g])` is f(g(x))."""
+
+    bijectors: Sequence[Bijector] = part(default=None)
+
+    def _check(self) -> None:
+        if isinstance(self.bijectors, Bijector):
+            raise TypeError(f"Chain takes a list of bijectors, got {self.bijectors!r}")
+        check_bijectors(self, *self._steps())
+
+    def _steps(self) -> Sequence[Bijector]:
+        return (self.bijectors or ())[::-1]
+
+    def _part_ranks(self, name: str) -> list[int]:
+        # A step that acts on smaller events than it is handed spends its last batch axes inside the chain's event.
+        steps = zip(self._steps(), self._ranks(), strict=False)
+        return [rank - one.forward_min_event_ndims for one, rank in steps][::-1]
 
 
 Bijector._composers[Bijector] = lambda outer, inner: Chain([outer, inner])

@@ -6,8 +6,22 @@ from typing import Any
 
 from probabstract.bijectors.affine import Identity
 from probabstract.bijectors.bijector import Bijector
+from probabstract.bijectors.chain import Chain
 from probabstract.bijectors.exponential import Exp
+from probabstract.bijectors.images import Image
+from probabstract.bijectors.matrices import (
+    CholeskyOuterProduct,
+    CorrelationCholesky,
+    CorrMatrixCholesky,
+    FillScaleTriL,
+    FillTriangular,
+    lower_triangular,
+    upper_triangular,
+)
 from probabstract.bijectors.sigmoid import Sigmoid, ToInterval
+from probabstract.bijectors.tail_weights import Sinh
+from probabstract.bijectors.vectors import Ascending, IteratedSigmoidCentered, UnitVector, ZeroSum
+from probabstract.bijectors.wrappers import Invert
 from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Constraint, Each, Interval
 
@@ -57,5 +71,19 @@ def _onto_interval(interval: Interval) -> Bijector:
 _FACTORIES: dict[Any, Factory] = {
     Interval: _onto_interval,
     Each: lambda each: for_constraint(each.base),
+    Image: lambda image: Chain([image.bijector, for_constraint(image.base)]),
     constraints.log_weights: lambda _: Identity(),
+    # Weights mean the same at any scale, so one scale is enough. The inverse takes them at any.
+    constraints.weights: lambda _: IteratedSigmoidCentered(),
+    constraints.simplex: lambda _: IteratedSigmoidCentered(),
+    constraints.ordered: lambda _: Ascending(),
+    constraints.zero_sum: lambda _: ZeroSum(),
+    lower_triangular: lambda _: FillTriangular(),
+    upper_triangular: lambda _: FillTriangular(upper=True),
+    constraints.lower_cholesky: lambda _: FillScaleTriL(Exp(), None),
+    constraints.positive_definite: lambda _: Chain([CholeskyOuterProduct(), FillScaleTriL(Exp(), None)]),
+    # Without Sinh, a flat density on these sets has power-law tails in x, which gradient samplers cross slowly.
+    constraints.sphere: lambda _: Chain([UnitVector(), Sinh()]),
+    constraints.correlation_cholesky: lambda _: Chain([CorrelationCholesky(), Sinh()]),
+    constraints.correlation_matrix: lambda _: Chain([Invert(CorrMatrixCholesky()), CorrelationCholesky(), Sinh()]),
 }

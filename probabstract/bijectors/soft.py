@@ -1,6 +1,7 @@
 """Smooth, invertible stand-ins for maps with corners or steps."""
 
 import math
+from collections.abc import Iterable
 
 from probabstract import ops, special
 from probabstract.bijectors.bijector import Bijector
@@ -46,6 +47,63 @@ class Softplus(Bijector):
 
     def _inverse_log_det_jacobian(self, y: Array) -> Array:
         return -special.log1mexp(-self._rise(y))
+
+
+class SoftClip(Bijector):
+    """Nearly x between `low` and `high`, which it nears smoothly over about `hinge_softness`. Either may be None."""
+
+    low: Array = parameter(constraints.real, default=None)
+    high: Array = parameter(constraints.real, default=None)
+    hinge_softness: Array = parameter(constraints.positive, default=None)
+
+    def _rules(self) -> Iterable[tuple[Array, str]]:
+        return [] if self.low is None or self.high is None else [(self.low < self.high, "low must be below high")]
+
+    @property
+    def codomain(self) -> Interval:
+        return Interval(-math.inf if self.low is None else self.low, math.inf if self.high is None else self.high, "()")
+
+    def _softness(self) -> Array:
+        return 1.0 if self.hinge_softness is None else self.hinge_softness
+
+    def _walls(self) -> list[tuple[Array, Array]]:
+        """Each bound, with the softness signed to point inwards from it."""
+        c = self._softness()
+        return [(bound, inward) for bound, inward in [(self.low, c), (self.high, -c)] if bound is not None]
+
+    def _excess(self) -> Array:
+        """Two hinges span a little more than high − low: this much more, as a share of it."""
+        width = (self.high - self.low) / self._softness()
+        return ops.softplus(-width) / width
+
+    def _forward_and_log_det(self, x: Array) -> tuple[Array, Array]:
+        walls = self._walls()
+        if len(walls) < 2:
+            return _hinge(x, *walls[0]) if walls else (x, 0.0)
+        c, excess = self._softness(), self._excess()
+        above, under = (x - self.low) / c, (self.high - x) / c
+        width = (self.high - self.low) / c
+        # In units of c, y is softplus(used) above low and softplus(room) below high, before shrinking to fit.
+        room = ops.where(above > 0, under - ops.softplus(-above), width - ops.softplus(above))
+        used = ops.where(room > 0, above - ops.softplus(-room), width - ops.softplus(-above) - ops.softplus(room))
+        from_low, from_high = c * ops.softplus(used) / (1 + excess), c * ops.softplus(room) / (1 + excess)
+        y = ops.where(from_low < from_high, self.low + from_low, self.high - from_high)
+        nudge = c * (ops.softplus(-used) - ops.softplus(-room)) - from_low * excess
+        y = ops.where((above > 1) & (under > 1), x + nudge, y)
+        return y, ops.log_sigmoid(above) + ops.log_sigmoid(room) - ops.log1p(excess)
+
+    def _inverse(self, y: Array) -> Array:
+        walls = self._walls()
+        excess = self._excess() if len(walls) == 2 else 0.0
+        x = y + (y - self.low) * excess if len(walls) == 2 else y
+        for bound, c in walls:
+            x = x + c * special.log1mexp((bound - y) * (1 + excess) / c)
+        return x
+
+
+def _hinge(x: Array, bound: Array, c: Array) -> tuple[Array, Array]:
+    z = (x - bound) / c
+    return ops.where(z > 0, x + c * ops.softplus(-z), bound + c * ops.softplus(z)), ops.log_sigmoid(z)
 
 
 class Softfloor(Bijector):
