@@ -25,7 +25,7 @@ class Uniform(Distribution):
         return self.high - self.low
 
     def _sample(self, key: Key, shape: Shape) -> Array:
-        return self._quantile(random.uniform(key, shape))
+        return ops.minimum(self.low + self._width() * random.uniform(key, shape), self.high)
 
     def _log_prob(self, x: Array) -> Array:
         return 0 * x - ops.log(self._width())  # some frameworks give no gradient for an unused x

@@ -1,0 +1,31 @@
+"""Every Python block in the manual runs, in order within its page."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from probabstract.plugin import discovery
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def code_of(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    monkeypatch.setattr(discovery.registry(), "specs", dict(discovery.registry().specs))  # one page adds a plugin
+    (tmp_path / "page.py").write_text(code_of(page), encoding="utf-8")
+    assert runpy.run_path("page.py")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)[)#]", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
