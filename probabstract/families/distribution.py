@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from probabstract import ops, random
-from probabstract.families import divergence, tails
+from probabstract.families import divergence, numerical, tails
 from probabstract.ops import Array, Shape
 from probabstract.parameters import Parameterized, constraints, option, placed
 from probabstract.parameters.constraints import Constraint
@@ -21,7 +21,7 @@ class Distribution(Parameterized):
 
     A subclass declares its parameters and gives `_log_prob` and `_sample`, with `_support` and `_event_shape` unless it
     is over real scalars. Each other public method has a private formula of the same name. Formulas see native floats,
-    and only values inside the support.
+    and only values inside the support. A scalar distribution gets the formulas it leaves out from `numerical`.
     """
 
     allow_nan_stats: bool = option(default=True, kw_only=True)
@@ -29,6 +29,8 @@ class Distribution(Parameterized):
     _subclass_keywords = ("dtype", "parameters", "reparameterization_type")
     has_atoms = False
     """Whether single points of a continuous support carry mass."""
+    _has_several_modes = False
+    """Whether a built-in family's mass may lie in places far apart, which numerical methods must then look for."""
 
     @property
     def event_shape(self) -> Shape:
@@ -174,6 +176,17 @@ class Distribution(Parameterized):
     def _missing(self, method: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} has no {method}")
 
+    def _has_density(self) -> bool:
+        return self._defines("_log_prob") or self._defines("log_prob") or hasattr(self, "_prob")
+
+    def _has_tails(self) -> bool:
+        return any(self._defines(name) for name in tails.SOURCES)
+
+    def _require_density(self, method: str) -> None:
+        """Raise unless `method` can be had by summing or integrating the density of a scalar."""
+        if self._value_shape() or self.has_atoms or not self._has_density():
+            raise self._missing(method)
+
     def _event_shape(self) -> Shape:
         return ()
 
@@ -187,7 +200,9 @@ class Distribution(Parameterized):
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         if not hasattr(self, "_sample_n"):
-            raise self._missing("sample")
+            if self._value_shape() or not (self._defines("_quantile") or self._has_tails() or self._has_density()):
+                raise self._missing("sample")
+            return self.quantile(random.uniform(key, shape))
         # TFP's form gives whole batches, so any axis that `shape` widens the batch along is drawn as further samples.
         batch = (*[1] * (len(shape) - len(self.batch_shape)), *self.batch_shape)
         repeats = [length // own for length, own in zip(shape, batch, strict=True)]
@@ -218,18 +233,27 @@ class Distribution(Parameterized):
     def _log_survival_function(self, x: Array) -> Array:
         return tails.derived(self, "_log_survival_function", x)
 
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        """`_log_cdf` and `_log_survival_function` at once. It serves when none of the four above is given."""
+        self._require_density("cdf")
+        return numerical.log_tails(self, x)
+
     def _quantile(self, p: Array) -> Array:
-        raise self._missing("quantile")
+        if not self._has_tails():
+            self._require_density("quantile")
+        return numerical.quantile(self, p)
 
     def _mean(self) -> Array:
-        raise self._missing("mean")
+        self._require_density("mean")
+        return numerical.mean(self)
 
     def _variance(self) -> Array:
         if self._defines("_stddev"):
             return ops.square(self._stddev())
         if self._defines("_covariance"):
             return ops.diagonal(self._covariance())
-        raise self._missing("variance")
+        self._require_density("variance")
+        return numerical.variance(self)
 
     def _stddev(self) -> Array:
         return ops.sqrt(self._variance())
@@ -238,7 +262,9 @@ class Distribution(Parameterized):
         raise self._missing("covariance")
 
     def _mode(self) -> Array:
-        raise self._missing("mode")
+        self._require_density("mode")
+        return numerical.mode(self)
 
     def _entropy(self) -> Array:
-        raise self._missing("entropy")
+        self._require_density("entropy")
+        return numerical.entropy(self)

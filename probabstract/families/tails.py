@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from probabstract import ops, special
+from probabstract.families.numerical import scalar_support
 from probabstract.ops import Array
 from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Interval
@@ -17,8 +18,7 @@ def _interval(distribution: "Distribution", value: Array) -> Interval:
     if distribution.event_shape:
         raise NotImplementedError(f"{type(distribution).__name__} is not scalar, so it has no cdf or quantile")
     check_argument(distribution, "value", value, ())
-    support = distribution._support()
-    return support if isinstance(support, Interval) else constraints.real
+    return scalar_support(distribution)
 
 
 def probability(
@@ -49,7 +49,7 @@ def quantile(distribution: "Distribution", p: Array) -> Array:
     )
 
 
-_SOURCES: dict[str, dict[str, Callable[[Array], Array]]] = {
+SOURCES: dict[str, dict[str, Callable[[Array], Array]]] = {
     name: sources
     for plain, log, other_plain, other_log in [
         ("_cdf", "_log_cdf", "_survival_function", "_log_survival_function"),
@@ -64,8 +64,10 @@ _SOURCES: dict[str, dict[str, Callable[[Array], Array]]] = {
 
 
 def derived(distribution: "Distribution", name: str, x: Array) -> Array:
-    """The tail function `name`, from one that the distribution defines."""
-    for source, convert in _SOURCES[name].items():
+    """The tail function `name`, from another that the distribution defines, or else from its `_log_tails`."""
+    for source, convert in SOURCES[name].items():
         if distribution._defines(source):
             return convert(getattr(distribution, source)(x))
-    raise distribution._missing(name.lstrip("_"))
+    lower, upper = distribution._log_tails(x)
+    log_tail = lower if "cdf" in name else upper
+    return log_tail if "log" in name else ops.exp(log_tail)

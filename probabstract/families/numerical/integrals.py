@@ -1,0 +1,147 @@
+"""Tails, moments and entropy from the density or mass alone."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from probabstract import ops, special
+from probabstract.families.numerical import sums
+from probabstract.families.numerical.panels import Axis, nodes_and_weights
+from probabstract.families.numerical.peaks import Peak, climb, landmarks
+from probabstract.families.numerical.searches import ends, leading, scalar_support, search
+from probabstract.ops import Array
+from probabstract.parameters import placed
+
+if TYPE_CHECKING:
+    from probabstract.families.distribution import Distribution
+
+MOST_LISTED = 4096
+"""A support of so few whole numbers, with plain numbers for bounds, is summed in full."""
+
+
+def _bulk(distribution: "Distribution", low: Array, high: Array, marks: Array) -> Peak:
+    """Where the mass between the bounds lies. Weighing a density by its distance from them steers clear of poles."""
+    whole = scalar_support(distribution).is_discrete
+
+    def height(x: Array) -> Array:
+        room = ops.minimum(x - low, high - x) + float(whole)
+        return distribution.log_prob(x) + ops.where(room < ops.inf, ops.log(room), 0)
+
+    return climb(height, low, high, marks, whole=whole, exactly=False)
+
+
+@search
+def _centre(distribution: "Distribution", low: Array, high: Array) -> Array:
+    return _bulk(distribution, low, high, None).x
+
+
+@search
+def _rule(distribution: "Distribution", low: Array, high: Array, *, is_tail: bool) -> tuple[Array, Array, Array]:
+    """Points and weights for the mass between the bounds, and which points are about as far out as any can be."""
+    support, limits = scalar_support(distribution), ops.finfo(low)
+    marks = None if is_tail else landmarks(distribution, low, high)
+    peak = _bulk(distribution, low, high, marks)
+    # Only kinks, jumps and further modes need many rounds. Moments stop where a square would soon overflow.
+    is_smooth = distribution._is_built_in() and marks is None and (is_tail or support.is_discrete)
+    rounds, farthest = 3 if is_smooth else limits.bits // 4, math.log(limits.max) * (1 if is_tail else 0.4)
+    is_plain = isinstance(support.low, (int, float)) and isinstance(support.high, (int, float))
+    if not support.is_discrete:
+        axis = Axis(low, peak.x, peak.x, high, ops.maximum(peak.width, limits.eps * ops.abs(peak.x)))
+        points, weights = nodes_and_weights(distribution.log_prob, axis, marks, rounds=rounds, farthest=farthest)
+    elif is_plain and support.high - support.low < MOST_LISTED:
+        points = leading(range(int(support.low), int(support.high) + 1), low) + ops.zeros_like(low)
+        is_between = ops.where((low <= points) & (points <= high), 1.0, 0.0)
+        weights = sums.that_matter(distribution.log_prob(points), is_between, ops.maximum(peak.height, -limits.max))
+    else:
+        points, weights = sums.points_and_weights(distribution.log_prob, low, high, peak, marks, rounds, farthest)
+    points = ops.where(weights != 0, points, peak.x)
+    return points, weights, ops.log(ops.abs(points - peak.x)) - ops.log(ops.maximum(peak.width, 1)) > farthest - 7
+
+
+class _Shares(NamedTuple):
+    """Points along the first axis, each with its share of the mass between two bounds."""
+
+    points: Array
+    shares: Array
+    log_probs: Array
+    log_mass: Array
+    is_remote: Array
+
+
+def _following(points: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """Constant points, made to move with the bounds, and the logarithm of the factor that stretches their weights."""
+    has_low, has_high = ops.isfinite(low), ops.isfinite(high)
+    low, high = ops.where(has_low, low, 0), ops.where(has_high, high, 0)
+    fixed_low, fixed_high = ops.stop_gradient(low), ops.stop_gradient(high)
+    length = ops.where(has_low & has_high & (fixed_low < fixed_high), fixed_high - fixed_low, ops.inf)
+    with_low = ops.where(has_high, (fixed_high - points) / length, 1)
+    with_high = ops.where(has_low, (points - fixed_low) / length, 1)
+    low_shift, high_shift = low - fixed_low, high - fixed_high
+    return points + with_low * low_shift + with_high * high_shift, ops.log1p((high_shift - low_shift) / length)
+
+
+def _shares(distribution: "Distribution", low: Array, high: Array, *, is_tail: bool) -> _Shares:
+    points, weights, is_remote = _rule(distribution, low, high, is_tail=is_tail)
+    log_stretch = 0.0
+    if not scalar_support(distribution).is_discrete:
+        points, log_stretch = _following(points, low, high)
+    log_probs = distribution.log_prob(points)
+    log_weights = ops.log(ops.abs(weights))
+    top = ops.stop_gradient(ops.max(log_probs + log_weights, 0))
+    is_empty = top == -ops.inf
+    terms = ops.sign(weights) * ops.exp((log_probs - ops.where(is_empty, 0, top)) + log_weights)
+    total = ops.where(is_empty, 1, ops.sum(terms, 0))
+    return _Shares(points, terms / total, log_probs, top + ops.log(total) + log_stretch, is_remote)
+
+
+def log_tails(distribution: "Distribution", x: Array) -> tuple[Array, Array]:
+    """log P(X ≤ x) and log P(X > x) inside the support. The side away from the bulk is summed, and gives the other."""
+    low, high = ends(distribution)
+    is_lower = x < _centre(distribution, low, high)
+    after = x + 1 if scalar_support(distribution).is_discrete else x
+    low, high = ops.where(is_lower, low, after), ops.where(is_lower, x, high)
+    near = ops.minimum(_shares(distribution, low, high, is_tail=True).log_mass, 0)
+    far = special.log1mexp(near)
+    return ops.where(is_lower, near, far), ops.where(is_lower, far, near)
+
+
+def _everywhere(distribution: "Distribution") -> _Shares:
+    return _shares(distribution, *ends(distribution), is_tail=False)
+
+
+def _average(spread: _Shares, values: Array) -> Array:
+    """Infinite if the farthest points still add to it, and NaN if they pull both ways or some mass was not found."""
+    terms = spread.shares * ops.where(spread.shares != 0, values, 0)
+    remote, size = ops.where(spread.is_remote, terms, 0), ops.sum(ops.abs(terms), 0)
+    rises, falls = [ops.sum(ops.maximum(sign * remote, 0), 0) > size / 200 for sign in (1, -1)]
+    average = ops.where(rises, ops.inf, ops.where(falls, -ops.inf, ops.sum(terms, 0)))
+    return ops.where((rises & falls) | (ops.abs(spread.log_mass) > 0.01), ops.nan, average)
+
+
+@placed(constants=["function"])
+def expectation(distribution: "Distribution", function: Callable[[Array], Array]) -> Array:
+    """E[function(X)] for a scalar distribution, by summation or quadrature. It carries gradients.
+
+    `function` is elementwise and should be smooth. It is given points along a new axis ahead of the batch's.
+    """
+    distribution._require_density("expectation by quadrature")
+    spread = _everywhere(distribution)
+    return _average(spread, function(spread.points))
+
+
+def mean(distribution: "Distribution") -> Array:
+    spread = _everywhere(distribution)
+    return _average(spread, spread.points)
+
+
+def variance(distribution: "Distribution") -> Array:
+    spread = _everywhere(distribution)
+    centre = _average(spread, spread.points)
+    gaps = spread.points - ops.where(ops.isfinite(centre), centre, 0)
+    second = _average(spread, gaps * gaps) - ops.square(ops.sum(spread.shares * gaps, 0))
+    return ops.where(ops.isfinite(centre), second, ops.abs(centre))
+
+
+def entropy(distribution: "Distribution") -> Array:
+    spread = _everywhere(distribution)
+    return _average(spread, -spread.log_probs)
