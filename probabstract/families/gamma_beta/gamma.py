@@ -1,13 +1,10 @@
-from probabstract import ops, random, special
-from probabstract.families.continuous.normal import LOG_SQRT_2PI
-from probabstract.families.distribution import Distribution
-from probabstract.ops import Array, Shape
+from probabstract import ops
+from probabstract.families.gamma_beta.of_gamma import PowerOfGamma
+from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
-from probabstract.parameters.constraints import Constraint
-from probabstract.random import Key
 
 
-class Gamma(Distribution):
+class Gamma(PowerOfGamma):
     """The Gamma distribution, with density bᵃ xᵃ⁻¹ e⁻ᵇˣ / Γ(a) for concentration a and rate b, or its logarithm."""
 
     concentration: Array = parameter(constraints.positive)
@@ -23,17 +20,17 @@ class Gamma(Distribution):
     def _log_rate(self) -> Array:
         return self.log_rate if self.rate is None else ops.log(self.rate)
 
-    def _support(self) -> Constraint:
-        return constraints.nonnegative
-
-    def _sample(self, key: Key, shape: Shape) -> Array:
-        return random.gamma(key, self.concentration, shape) / self._rate()
-
-    def _log_prob(self, x: Array) -> Array:
-        return self._log_rate() + special.log_poisson_term(self.concentration - 1, self._rate() * x)
+    def _z(self, x: Array) -> Array:
+        if self.rate is not None:
+            return self.rate * x
+        root = ops.exp(self.log_rate / 2)  # the rate itself may overflow
+        return root * x * root
 
     def _mean(self) -> Array:
         return self.concentration / self._rate()
+
+    def _variance(self) -> Array:
+        return self._mean() / self._rate()
 
     def _stddev(self) -> Array:
         return ops.sqrt(self.concentration) / self._rate()
@@ -41,8 +38,14 @@ class Gamma(Distribution):
     def _mode(self) -> Array:
         return ops.maximum(self.concentration - 1, 0) / self._rate()
 
-    def _entropy(self) -> Array:
-        # a + log Γ(a) + (1 − a) ψ(a), with the terms that cancel at large a taken out.
-        a = self.concentration
-        remainders = special.stirling_remainder(a) + (1 - a) * special.digamma_remainder(a)
-        return LOG_SQRT_2PI + ops.log(a) / 2 + remainders - self._log_rate()
+
+class Chi2(Gamma):
+    """The sum of the squares of `df` standard normals: Gamma(df/2, ½)."""
+
+    df: Array = parameter(constraints.positive)
+
+    rate, log_rate = 0.5, None
+
+    @property
+    def concentration(self) -> Array:
+        return self.df / 2
