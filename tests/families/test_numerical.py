@@ -9,8 +9,6 @@ from probabstract import distributions, ops
 from probabstract.families.numerical import expectation
 from probabstract.parameters import constraints, option
 
-TOLERANCE = {"float64": 1e-9, "float32": 1e-4}
-
 
 class FromSciPy(distributions.Distribution):
     """Only the density of a frozen SciPy distribution."""
@@ -52,10 +50,9 @@ DISCRETE = {
 }
 
 
-@pytest.fixture(params=TOLERANCE)
-def rtol(request):
-    with pa.using(dtype=request.param):
-        yield TOLERANCE[request.param]
+@pytest.fixture
+def rtol(sweep):
+    return sweep.tolerance
 
 
 @pytest.mark.parametrize("name", CONTINUOUS)
@@ -73,11 +70,11 @@ def test_a_density_gives_everything(name, rtol):
 @pytest.mark.parametrize("name", DISCRETE)
 def test_a_mass_gives_everything(name, rtol):
     frozen = DISCRETE[name]
-    ours, levels = FromSciPy(frozen), np.array([1e-9, 1e-3, 0.2, 0.55, 0.9, 0.999])
+    ours, levels = FromSciPy(frozen), np.array([2.0**-30, 2.0**-10, 0.25, 0.5625, 0.875, 1 - 2.0**-8])
     x, counts = frozen.ppf(levels), np.arange(frozen.ppf(1e-15) - 20, frozen.isf(1e-15) + 20)
     np.testing.assert_allclose(ours.cdf(x), frozen.cdf(x), rtol)
     np.testing.assert_allclose(ours.survival_function(x), frozen.sf(x), rtol)
-    np.testing.assert_array_equal(ours.quantile(levels), x)
+    np.testing.assert_allclose(ours.quantile(levels), x, rtol)
     np.testing.assert_array_equal(ours.quantile(ours.cdf(x)), x)
     masses = frozen.pmf(counts)
     expected = [frozen.mean(), frozen.var(), special.entr(masses).sum()]

@@ -12,7 +12,7 @@ from probabstract.random import Key
 
 
 def is_negligible(z: Array) -> Array:
-    """Whether e⁻ᶻ is 1 to the last digit of any result. Formulas then use log z, which is known if z has underflowed."""
+    """Whether e⁻ᶻ is 1 to the last digit of any result. Formulas then use log z, which does not underflow."""
     return z < ops.finfo(z).eps ** 2
 
 

@@ -75,7 +75,7 @@ def climb(
     limits = ops.finfo(low)
 
     def close_in(state: tuple[Peak, Array, Array, Array]) -> tuple[Peak, Array, Array, Array]:
-        old, grid, is_even, was_done = state
+        old, grid, is_even, _ = state
         grid = ops.floor(grid) if whole else grid
         heights = height(grid)
         heights = ops.where(ops.isnan(heights), -ops.inf, heights)
@@ -96,8 +96,7 @@ def climb(
         is_flat = nearby_fall <= (_noise(top) if exactly else 1)
         finest = 2 * RUNGS * ops.maximum(limits.eps * ops.abs(x) / 2, 1.0 if whole else limits.smallest_normal)
         is_done = (top == ops.inf) | (is_even & (is_flat | is_lost | (grid[-1] - grid[0] <= finest)))
-        peak = Peak(*[ops.where(was_done, kept, one) for kept, one in zip(old, (x, top, width), strict=True)])
-        return peak, _grid(left, right), ops.ones_like(is_even), was_done | is_done
+        return Peak(x, top, width), _grid(left, right), ops.ones_like(is_even), is_done
 
     grid, no = _first_grid(low, high, marks), ops.zeros(ops.shape(low), dtype="bool")
     start = Peak(grid[RUNGS], ops.full_like(low, -ops.inf), ops.zeros_like(low))

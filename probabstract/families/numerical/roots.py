@@ -89,8 +89,7 @@ def _bracketed_root(distribution: "Distribution", p: Array) -> tuple[Array, Arra
             following = ops.where(is_close, last, following)
         answer = ops.where(ops.isnan(miss), ops.nan, _closed(below, above, low, whole))
         following = ops.where(is_tight & ~is_close, answer, following)
-        new = _Bracket(below, above, following, ops.abs(following - x), slope, is_tight | is_close)
-        return _Bracket(*[ops.where(state.is_done, old, one) for old, one in zip(state, new, strict=True)])
+        return _Bracket(below, above, following, ops.abs(following - x), slope, is_tight | is_close)
 
     if whole:
         below = low - 1

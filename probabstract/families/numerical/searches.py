@@ -120,9 +120,12 @@ def leading(values: Any, x: Array) -> Array:
 
 
 def repeat_until(is_done: Callable[[Any], Array], step: Callable[[Any], Any], state: Any, most: int) -> Any:
-    """Apply `step` until every element `is_done`, or `most` times."""
-    return ops.while_loop(
-        lambda counted: (counted[0] < most) & ~ops.all(is_done(counted[1])),
-        lambda counted: (counted[0] + 1, step(counted[1])),
-        (ops.zeros((), dtype="int32"), state),
-    )[1]
+    """Apply `step` to each element until it `is_done`, or `most` times. No answer depends on the rest of the batch."""
+
+    def advance(counted: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
+        count, was_done, old = counted
+        new = trees.map_leaves(lambda kept, one: ops.where(was_done, kept, one), old, step(old))
+        return count + 1, is_done(new), new
+
+    start = ops.zeros((), dtype="int32"), is_done(state), state
+    return ops.while_loop(lambda counted: (counted[0] < most) & ~ops.all(counted[1]), advance, start)[2]
