@@ -13,6 +13,7 @@ def run_for_real(function: Function) -> Function:
     This is set here and not by a plugin because it marks the very functions that load the plugins.
     """
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    function.autograph_info__ = None  # type: ignore[attr-defined]  # and a source rewriter is to leave it alone
     return function
 
 
