@@ -1,0 +1,3 @@
+"""Minimising a loss over a tree of constrained parameters."""
+
+from probabstract.optimize.minimizer import Minimizer, Minimum, minimize
