@@ -46,8 +46,9 @@ class Covariance(NamedTuple):
 class Process(Distribution):
     """A random function, seen at its index points.
 
-    A subclass declares `kernel`, `index_points` and `mean_fn`, and gives `_noise_variance` and `_log_prob_of_present`. One that
-    is not the prior also gives `_mean`, `_latent_variance` and `_latent_covariance`.
+    A subclass declares `kernel`, `index_points` and `mean_fn`, and gives `_noise_variance` and
+    `_log_prob_of_present`. One that is not the prior also gives `_mean`, `_latent_variance` and
+    `_latent_covariance`.
     """
 
     kernel: Kernel

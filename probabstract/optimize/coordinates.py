@@ -108,7 +108,7 @@ class Coordinates:
             self.parts.append((bijector, infinities))
             starts.append(start)
             is_plain = isinstance(bijector, bijectors.Identity)
-            spreads.append(np.maximum(np.abs(start), 1.0) if is_plain else np.full(start.shape, 1.5))
+            spreads.append(2 * np.maximum(np.abs(start), 1.0) if is_plain else np.full(start.shape, 1.5))
         self.layout = Layout(trees.flatten(tree)[1], tuple(None if x is None else x.shape for x in starts))
         self.start = np.concatenate([np.zeros(0), *[x.ravel() for x in starts if x is not None]])
         self.spread = np.concatenate([np.zeros(0), *[x.ravel() for x in spreads]])
