@@ -18,6 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     comparing.add_argument(
         "target", metavar="FILE[:FUNCTION]", help="the function, by default main, returns a dict of arrays"
     )
+    comparing.add_argument("--tolerance", type=float, help="the relative difference that counts as disagreement")
     testing = commands.add_parser("conformance", help="test a backend; further options go to pytest")
     testing.add_argument("--backend", required=True)
     testing.add_argument("--device", default="cpu")
@@ -56,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if options.command == "conformance":
             return _conformance(options, further)
-        return compare.run(options.target) if options.command == "compare" else backends.run()
+        return compare.run(options.target, options.tolerance) if options.command == "compare" else backends.run()
     except (ImportError, OSError, ValueError) as error:
         print(f"probabstract: {error}", file=sys.stderr)
         return 2

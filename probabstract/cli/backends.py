@@ -33,10 +33,12 @@ def run() -> int:
     for name, reason in registry.broken.items():
         plugins.add_row(name, Text("broken", "red"))
         problems.append(f"the plugin {name} is broken: {reason}")
-    screen.print(plugins, *[f"\n{problem}" for problem in problems], "", sep="")
+    for block in (plugins, *problems):
+        screen.print(block)
+        screen.line()
 
     chosen = display.table("setting", "value", "from")
     for name, (value, source) in settings.with_sources().items():
         chosen.add_row(name, value or "float64, or float32 if every float array is", source)
-    screen.print("\n", chosen, sep="")
+    screen.print(chosen)
     return 0

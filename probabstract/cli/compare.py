@@ -17,7 +17,8 @@ from probabstract.plugin import discovery
 from probabstract.runtime import settings
 from probabstract.runtime.arrays import device_of, to_numpy
 
-TOLERANCE = {"float64": 1e-10, "float32": 2e-5}
+TOLERANCE = {"float64": 1e-7, "float32": 2e-4}
+"""Wider than for one operation, since a whole model amplifies rounding by its condition number."""
 FLOOR = 1e-3
 """An entry that cancels to near zero is measured against this share of its array's largest entry."""
 SHOWN = 3
@@ -72,7 +73,7 @@ def _cell(array: np.ndarray | None) -> str:
     return "\n".join(lines + [f"… {'×'.join(map(str, array.shape))}"] * (array.size != len(lines) or not lines))
 
 
-def _show(outcomes: dict[str, Outcome]) -> list[str]:
+def _show(outcomes: dict[str, Outcome], tolerance: float | None) -> list[str]:
     """Print the table, and return the names of the results that disagree."""
     table, disagreeing = display.table("", *outcomes, "disagreement"), []
     for column in table.columns[1:]:
@@ -83,7 +84,7 @@ def _show(outcomes: dict[str, Outcome]) -> list[str]:
             (np.inf if a is None or b is None else disagreement(a, b) for a, b in combinations(arrays, 2)), default=0
         )
         is_single = any(array is not None and array.dtype == np.float32 for array in arrays)
-        agrees = worst <= TOLERANCE["float32" if is_single else "float64"]
+        agrees = worst <= (TOLERANCE["float32" if is_single else "float64"] if tolerance is None else tolerance)
         verdict = Text(f"{worst:.0e} ✓" if worst else "0 ✓", "green") if agrees else Text(f"{worst:.0e} ✗", "bold red")
         table.add_row(Text(name, "cyan"), *map(_cell, arrays), verdict if len(arrays) > 1 else "")
         disagreeing += [name] * (not agrees)
@@ -94,7 +95,7 @@ def _show(outcomes: dict[str, Outcome]) -> list[str]:
     return disagreeing
 
 
-def run(target: str) -> int:
+def run(target: str, tolerance: float | None) -> int:
     path, function = _parse(target)
     sys.path.insert(0, str(path.resolve().parent))  # as `python FILE` would
     settings.current()  # a faulty setting is not any one backend's failure
@@ -113,7 +114,7 @@ def run(target: str) -> int:
             own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
             where = f" at {path}:{own[-1].lineno}" if own else ""
             screen.print(f"{name} failed{where}: {type(error).__name__}: {error}", style="red")
-    disagreeing = _show(outcomes) if outcomes else []
+    disagreeing = _show(outcomes, tolerance) if outcomes else []
     if disagreeing:
         screen.print(f"The backends disagree on: {', '.join(disagreeing)}.", style="bold red")
     elif len(outcomes) > 1:

@@ -12,7 +12,7 @@ def main():
 
 def uneven():
     one = pa.ops.ones(())
-    return {"same": one, "odd one": one + 1e-8 * (pa.backend_of(one) == "torch")}
+    return {"same": one, "odd one": one + 1e-6 * (pa.backend_of(one) == "torch")}
 
 def fragile():
     one = pa.ops.ones(2)
@@ -43,6 +43,10 @@ def test_compare_shows_a_column_for_each_backend(model, capsys):
 def test_compare_says_what_went_wrong(model, capsys, function, code, message):
     assert main(["compare", f"{model}:{function}"]) == code
     assert message in capsys.readouterr().out
+
+
+def test_compare_takes_a_tolerance(model):
+    assert main(["compare", f"{model}:uneven", "--tolerance", "1e-5"]) == 0
 
 
 def test_compare_names_a_missing_file(capsys):
