@@ -1,12 +1,13 @@
 """The base class of bijectors."""
 
+import math
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from probabstract import ops
 from probabstract.bijectors import images
 from probabstract.ops import Array, Shape
 from probabstract.parameters import Parameterized, constraints, placed
-from probabstract.parameters.constraints import Constraint
+from probabstract.parameters.constraints import Constraint, Interval
 from probabstract.parameters.validation import check_argument
 
 if TYPE_CHECKING:
@@ -161,6 +162,12 @@ class Bijector(Parameterized):
     def _is_affine(self) -> bool:
         parts = [one for value in vars(self).values() for one in (value if isinstance(value, tuple) else [value])]
         return self.is_constant_jacobian and all(one._is_affine() for one in parts if isinstance(one, Bijector))
+
+    def _is_bounded(self) -> bool:
+        """Whether a scalar map is known to squeeze the line between two ends."""
+        reach = self.codomain
+        ends = [reach.low, reach.high] if isinstance(reach, Interval) else [math.inf]
+        return not any(isinstance(end, float) and abs(end) == math.inf for end in ends)
 
     def _linear(self, x: Array) -> Array:
         """An affine map without its shift."""

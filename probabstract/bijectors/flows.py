@@ -57,7 +57,7 @@ class _Flow(Bijector):
 
 
 class RealNVP(_Flow):
-    """A coupling layer: the first `num_masked` entries (the last, if it is negative) stay, and decide how the rest move.
+    """A coupling layer: the first `num_masked` entries (the last, if it is negative) stay, and steer the rest.
 
     `shift_and_log_scale_fn(kept, count)` gives a shift and a log scale for the `count` other entries, and either may be
     None. Or `bijector_fn(kept, count)` gives a bijector for them.

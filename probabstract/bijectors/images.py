@@ -141,11 +141,15 @@ def _snapped(bijector: "Bijector", each: Any, y: Array, x: Array, log_det: Array
     nearest = ops.round(x) if each.is_discrete else ops.clip(x, each.low, each.high)
     if ops.surely(nearest == x):
         return x
-    scale = ops.abs(nearest)
-    if bijector._is_elementwise():
-        stretch = ops.exp(log_det)
-        scale = scale + ops.multiply(ops.abs(y), ops.where(ops.isfinite(stretch), stretch, 0.0))
-    else:
-        scale = scale + 1
-    is_close = ops.abs(x - nearest) <= 8 * ops.finfo(x).eps * (scale + 1 if each.is_discrete else scale)
+    is_close = ops.abs(x - nearest) <= rounding_error(bijector, y, x, log_det, whole=each.is_discrete)
     return ops.where(is_close & (x != nearest), ops.stop_gradient(nearest), x)
+
+
+def rounding_error(bijector: "Bijector", y: Array, x: Array, log_det: Array, *, whole: bool) -> Array:
+    """How far a computed preimage x may be from the point that y was computed from."""
+    limits, scale = ops.finfo(x), ops.abs(x) + float(whole or not bijector._is_elementwise())
+    if bijector._is_elementwise():
+        carried = ops.multiply(ops.abs(y), ops.exp(log_det))
+        scale = scale + ops.where(ops.isfinite(carried), carried, 0.0)
+    error = ops.stop_gradient(8 * limits.eps * ops.where(ops.isfinite(scale), scale, 0.0) + 4 * limits.smallest_normal)
+    return ops.minimum(error, 0.25) if whole else error

@@ -175,7 +175,7 @@ class CholeskyToInvCholesky(_OfSquares):
 
 
 class CorrelationCholesky(_FromVector):
-    """Onto the Cholesky factors of correlation matrices: x below a diagonal of ones, with each row scaled to length 1."""
+    """Onto Cholesky factors of correlation matrices: x below a diagonal of ones, with rows scaled to length 1."""
 
     codomain = constraints.correlation_cholesky
     _spare_rows = 1

@@ -32,8 +32,10 @@ class RationalQuadraticSpline(Bijector):
         return [(ops.abs(width - height) <= 1e-4 * width, "bin_widths and bin_heights must have the same sum")]
 
     def _bin_of(self, value: Array, sizes: Array, other_sizes: Array) -> tuple[Array, ...]:
-        """For the bin that holds each value: whether there is one, the shares of it before and after the value, where it
-        starts and ends on the other axis, its mean slope dy/dx, and the slopes at its two knots.
+        """The bin that holds each value.
+
+        That is: whether there is one, the shares of it before and after the value, where it starts and ends on the
+        other axis, its mean slope dy/dx, and the slopes at its two knots.
         """
         knots, other_knots = (
             self.range_min[..., None] + ops.cumulative_sum(one, -1, include_initial=True)

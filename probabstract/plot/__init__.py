@@ -1,1 +1,4 @@
 """Pictures, from any backend's tensors. Each function draws on `ax=`, or on a new figure, and returns the axes."""
+
+from probabstract.plot.densities import contour, density
+from probabstract.plot.maps import bijector

@@ -30,3 +30,8 @@ def axes(ax: Axes | None, figsize: tuple[float, float] = (6.4, 4.0)) -> Axes:
 def numbers(x: Array) -> np.ndarray:
     """Any backend's tensor, with or without gradients, as NumPy floats."""
     return np.asarray(to_numpy(x), float)
+
+
+def member_labels(batch: tuple[int, ...], label: str | None) -> list[str | None]:
+    """What the legend calls each member of a batch."""
+    return [f"{label or ''}{list(index)}" for index in np.ndindex(batch)] if batch else [label]
