@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from probabstract import ops, special
 from probabstract.families.numerical import sums
-from probabstract.families.numerical.panels import Axis, nodes_and_weights
+from probabstract.families.numerical.panels import Axis, at_poles, nodes_and_weights
 from probabstract.families.numerical.peaks import Peak, climb, landmarks
 from probabstract.families.numerical.searches import ends, leading, scalar_support, search
 from probabstract.ops import Array
-from probabstract.parameters import placed
+from probabstract.parameters import constraints, placed
 
 if TYPE_CHECKING:
     from probabstract.families.distribution import Distribution
 
 MOST_LISTED = 4096
 """A support of so few whole numbers, with plain numbers for bounds, is summed in full."""
+
+
+def _has_plain_bounds(support: constraints.Interval) -> bool:
+    return isinstance(support.low, (int, float)) and isinstance(support.high, (int, float))
 
 
 def _bulk(distribution: "Distribution", low: Array, high: Array, marks: Array) -> Peak:
@@ -44,11 +48,13 @@ def _rule(distribution: "Distribution", low: Array, high: Array, *, is_tail: boo
     # Only kinks, jumps and further modes need many rounds. Moments stop where a square would soon overflow.
     is_smooth = distribution._is_built_in() and marks is None and (is_tail or support.is_discrete)
     rounds, farthest = 3 if is_smooth else limits.bits // 4, math.log(limits.max) * (1 if is_tail else 0.4)
-    is_plain = isinstance(support.low, (int, float)) and isinstance(support.high, (int, float))
     if not support.is_discrete:
         axis = Axis(low, peak.x, peak.x, high, ops.maximum(peak.width, limits.eps * ops.abs(peak.x)))
         points, weights = nodes_and_weights(distribution.log_prob, axis, marks, rounds=rounds, farthest=farthest)
-    elif is_plain and support.high - support.low < MOST_LISTED:
+        if support is not constraints.real:
+            last, beyond = at_poles(distribution.log_prob, axis)
+            points, weights = ops.concat([points, last]), ops.concat([weights, beyond])
+    elif _has_plain_bounds(support) and support.high - support.low < MOST_LISTED:
         points = leading(range(int(support.low), int(support.high) + 1), low) + ops.zeros_like(low)
         is_between = ops.where((low <= points) & (points <= high), 1.0, 0.0)
         weights = sums.that_matter(distribution.log_prob(points), is_between, ops.maximum(peak.height, -limits.max))
@@ -83,7 +89,8 @@ def _following(points: Array, low: Array, high: Array) -> tuple[Array, Array]:
 def _shares(distribution: "Distribution", low: Array, high: Array, *, is_tail: bool) -> _Shares:
     points, weights, is_remote = _rule(distribution, low, high, is_tail=is_tail)
     log_stretch = 0.0
-    if not scalar_support(distribution).is_discrete:
+    support = scalar_support(distribution)
+    if not support.is_discrete and (is_tail or not _has_plain_bounds(support)):
         points, log_stretch = _following(points, low, high)
     log_probs = distribution.log_prob(points)
     log_weights = ops.log(ops.abs(weights))
@@ -100,7 +107,12 @@ def log_tails(distribution: "Distribution", x: Array) -> tuple[Array, Array]:
     is_lower = x < _centre(distribution, low, high)
     after = x + 1 if scalar_support(distribution).is_discrete else x
     low, high = ops.where(is_lower, low, after), ops.where(is_lower, x, high)
-    near = ops.minimum(_shares(distribution, low, high, is_tail=True).log_mass, 0)
+    return both_tails(_shares(distribution, low, high, is_tail=True).log_mass, is_lower)
+
+
+def both_tails(log_near: Array, is_lower: Array) -> tuple[Array, Array]:
+    """The logarithms of the lower and the upper tail, given the one that `is_lower` names."""
+    near = ops.where(log_near > 0, 0, log_near)
     far = special.log1mexp(near)
     return ops.where(is_lower, near, far), ops.where(is_lower, far, near)
 
@@ -112,8 +124,9 @@ def _everywhere(distribution: "Distribution") -> _Shares:
 def _average(spread: _Shares, values: Array) -> Array:
     """Infinite if the farthest points still add to it, and NaN if they pull both ways or some mass was not found."""
     terms = spread.shares * ops.where(spread.shares != 0, values, 0)
-    remote, size = ops.where(spread.is_remote, terms, 0), ops.sum(ops.abs(terms), 0)
-    rises, falls = [ops.sum(ops.maximum(sign * remote, 0), 0) > size / 200 for sign in (1, -1)]
+    remote = ops.where(spread.is_remote, terms, 0)
+    excess = ops.sum(ops.maximum(leading([1, -1], remote) * remote, 0) - ops.abs(terms) / 200, 1)
+    rises, falls = excess[0] > 0, excess[1] > 0
     average = ops.where(rises, ops.inf, ops.where(falls, -ops.inf, ops.sum(terms, 0)))
     return ops.where((rises & falls) | (ops.abs(spread.log_mass) > 0.01), ops.nan, average)
 

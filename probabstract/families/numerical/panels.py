@@ -6,6 +6,7 @@ distance to a finite bound falls exponentially, so heavy tails and poles both be
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ _EDGES = (0.6, 1.3, 2, 3, 4.5, 7, 11, 17, 27, 50, 120, 1000)
 _DEGREE = 12
 _SPLIT, _PIECES = 2, 4
 """Each round cuts the worst two panels into quarters."""
+_START, _STOP, _LOG_MASS, _LOG_ERROR, _LOG_TERMS = 0, 1, 2, 3, slice(4, None)
+"""The columns of the table of panels. The last are what each node adds. One array compiles faster than five."""
 
 
 class Axis(NamedTuple):
@@ -52,9 +55,12 @@ class Axis(NamedTuple):
         distance = ops.maximum(sign * (x - start), 0)
         return sign * ops.log1p(distance / ops.maximum(1 - distance / length, 0) / unit)
 
-    def reach(self, is_right: Array, farthest: float) -> Array:
-        """The |t| at which a finite bound can no longer be told from x, or `farthest` toward an infinite one."""
-        _, end, length, unit = self._side(is_right)
+    def sides(self) -> Array:
+        return leading([0, 1], self.low) > 0
+
+    def reach(self, farthest: float) -> Array:
+        """For both sides, the |t| at which x cannot be told from a finite bound, or else `farthest`."""
+        _, end, length, unit = self._side(self.sides())
         limits = ops.finfo(end)
         last_gap = ops.minimum(ops.maximum(limits.eps * ops.abs(end), 4 * limits.smallest_normal), limits.eps * length)
         to_bound = 2 * ops.log(length) - ops.log(last_gap) - ops.log(unit)
@@ -63,15 +69,7 @@ class Axis(NamedTuple):
         return ops.where(length > limits.smallest_normal, reach, 0)
 
 
-class _Panels(NamedTuple):
-    start: Array
-    stop: Array
-    log_mass: Array
-    log_error: Array
-    log_terms: Array
-    """What each node adds to the integral, with the nodes along the second axis."""
-
-
+@cache
 def _lobatto() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Nodes and weights on [0, 1], and the two highest Legendre polynomials at the nodes.
 
@@ -83,70 +81,81 @@ def _lobatto() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return (nodes + 1) / 2, 1 / (_DEGREE * (_DEGREE + 1) * highest[1] ** 2), highest
 
 
+def _across(values: np.ndarray, axis: Axis) -> Array:
+    return leading(values, axis.low)[None]
+
+
+def _nodes(axis: Axis, start: Array, stop: Array) -> tuple[Array, Array, Array]:
+    """t, x and the weight of each panel's nodes, which lie along the second axis."""
+    nodes, weights, _ = _lobatto()
+    span = (stop - start)[:, None]
+    t = start[:, None] + span * _across(nodes, axis)
+    x, stretch = axis.point(t, (start + stop > 0)[:, None])
+    return t, x, stretch * span * _across(weights, axis)
+
+
+def _measured(log_density: Callable[[Array], Array], axis: Axis, start: Array, stop: Array) -> Array:
+    """Rows for the table of panels. The error is judged by the highest terms of the integrand's Legendre series."""
+    _, x, weight = _nodes(axis, start, stop)
+    log_terms, lowest = log_density(x) + ops.log(weight), -ops.finfo(x).max / 2
+    log_terms = ops.where(log_terms < ops.inf, log_terms, -ops.inf)
+    peak = ops.maximum(ops.max(log_terms, 1), lowest)
+    filters = ops.stack([_across(row, axis) for row in (np.ones(_DEGREE + 1), *_lobatto()[2])])
+    sums = ops.abs(ops.sum(filters * ops.exp(log_terms - peak[:, None]), 2))
+    log_mass, log_error = peak + ops.log(sums[0]), ops.maximum(peak + ops.log(sums[1] + sums[2]), lowest)
+    return ops.concat([ops.stack([start, stop, log_mass, log_error], 1), log_terms], 1)
+
+
+def _table(log_density: Callable[[Array], Array], axis: Axis, edges: Array, rounds: int) -> Array:
+    """The panels between the edges, after up to so many rounds of splitting."""
+    taken, gain = _SPLIT * _PIECES, _SPLIT * (_PIECES - 1)
+
+    def improve(table: Array) -> Array:
+        table = ops.take_along_axis(table, ops.argsort(-table[:, _LOG_ERROR], 0)[:, None], 0)
+        start, stop, is_new = table[:taken, _START], table[:taken, _STOP], table[0, _LOG_ERROR] == ops.inf
+        first, last = start[:_SPLIT], stop[:_SPLIT]
+        cuts = [first, *[first + (last - first) * (k / _PIECES) for k in range(1, _PIECES)], last]
+        start, stop = ops.where(is_new, start, ops.concat(cuts[:-1])), ops.where(is_new, stop, ops.concat(cuts[1:]))
+        others = ops.where(is_new, table[taken:], table[_SPLIT:-gain])
+        return ops.concat([_measured(log_density, axis, start, stop), others])
+
+    def is_accurate(table: Array) -> Array:
+        largest = ops.max(table[:, _LOG_MASS : _LOG_ERROR + 1], 0)
+        return ~(largest[1] - largest[0] > 0.75 * math.log(ops.finfo(table).eps))
+
+    # New panels have an infinite error, so the first rounds measure them. Empty ones keep the shape fixed: they rank
+    # last, and each later round drops as many as it gains.
+    count = ops.shape(edges)[0] - 1
+    first_rounds = math.ceil(count / taken)
+    empties = first_rounds * taken + rounds * gain - count
+    padding = ops.zeros((empties, *ops.shape(axis.low)))
+    start, stop = ops.concat([edges[:-1], padding]), ops.concat([edges[1:], padding])
+    nothing = ops.full_like(start, -ops.inf)
+    log_error = ops.where(leading(range(count + empties), axis.low) < count, ops.inf, nothing)
+    table = ops.stack([start, stop, nothing, log_error, *[nothing] * (_DEGREE + 1)], 1)
+    return repeat_until(is_accurate, improve, table, first_rounds + rounds)
+
+
 def nodes_and_weights(
     log_density: Callable[[Array], Array], axis: Axis, marks: Array, *, rounds: int, farthest: float
 ) -> tuple[Array, Array]:
     """Along a new first axis. A weight is 0 where its node does not matter. `marks` are further edges, or None."""
-    limits = ops.finfo(axis.low)
-    nodes, weights, highest = _lobatto()
-
-    def across(values: np.ndarray) -> Array:
-        return leading(values, axis.low)[None]
-
-    def place(start: Array, stop: Array) -> tuple[Array, Array, Array]:
-        span = (stop - start)[:, None]
-        t = start[:, None] + span * across(nodes)
-        x, stretch = axis.point(t, (start + stop > 0)[:, None])
-        return t, x, stretch * span * across(weights)
-
-    def measure(start: Array, stop: Array) -> _Panels:
-        _, x, weight = place(start, stop)
-        log_terms = log_density(x) + ops.log(weight)
-        log_terms = ops.where(log_terms < ops.inf, log_terms, -ops.inf)
-        peak = ops.maximum(ops.max(log_terms, 1), -limits.max / 2)
-        terms = ops.exp(log_terms - peak[:, None])
-        rest = sum([ops.abs(ops.sum(terms * across(polynomial), 1)) for polynomial in highest])
-        log_error = ops.maximum(peak + ops.log(rest), -limits.max / 2)
-        return _Panels(start, stop, peak + ops.log(ops.sum(terms, 1)), log_error, log_terms)
-
-    def refine(panels: _Panels) -> _Panels:
-        order = ops.argsort(-panels.log_error, 0)
-        ranked = [ops.take_along_axis(one, order if one.ndim == order.ndim else order[:, None], 0) for one in panels]
-        start, stop = ranked[0][:_SPLIT], ranked[1][:_SPLIT]
-        cuts = [start, *[start + (stop - start) * (k / _PIECES) for k in range(1, _PIECES)], stop]
-        new = measure(ops.concat(cuts[:-1]), ops.concat(cuts[1:]))
-        return _Panels(*[ops.concat([one, old[_SPLIT:-gain]]) for one, old in zip(new, ranked, strict=True)])
-
-    def is_accurate(panels: _Panels) -> Array:
-        return ~(ops.max(panels.log_error, 0) - ops.max(panels.log_mass, 0) > 0.75 * math.log(limits.eps))
-
     edges = leading([*[-edge for edge in reversed(_EDGES)], 0, *_EDGES], axis.low) + ops.zeros_like(axis.low)
     edges = edges if marks is None else ops.sort(ops.concat([edges, axis.coordinate(marks)]), 0)
-    reach = axis.reach(leading([0, 1], axis.low) > 0, farthest)
-    edges = ops.clip(edges, -reach[0], reach[1])
-    # Empty panels keep the shapes fixed. They rank last, and each round drops as many as it gains.
-    gain = _SPLIT * (_PIECES - 1)
-    padded = [
-        ops.concat([one, ops.full((rounds * gain, *ops.shape(one)[1:]), empty)])
-        for one, empty in zip(measure(edges[:-1], edges[1:]), (0.0, 0.0, -ops.inf, -ops.inf, -ops.inf), strict=True)
-    ]
-    panels = repeat_until(is_accurate, refine, _Panels(*padded), rounds)
-
-    t, x, weight = place(panels.start, panels.stop)
+    reach = axis.reach(farthest)
+    table = _table(log_density, axis, ops.clip(edges, -reach[0], reach[1]), rounds)
+    t, x, weight = _nodes(axis, table[:, _START], table[:, _STOP])
     # A node far out may add little to the mass and much to the variance.
     leverage = 2 * ops.where(ops.isinf(ops.where(t > 0, axis.high, axis.low)), ops.abs(t), 0)
-    matters = panels.log_terms - ops.max(panels.log_mass, 0) + leverage > 2 * math.log(limits.eps)
-    flat = (ops.shape(x)[0] * len(nodes), *ops.shape(axis.low))
-    last, beyond = _beyond_reach(log_density, axis, reach)
-    return ops.concat([ops.reshape(x, flat), last]), ops.concat(
-        [ops.reshape(ops.where(matters, weight, 0), flat), beyond]
-    )
+    matters = table[:, _LOG_TERMS] - ops.max(table[:, _LOG_MASS], 0) + leverage > 2 * math.log(ops.finfo(x).eps)
+    flat = (ops.shape(x)[0] * (_DEGREE + 1), *ops.shape(axis.low))
+    return ops.reshape(x, flat), ops.reshape(ops.where(matters, weight, 0), flat)
 
 
-def _beyond_reach(log_density: Callable[[Array], Array], axis: Axis, reach: Array) -> tuple[Array, Array]:
+def at_poles(log_density: Callable[[Array], Array], axis: Axis) -> tuple[Array, Array]:
     """The last node of each side, and a weight for the mass between it and a pole, where the density is a power."""
-    is_right = leading([0, 1], axis.low) > 0
-    x, _ = axis.point(ops.stack([reach, reach - 1]), is_right)
+    reach = axis.reach(0.0)
+    x, _ = axis.point(ops.stack([reach, ops.maximum(reach - 1, 0)]), axis.sides())
     gap, heights = ops.abs(x - ops.stack([axis.low, axis.high])), log_density(x)
     power = 1 + (heights[1] - heights[0]) / ops.log(gap[1] / gap[0])
-    return x[0], ops.where((reach > 1) & (power > 0) & (power < 0.99), gap[0] / power, 0)
+    return x[0], ops.where((power > 0) & (power < 0.99), gap[0] / power, 0)

@@ -87,6 +87,10 @@ def _bracketed_root(distribution: "Distribution", p: Array) -> tuple[Array, Arra
             last = x - miss / slope
             is_close = is_close & (below <= last) & (last <= above) & (not distribution.has_atoms)
             following = ops.where(is_close, last, following)
+            if distribution.has_atoms:  # within a jump, the quantile stands still
+                slope = ops.where(ops.abs(miss) < limits.eps**0.4, slope, ops.inf)
+        elif not whole:  # a rough slope, from the last point that is not lost in rounding
+            slope = ops.where(ops.abs(miss) > limits.eps**0.5, ops.abs(miss) / (above - below), slope)
         answer = ops.where(ops.isnan(miss), ops.nan, _closed(below, above, low, whole))
         following = ops.where(is_tight & ~is_close, answer, following)
         return _Bracket(below, above, following, ops.abs(following - x), slope, is_tight | is_close)
@@ -98,7 +102,12 @@ def _bracketed_root(distribution: "Distribution", p: Array) -> tuple[Array, Arra
         below, start = low, _split(low, high, whole)
     state = _Bracket(below, high, start, ops.full_like(p, ops.inf), ops.zeros_like(p), ops.isnan(p))
     found = repeat_until(lambda state: state.is_done, narrow, state, MOST_STEPS)
-    return found.x, found.slope
+    if has_slope or whole:
+        return found.x, found.slope
+    spacing = ops.maximum(limits.eps ** (1 / 3) / found.slope, limits.eps * ops.abs(found.x))
+    sides = ops.stack([found.x - spacing, found.x + spacing])
+    log_tails = _log_tail(distribution, sides, is_upper)
+    return found.x, ops.abs(log_tails[1] - log_tails[0]) / (sides[1] - sides[0])
 
 
 def _closed(below: Array, above: Array, low: Array, whole: bool) -> Array:

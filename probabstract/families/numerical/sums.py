@@ -7,6 +7,8 @@ integral of its interpolant, with Euler and Maclaurin's corrections where the wi
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from probabstract import ops
 from probabstract.families.numerical.panels import Axis, nodes_and_weights
 from probabstract.families.numerical.peaks import Peak
@@ -21,9 +23,9 @@ _NEIGHBOURS = (-2, -1, 0, 1, 2, 3)
 
 def _interpolation(x: Array) -> tuple[Array, Array]:
     """The whole numbers around x and Lagrange's weights for them, along a new first axis."""
-    fraction = x - ops.floor(x)
-    weights = [math.prod([(fraction - m) / (n - m) for m in _NEIGHBOURS if m != n]) for n in _NEIGHBOURS]
-    return ops.floor(x) + leading(_NEIGHBOURS, x), ops.stack(weights)
+    fraction, own = x - ops.floor(x), leading(_NEIGHBOURS, x)
+    others = [leading(np.roll(_NEIGHBOURS, shift), x) for shift in range(1, len(_NEIGHBOURS))]
+    return ops.floor(x) + own, math.prod([(fraction - other) / (own - other) for other in others])
 
 
 def _windows(start: Array, end: Array, direction: int) -> tuple[Array, Array]:
@@ -61,4 +63,5 @@ def points_and_weights(
     nodes, spans = nodes_and_weights(log_interpolant, axis, marks, rounds=rounds, farthest=farthest)
     neighbours, shares = _interpolation(nodes)
     between = ops.where(spans != 0, shares * spans, 0)
-    return ops.concat([points, *ops.unstack(neighbours)]), ops.concat([weights, *ops.unstack(between)])
+    flat = (len(_NEIGHBOURS) * ops.shape(nodes)[0], *ops.shape(low))
+    return ops.concat([points, ops.reshape(neighbours, flat)]), ops.concat([weights, ops.reshape(between, flat)])
