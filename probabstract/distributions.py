@@ -8,4 +8,4 @@ from probabstract.families.divergence import kl_divergence, register_kl
 from probabstract.families.gamma_beta import *
 from probabstract.families.multivariate import *
 from probabstract.gp.processes import *
-from probabstract.hmm import HiddenMarkovModel
+from probabstract.hmm import HiddenMarkovModel, LinearGaussianStateSpaceModel

@@ -5,17 +5,34 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
+BATCHED_LOOPS = {
+    "hmm_forward": "hmm:forward",
+    "hmm_filter": "hmm:filtered",
+    "hmm_smooth": "hmm:smoothed",
+    "hmm_viterbi": "hmm:viterbi",
+    "hmm_draw": "hmm:draw",
+    "kalman_forward": "kalman:forward",
+    "kalman_filtered": "kalman:filtered",
+    "kalman_smoothed": "kalman:smoothed",
+    "kalman_slopes": "kalman:slopes",
+}
+"""The loops over time. Each is a `BatchedLoop`, so it can write into another framework's memory."""
 _LOCATIONS = {
+    **BATCHED_LOOPS,
     "threefry": "threefry:threefry",
     "normal_at": "threefry:normal_at",
     "uniform_at": "threefry:uniform_at",
 }
 
 
-def _imported_at_first_call(location: str) -> Callable[..., Any]:
+@cache
+def located(name: str) -> Any:
     """Numba takes longer to import than all the rest, and many programs never reach it."""
-    find = cache(lambda: resolve_name(f"probabstract_numpy.{location}"))
-    return lambda *arguments, **options: find()(*arguments, **options)
+    return resolve_name(f"probabstract_numpy.{_LOCATIONS[name]}")
 
 
-HOST_LOOPS = {name: _imported_at_first_call(location) for name, location in _LOCATIONS.items()}
+def _imported_at_first_call(name: str) -> Callable[..., Any]:
+    return lambda *arguments, **options: located(name)(*arguments, **options)
+
+
+HOST_LOOPS = {name: _imported_at_first_call(name) for name in _LOCATIONS}

@@ -18,6 +18,10 @@ def _wanted(arguments: Arrays) -> list[bool]:
     return [x.dtype.is_floating and record.should_record_backprop([x]) for x in arguments]
 
 
+def is_tracked(*tensors: Array) -> bool:
+    return any(_wanted(tensors))
+
+
 def _unbroadcast(gradient: Array, target: Array) -> Array:
     if gradient is None or (gradient.shape == target.shape and target.shape.is_fully_defined()):
         return gradient

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 from probabstract import ops
 from probabstract.hmm.schedule import is_parallel
 from probabstract.hmm.semirings import BEST, LOGS, SCALED, Semiring, safe_log
-from probabstract.hmm.sweeps import block_length, in_blocks, is_fixed, sweep, walk
+from probabstract.hmm.sweeps import block_length, in_blocks, in_widest_floats, is_fixed, one_for_each_step, sweep, walk
 from probabstract.ops import Array
-from probabstract.runtime.placement import decide
 
 Logs = tuple[bool, bool, bool]
 TIES = {"float32": 4e-6, "float64": 1e-10}
@@ -53,12 +52,14 @@ class _Trellis(NamedTuple):
         return ops.where(self.times() == 0, x, 0)
 
     def times(self) -> Array:
-        return ops.reshape(ops.arange(ops.shape(self.emissions)[0], dtype=float), (-1, *[1] * (self.emissions.ndim - 1)))
+        return ops.reshape(
+            ops.arange(ops.shape(self.emissions)[0], dtype=float), (-1, *[1] * (self.emissions.ndim - 1))
+        )
 
     def sweep(self, ring: Semiring, weights: Array, *, backward: bool = False) -> tuple[Array, Array]:
         steps, count, *batch = ops.shape(weights)
         matrices = _reversed(self.transitions) if backward else self.transitions
-        matrices = ring.from_log(matrices if is_fixed(matrices) else ops.concat([matrices, _blank(matrices)]))
+        matrices = ring.from_log(one_for_each_step(matrices))
         # Logarithms summed over a whole block need the digits of float64.
         parallel = is_parallel(self.parallel, steps, math.prod(batch) * count**3)
         parallel = parallel and (ring is SCALED or ops.finfo(weights).bits == 64)
@@ -81,17 +82,6 @@ def _reversed(transitions: Array) -> Array:
     return ops.moveaxis(ops.flip(transitions, 0), 1, 2)
 
 
-def _blank(transitions: Array) -> Array:
-    return ops.zeros((1, *ops.shape(transitions)[1:]))
-
-
-def _in_widest_floats(function: Callable[..., Sequence[Array]], *arrays: Array) -> list[Array]:
-    place = decide(arrays)
-    wide = place._replace(dtype="float64") if "float64" in place.backend.dtypes(place.device) else place
-    results = wide.run(lambda: function(*[wide.floats(x) for x in arrays]))
-    return [place.convert(result) for result in results]
-
-
 def _exactly(formula: Callable[[Semiring, _Trellis], Sequence[Array]], trellis: _Trellis) -> Sequence[Array]:
     """`formula` on plain numbers, rescaled at each step, where that cannot change the answer, and else on logarithms.
 
@@ -103,7 +93,7 @@ def _exactly(formula: Callable[[Semiring, _Trellis], Sequence[Array]], trellis: 
     return ops.cond(
         is_dense,
         lambda: list(formula(SCALED, trellis)),
-        lambda: _in_widest_floats(lambda *arrays: formula(LOGS, _Trellis(*arrays, trellis.parallel)), *trellis[:3]),  # type: ignore[call-arg]
+        lambda: in_widest_floats(lambda *arrays: formula(LOGS, _Trellis(*arrays, trellis.parallel)), *trellis[:3]),  # type: ignore[call-arg]
     )
 
 
@@ -244,7 +234,7 @@ def hmm_viterbi(
         scores = ops.flip(ops.where(is_live & is_possible, predictions + weights, ops.nan), 0)
         return [ops.flip(_walk(first_best, _reversed(trellis.transitions), scores, best, parallel), 0)]
 
-    return _batch_first(_in_widest_floats(path, *[ops.stop_gradient(x) for x in (initial, transition, emission)])[0], 1)
+    return _batch_first(in_widest_floats(path, *[ops.stop_gradient(x) for x in (initial, transition, emission)])[0], 1)
 
 
 @ops.routine(fused=True)
@@ -265,5 +255,5 @@ def hmm_draw(log_transition: Array, log_weights: Array, uniforms: Array, *, para
 def _walk(choose: Callable[..., Array], transitions: Array, weights: Array, noise: Array, asked: bool | None) -> Array:
     steps, *batch = ops.shape(noise)
     parallel = is_parallel(asked, steps, 8 * math.prod(batch) * ops.shape(weights)[1] ** 2)
-    matrices = transitions if is_fixed(transitions) else ops.concat([_blank(transitions), transitions])
+    matrices = one_for_each_step(transitions, first=True)
     return walk(choose, matrices, weights, noise, parallel=parallel)

@@ -1,22 +1,17 @@
 """The hidden Markov model."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from probabstract import ops, random
 from probabstract.families.discrete.categorical import Categorical
 from probabstract.families.distribution import Distribution
 from probabstract.hmm import chain, emissions
-from probabstract.hmm.sequences import aligned, check_sequences, missing_steps
+from probabstract.hmm.sequences import StatesAndObservations, aligned, check_sequences, missing_steps, unchecked
 from probabstract.hmm.stationary import stationary_probs
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, option, parameter, part, placed
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key, Seed
-
-
-class StatesAndObservations(NamedTuple):
-    states: Array
-    observations: Array
 
 
 class HiddenMarkovModel(Distribution):
@@ -84,12 +79,12 @@ class HiddenMarkovModel(Distribution):
     def filter(self, observations: Array, mask: Array = None, *, lengths: Array = None) -> Categorical:
         """The state at each step, given the observations up to it. The batch ends in the steps."""
         check_sequences(self, observations, [mask, self.mask], lengths)
-        return _categorical(logits=self._filtered(observations, mask, lengths))
+        return unchecked(Categorical, logits=self._filtered(observations, mask, lengths))
 
     def posterior_marginals(self, observations: Array, mask: Array = None, *, lengths: Array = None) -> Categorical:
         """The state at each step, given all the observations. The batch ends in the steps."""
         check_sequences(self, observations, [mask, self.mask], lengths)
-        return _categorical(probs=self._smoothed(observations, mask, lengths))
+        return unchecked(Categorical, probs=self._smoothed(observations, mask, lengths))
 
     def posterior_mode(self, observations: Array, mask: Array = None, *, lengths: Array = None) -> Array:
         """The likeliest path of states: -1 past a sequence's end, and all along an impossible one.
@@ -131,18 +126,18 @@ class HiddenMarkovModel(Distribution):
         for name, last in (("transition_distribution", num_steps - 1), ("observation_distribution", num_steps)):
             if getattr(self, f"time_varying_{name}"):
                 changes[name] = getattr(self, name)[..., seen : seen + last, :]
-        following = _categorical(logits=self._following(observations, mask, lengths))
+        following = unchecked(Categorical, logits=self._following(observations, mask, lengths))
         return self.copy(initial_distribution=following, num_steps=num_steps, mask=None, **changes)
 
     def prior_marginals(self) -> Categorical:
         """The state at each step, given nothing."""
-        return _categorical(logits=self._prior_logits())
+        return unchecked(Categorical, logits=self._prior_logits())
 
     def stationary_distribution(self) -> Categorical:
         """The share of time spent in each state in the long run. Where that depends on the start, from this model's."""
         if self.time_varying_transition_distribution:
             raise ValueError("HiddenMarkovModel: transitions that vary in time have no stationary distribution")
-        return _categorical(probs=stationary_probs(self.transition_distribution, self.initial_distribution))
+        return unchecked(Categorical, probs=stationary_probs(self.transition_distribution, self.initial_distribution))
 
     def _horizon(self) -> Any:
         """The number of steps that the parts which vary in time are given for."""
@@ -294,9 +289,3 @@ class HiddenMarkovModel(Distribution):
 
 def _entries(distribution: Categorical, as_logs: bool) -> Array:
     return distribution.logits_parameter() if as_logs else distribution.probs_parameter()
-
-
-def _categorical(**weights: Array) -> Categorical:
-    """Built unchecked: the weights are ours, and long."""
-    defaults = {name: field.default for name, field in Categorical.table.items()}
-    return Categorical._assembled({**defaults, "_literals": (), **weights})

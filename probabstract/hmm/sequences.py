@@ -1,6 +1,6 @@
 """Observed sequences: checking them, and finding their missing steps."""
 
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -8,6 +8,20 @@ from probabstract import ops
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters.validation import check_argument
+
+Kind = TypeVar("Kind", bound=Distribution)
+
+
+class StatesAndObservations(NamedTuple):
+    states: Array
+    observations: Array
+
+
+def unchecked(kind: type[Kind], **parameters: Array) -> Kind:
+    """A result as a distribution. Checking would be one more pass over all steps."""
+    return kind._assembled(
+        {**{name: field.default for name, field in kind.table.items()}, "_literals": (), **parameters}
+    )
 
 
 def check_sequences(model: Distribution, value: Array, masks: list[Array], lengths: Array = None) -> None:

@@ -6,12 +6,13 @@ in, join the blocks, and so take about 3√T dependent steps in place of T.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from probabstract import ops
 from probabstract.hmm.semirings import LOGS, SCALED, Semiring
 from probabstract.ops import Array
+from probabstract.runtime.placement import decide
 
 Choice = Callable[[Array, Array], Array]
 """Picks a state from log weights along the first axis and one number of noise."""
@@ -19,6 +20,22 @@ Choice = Callable[[Array, Array], Array]
 
 def is_fixed(transitions: Array) -> bool:
     return ops.same_shape(ops.shape(transitions)[:1], (1,))
+
+
+def one_for_each_step(moves: Array, *, first: bool = False) -> Array:
+    """Moves between steps, with a blank one after the last step or before the first. A fixed one stays as it is."""
+    if is_fixed(moves):
+        return moves
+    blank = ops.zeros((1, *ops.shape(moves)[1:]))
+    return ops.concat([blank, moves] if first else [moves, blank])
+
+
+def in_widest_floats(function: Callable[..., Sequence[Array]], *arrays: Array) -> list[Array]:
+    """The function's results, computed in float64 if the device has it."""
+    place = decide(arrays)
+    wide = place._replace(dtype="float64") if "float64" in place.backend.dtypes(place.device) else place
+    results = wide.run(lambda: function(*[wide.floats(x) for x in arrays]))
+    return [place.convert(result) for result in results]
 
 
 def scan_with(step: Callable[..., tuple[Any, Any]], state: Any, *arrays: Array, length: Any) -> tuple[Any, Any]:
@@ -29,7 +46,7 @@ def scan_with(step: Callable[..., tuple[Any, Any]], state: Any, *arrays: Array, 
     def advance(state: Any, rows: list[Array]) -> tuple[Any, Any]:
         return step(state, *[same if row is None else row for row, same in zip(rows, fixed, strict=True)])
 
-    return ops.scan(advance, state, varying, length=length)
+    return ops.scan(advance, state, varying, length=length if all(x is None for x in varying) else None)
 
 
 def block_length(steps: int) -> int:

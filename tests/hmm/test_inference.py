@@ -7,19 +7,7 @@ from scipy import stats
 
 import probabstract as pa
 from probabstract.distributions import Categorical, HiddenMarkovModel, Normal
-from probabstract.ops import routines
-from probabstract.plugin.discovery import load
 from probabstract_conformance.enumeration import Paths
-
-
-@pytest.fixture(params=["host", "sequential", "parallel"])
-def parallel(request, monkeypatch):
-    """The model's option of that name, with the host loops switched off where it is set."""
-    if request.param != "host":
-        monkeypatch.setattr(load("numpy"), "fast_paths", {})
-    routines._bind.cache_clear()
-    yield {"host": None, "sequential": False, "parallel": True}[request.param]
-    routines._bind.cache_clear()
 
 
 def random_case(seed):

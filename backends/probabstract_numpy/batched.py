@@ -1,0 +1,48 @@
+"""Host loops over a batch that write into memory of the caller's choosing."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Layout = tuple[tuple[int, ...], Any]
+"""A shape and a dtype."""
+
+
+class BatchedLoop(NamedTuple):
+    """A routine whose arguments have equally many batch axes, which broadcast."""
+
+    event_ndims: Sequence[int]
+    events: Callable[..., Sequence[Layout]]
+    """The results for one member of the batch, from the dtype and each argument's event shape."""
+    kernel: Callable[..., None]
+    """(results, arguments, members, **options), with flat batches. Member n reads row members[n, i] of argument i."""
+
+    def _batch(self, arguments: Sequence[Any]) -> tuple[int, ...]:
+        return np.broadcast_shapes(*[x.shape[: x.ndim - rank] for x, rank in self._ranked(arguments)])
+
+    def _ranked(self, arguments: Sequence[Any]) -> list[tuple[Any, int]]:
+        return list(zip(arguments, self.event_ndims, strict=True))
+
+    def layouts(self, arguments: Sequence[Any]) -> list[Layout]:
+        """Those of the results, from anything that has the arguments' shapes and dtypes."""
+        batch, shapes = self._batch(arguments), [tuple(x.shape[x.ndim - rank :]) for x, rank in self._ranked(arguments)]
+        return [((*batch, *shape), dtype) for shape, dtype in self.events(arguments[0].dtype, *shapes)]
+
+    def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
+        batch = self._batch(arguments)
+        members, flat = np.zeros((*batch, len(arguments)), np.int64), []
+        for position, (x, rank) in enumerate(self._ranked(arguments)):
+            own = x.shape[: x.ndim - rank]
+            if (count := math.prod(own)) > 1:
+                members[..., position] = np.arange(count).reshape(own)
+            flat.append(np.ascontiguousarray(x).reshape(count, *x.shape[len(own) :]))
+            flat[-1].flags.writeable = False  # or Numba would compile again for each mix of the two kinds
+        rows = [x.reshape(math.prod(batch), *x.shape[len(batch) :]) for x in results]
+        self.kernel(rows, flat, members.reshape(-1, len(arguments)), **options)
+
+    def __call__(self, *arguments: np.ndarray, empty: Callable[..., np.ndarray] = np.empty, **options: Any) -> Any:
+        results = [empty(*layout) for layout in self.layouts(arguments)]
+        self.fill(results, arguments, **options)
+        return results[0] if len(results) == 1 else tuple(results)
