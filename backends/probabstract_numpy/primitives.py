@@ -6,7 +6,9 @@ from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-from autograd.extend import defvjp_argnum, primitive
+from autograd.extend import defvjp, defvjp_argnum, primitive, vspace
+from autograd.numpy.numpy_boxes import ArrayBox
+from autograd.numpy.numpy_vjps import untake
 from autograd.tracer import getval
 
 from probabstract.plugin import Array, Shape
@@ -120,3 +122,11 @@ take_along_axis: Primitive = differentiable(
 
 stack = primitive(lambda axis, *arrays: np.stack(arrays, axis))
 defvjp_argnum(stack, lambda position, _, arguments, __: lambda g: g[(slice(None),) * arguments[0] + (position - 1,)])
+
+
+def _index_pullback(_: Array, x: Array, index: Any) -> Callable[[Array], Array]:
+    """`autograd` adds this gradient in place, which fails once a scalar's has become a NumPy number."""
+    return (lambda g: untake(g, index, vspace(x))) if shape(x) else anp.sum
+
+
+defvjp(ArrayBox.__getitem__, _index_pullback)

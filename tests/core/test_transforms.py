@@ -63,3 +63,11 @@ def test_scan_with_a_length_and_with_no_steps(backend):
     assert (int(last), pa.to_numpy(powers["power"]).tolist()) == (8, [1, 2, 4])
     last, emitted = ops.scan(lambda state, x: (state + x, x), np.ones(2), np.ones((0, 2)))
     assert (pa.to_numpy(last).tolist(), tuple(emitted.shape)) == ([1, 1], (0, 2))
+
+
+def test_a_scalar_that_is_also_indexed_has_its_gradient():
+    def function(x):
+        return ops.sum((x[..., None] * 2 + x) * x + x * 3)
+
+    assert pa.grad(function)(2.0) == 15
+    assert pa.grad(pa.grad(function))(2.0) == 6
