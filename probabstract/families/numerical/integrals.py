@@ -11,6 +11,7 @@ from probabstract.families.numerical.peaks import Peak, climb, landmarks
 from probabstract.families.numerical.searches import ends, leading, scalar_support, search
 from probabstract.ops import Array
 from probabstract.parameters import constraints, placed
+from probabstract.plugin.bytecode import is_interpreted
 
 if TYPE_CHECKING:
     from probabstract.families.distribution import Distribution
@@ -40,7 +41,9 @@ def _centre(distribution: "Distribution", low: Array, high: Array) -> Array:
 
 
 @search
-def _rule(distribution: "Distribution", low: Array, high: Array, *, is_tail: bool) -> tuple[Array, Array, Array]:
+def _rule(
+    distribution: "Distribution", low: Array, high: Array, *, is_tail: bool, may_shorten: bool
+) -> tuple[Array, Array, Array]:
     """Points and weights for the mass between the bounds, and which points are about as far out as any can be."""
     support, limits = scalar_support(distribution), ops.finfo(low)
     marks = None if is_tail else landmarks(distribution, low, high)
@@ -59,7 +62,9 @@ def _rule(distribution: "Distribution", low: Array, high: Array, *, is_tail: boo
         is_between = ops.where((low <= points) & (points <= high), 1.0, 0.0)
         weights = sums.that_matter(distribution.log_prob(points), is_between, ops.maximum(peak.height, -limits.max))
     else:
-        points, weights = sums.points_and_weights(distribution.log_prob, low, high, peak, marks, rounds, farthest)
+        points, weights = sums.points_and_weights(
+            distribution.log_prob, low, high, peak, marks, may_shorten, rounds=rounds, farthest=farthest
+        )
     points = ops.where(weights != 0, points, peak.x)
     return points, weights, ops.log(ops.abs(points - peak.x)) - ops.log(ops.maximum(peak.width, 1)) > farthest - 7
 
@@ -87,7 +92,8 @@ def _following(points: Array, low: Array, high: Array) -> tuple[Array, Array]:
 
 
 def _shares(distribution: "Distribution", low: Array, high: Array, *, is_tail: bool) -> _Shares:
-    points, weights, is_remote = _rule(distribution, low, high, is_tail=is_tail)
+    # A compiler that reads bytecode must know the shape of a routine's answer beforehand.
+    points, weights, is_remote = _rule(distribution, low, high, is_tail=is_tail, may_shorten=not is_interpreted())
     log_stretch = 0.0
     support = scalar_support(distribution)
     if not support.is_discrete and (is_tail or not _has_plain_bounds(support)):

@@ -6,6 +6,7 @@ integral of its interpolant, with Euler and Maclaurin's corrections where the wi
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -43,15 +44,24 @@ def that_matter(log_masses: Array, weights: Array, top: Array) -> Array:
 
 
 def points_and_weights(
-    log_mass: Callable[[Array], Array], low: Array, high: Array, peak: Peak, marks: Array, rounds: int, farthest: float
+    log_mass: Callable[[Array], Array],
+    low: Array,
+    high: Array,
+    peak: Peak,
+    marks: Array,
+    may_shorten: bool,
+    **options: Any,
 ) -> tuple[Array, Array]:
-    """Along a new first axis. Weights may be negative, and are 0 where a point does not matter."""
+    """Along a new first axis. Weights may be negative, and are 0 where a point does not matter.
+
+    If it `may_shorten`, the answer is only the windows when they can be seen to hold all the mass.
+    """
     sides = _windows(peak.x - 1, low, -1), _windows(peak.x, high, 1)
     points, weights = [ops.concat(pair) for pair in zip(*sides, strict=True)]
     log_masses = log_mass(ops.where(weights != 0, points, peak.x))
     weights = that_matter(log_masses, weights, peak.height)
     is_slight = log_masses - peak.height < 2 * math.log(ops.finfo(low).eps)
-    if marks is None and ops.surely(is_slight | (weights == 0) | (weights == 1)):
+    if may_shorten and marks is None and ops.surely(is_slight | (weights == 0) | (weights == 1)):
         return points, weights
 
     def log_interpolant(x: Array) -> Array:
@@ -60,7 +70,7 @@ def points_and_weights(
 
     inset = WINDOW - 0.5
     axis = Axis(low + inset, peak.x - 1 - inset, peak.x + inset, high - inset, ops.maximum(peak.width, WINDOW / 2))
-    nodes, spans = nodes_and_weights(log_interpolant, axis, marks, rounds=rounds, farthest=farthest)
+    nodes, spans = nodes_and_weights(log_interpolant, axis, marks, **options)
     neighbours, shares = _interpolation(nodes)
     between = ops.where(spans != 0, shares * spans, 0)
     flat = (len(_NEIGHBOURS) * ops.shape(nodes)[0], *ops.shape(low))
