@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from probabstract import bijectors as b
-from probabstract import distributions, ops
+from probabstract import distributions
 from probabstract.ops import Array
 from probabstract_conformance.builders import ORDINARY, family
 from probabstract_conformance.rows import Row
@@ -33,7 +33,7 @@ def tenths(k: Array, rate: Array) -> dict[str, Array]:
 
 def mixed_exponentials(y: Array, loc: Array) -> Array:
     bijector = b.Chain([b.Cumsum(), b.Exp()])
-    return bijector(distributions.MultivariateNormalDiag(loc, ops.ones(2))).log_prob(y)
+    return bijector(distributions.MultivariateNormalDiag(loc)).log_prob(y)
 
 
 ROWS = [
