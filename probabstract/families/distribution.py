@@ -79,7 +79,7 @@ class Distribution(Parameterized):
         """The log density or mass: -inf outside the support, and NaN at NaN."""
         x = ops.astype(value, float)
         check_argument(self, "value", x, self._value_shape())
-        rank, support, seen = len(self._value_shape()), self._support(), ops.peek(x)
+        rank, support, seen = len(self._value_shape()), self._scored_values(), ops.peek(x)
         if seen is not None and support.holds(seen):
             result = self._log_prob(x)
         else:
@@ -193,6 +193,10 @@ class Distribution(Parameterized):
     def _value_shape(self) -> Shape:
         """The event shape that `log_prob` takes, with None where any length will do."""
         return self.event_shape
+
+    def _scored_values(self) -> Constraint:
+        """The values that `_log_prob` is given. A formula that finds -inf by itself may take more than the support."""
+        return self._support()
 
     def _support(self) -> Constraint:
         rank = len(self._value_shape())
