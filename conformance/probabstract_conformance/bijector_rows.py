@@ -1,6 +1,7 @@
 """Making a bijector's rows from its forward formula alone."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,19 @@ def image_and_log_det(formula: Callable[[Any], Any], x: Any, free: Callable[[Any
     return formula(x), mpmath.log(mpmath.det(jacobian * jacobian.T)) / 2
 
 
+@dataclass(frozen=True)
+class ThereAndBack:
+    """The function of a bijector's row."""
+
+    build: Callable[..., Any]
+
+    def __call__(self, x: Array, **given: Array) -> dict[str, Array]:
+        instance = self.build(**given)
+        y, log_det = instance.forward_and_log_det(x)
+        back, inverse_log_det = instance.inverse_and_log_det(y)
+        return {"y": y, "log_det": log_det, "x": back, "inverse_log_det": inverse_log_det}
+
+
 def bijector(
     build: Callable[..., Any],
     formula: Callable[..., Any],
@@ -46,22 +60,18 @@ def bijector(
     free: Callable[[Any], Any] = np.ravel,
     tolerance: Tolerance = ROUND_TRIP,
     quick: bool = False,
+    as_object: bool = False,
     **parameters: Any,
 ) -> list[Row]:
-    """The rows of a bijector: both directions, both log-determinants, their gradients, and the object itself.
+    """The rows of a bijector: both directions, both log-determinants, and their gradients.
 
     `formula(mpmath, x, **parameters)` maps one of the events `at`. For a map of scalars the parameters hold a batch.
+    `as_object` adds a row that copies, moves and slices it, which is for one with parts or unusual fields.
     """
     name = name or build.__name__
     is_scalar = np.ndim(at) == 1
     points = np.asarray(at, float)[:, None] if is_scalar else np.asarray(at, float)
     inputs: Mapping[str, Any] = {key: np.asarray(value, float) for key, value in parameters.items()}
-
-    def ours(x: Array, **given: Array) -> dict[str, Array]:
-        instance = build(**given)
-        y, log_det = instance.forward_and_log_det(x)
-        back, inverse_log_det = instance.inverse_and_log_det(y)
-        return {"y": y, "log_det": log_det, "x": back, "inverse_log_det": inverse_log_det}
 
     def theirs(x: Any, **given: Any) -> dict[str, Any]:
         import mpmath
@@ -78,6 +88,7 @@ def bijector(
         back = np.broadcast_to(x, y.shape) if is_scalar else x
         return {"y": y, "log_det": log_det, "x": back, "inverse_log_det": -log_det}
 
+    ours = ThereAndBack(build)
     row = Row(name, ours, {"x": points, **inputs}, theirs, gradients=["x", *inputs], tolerance=tolerance, quick=quick)
     itself = Instance(f"{name} (object)", build, inputs, lambda instance: instance.forward(points), tolerance=ORDINARY)
-    return [row, itself] if inputs else [row]
+    return [row, itself] if as_object else [row]

@@ -15,7 +15,8 @@ class Identity(Bijector):
     def _forward(self, x: Array) -> Array:
         return x
 
-    _inverse = _forward
+    def _inverse(self, y: Array) -> Array:
+        return self._forward(y)
 
     def _forward_log_det_jacobian(self, x: Array) -> Array:
         return 0.0

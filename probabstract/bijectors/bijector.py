@@ -132,8 +132,8 @@ class Bijector(Parameterized):
             return tuple([self._per_event(one, value, event_ndims, least) for one in log_det])
         log_det = self._nan_if_invalid(ops.astype(log_det, float))
         shape = ops.broadcast_shapes(ops.shape(value)[: value.ndim - least], ops.shape(log_det), self.batch_shape)
-        summed = () if event_ndims is None else tuple(range(least - event_ndims, 0))
-        return ops.sum(ops.broadcast_to(log_det, shape), summed)
+        log_det = ops.broadcast_to(log_det, shape)
+        return log_det if event_ndims is None else ops.sum(log_det, images.last(event_ndims - least))
 
     @placed()
     def _preimages(self, y: Array) -> list[Mapped]:

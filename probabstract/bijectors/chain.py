@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector, Mapped, check_bijectors, single
-from probabstract.bijectors.images import Image, last, span
+from probabstract.bijectors.images import Image, last, log_product, span
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, part
 from probabstract.parameters.constraints import Constraint, Each
@@ -89,25 +89,25 @@ class Composite(Bijector):
     def _forward_and_log_det(self, x: Array) -> Mapped:
         total = 0.0
         for one, rank in zip(self._steps(), self._ranks(), strict=False):
-            x, log_det = one.forward_and_log_det(x, rank)
-            total = total + log_det
+            x, log_det = one.forward_and_log_det(x)
+            total = total + ops.sum(log_det, last(rank - one.forward_min_event_ndims))
         return x, total
 
     def _inverse_and_log_det(self, y: Array) -> Mapped:
         total = 0.0
         for one, rank in zip(self._steps()[::-1], self._ranks()[::-1], strict=False):
-            y, log_det = one.inverse_and_log_det(y, rank)
-            total = total + single(one, log_det)
+            y, log_det = one.inverse_and_log_det(y)
+            total = total + ops.sum(single(one, log_det), last(rank - one.inverse_min_event_ndims))
         return y, total
 
     def _find_preimages(self, y: Array) -> list[Mapped]:
-        branches = [(y, self._per_event(0.0, y, None, self.inverse_min_event_ndims))]
+        branches = [(y, ops.asarray(0.0))]
         for one, rank in zip(self._steps()[::-1], self._ranks()[::-1], strict=False):
             axes = last(rank - one.inverse_min_event_ndims)
             if axes and not one._is_injective and len(one._preimages(branches[0][0])) > 1:
                 raise NotImplementedError(f"{type(one).__name__} maps several points to one, in each entry of an event")
             branches = [
-                (x, ops.where(total == -ops.inf, total, total + ops.sum(log_det, axes)))
+                (x, log_product(total, ops.sum(log_det, axes)))
                 for y, total in branches
                 for x, log_det in one._preimages(y)
             ]

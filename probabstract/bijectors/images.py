@@ -17,6 +17,12 @@ def last(count: int) -> tuple[int, ...]:
     return tuple(range(-count, 0))
 
 
+def log_product(a: Array, b: Array) -> Array:
+    """a + b, where what is impossible stays so even if the other factor is infinite."""
+    total = a + b
+    return total if ops.surely(~ops.isnan(total)) else ops.where(ops.isinf(a) & (a == -b), -math.inf, total)
+
+
 def entries(constraint: Constraint) -> Constraint:
     """The set that each entry of an `Each` is in. Any other set is its own."""
     return entries(constraint.base) if isinstance(constraint, Each) else constraint
@@ -105,10 +111,10 @@ def preimages_of_step(bijector: "Bijector", y: Array) -> "list[Mapped]":
     reach = bijector.codomain or constraints.real
     if is_undeclared and bijector._is_elementwise() and bijector._defines("_forward"):
         reach = Interval(*span(bijector, -math.inf, math.inf)[:2])
-    inside = None if reach is constraints.real else ops.all(reach.contains(y), last(rank - reach.event_ndims))
-    if inside is None or ops.surely(inside):
+    if reach is constraints.real or ((seen := ops.peek(y)) is not None and reach.holds(seen)):
         branches = bijector._branches(y)
     else:
+        inside = ops.all(reach.contains(y), last(rank - reach.event_ndims))
         safe = ops.where(ops.expand_dims(inside, last(rank)), y, reach.inner_point(y))
         outside = ops.where(ops.any(ops.isnan(y), last(rank)), math.nan, -math.inf)
         branches = [(x, ops.where(inside | ops.isnan(one), one, outside)) for x, one in bijector._branches(safe)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, cast
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector
@@ -156,7 +157,8 @@ class Householder(_Linear):
         v = self.reflection_axis / ops.stop_gradient(ops.max(ops.abs(self.reflection_axis), -1, keepdims=True))
         return x - 2 * v * (ops.vecdot(v, x) / ops.vecdot(v, v))[..., None]
 
-    _inverse = _forward
+    def _inverse(self, y: Array) -> Array:
+        return self._forward(y)
 
     def _forward_log_det_jacobian(self, x: Array) -> Array:
         return 0.0
@@ -165,7 +167,7 @@ class Householder(_Linear):
 class KeepsVolume(Bijector):
     """A linear map with a log-determinant of 0."""
 
-    forward_min_event_ndims = 1
+    forward_min_event_ndims = cast(Any, 1)
     is_constant_jacobian = True
 
     def _forward_log_det_jacobian(self, x: Array) -> Array:

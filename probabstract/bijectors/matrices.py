@@ -154,7 +154,8 @@ class MatrixInverseTriL(_OfSquares):
     def _forward(self, x: Array) -> Array:
         return ops.tril(ops.solve_triangular(ops.tril(x), ops.eye(ops.shape(x)[-1])))
 
-    _inverse = _forward
+    def _inverse(self, y: Array) -> Array:
+        return self._forward(y)
 
     def _forward_log_det_jacobian(self, x: Array) -> Array:
         return -ops.multiply(ops.shape(x)[-1] + 1, log_diagonal(x))
@@ -171,7 +172,8 @@ class CholeskyToInvCholesky(_OfSquares):
         # To LLᵀ, to its inverse, which multiplies volumes by det^−(n + 1), and back to a factor.
         return y, log_diagonal(x, from_end - 2 * (from_end[0] + 1)) - log_diagonal(y, from_end)
 
-    _inverse_and_log_det = _forward_and_log_det
+    def _inverse_and_log_det(self, y: Array) -> Mapped:
+        return self._forward_and_log_det(y)
 
 
 class CorrelationCholesky(_FromVector):

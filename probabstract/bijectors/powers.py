@@ -102,12 +102,11 @@ class Reciprocal(_MayTurn):
     def _forward(self, x: Array) -> Array:
         return 1 / x
 
-    _inverse = _forward
+    def _inverse(self, y: Array) -> Array:
+        return self._forward(y)
 
     def _forward_log_det_jacobian(self, x: Array) -> Array:
         return -2 * ops.log(ops.abs(x))
-
-    _inverse_log_det_jacobian = _forward_log_det_jacobian
 
     def _span(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
         turns = (low < 0) & (high > 0)

@@ -1,6 +1,7 @@
 """Maps onto constrained vectors."""
 
 import math
+from typing import Any, cast
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector, Mapped
@@ -27,7 +28,7 @@ class Ascending(Bijector):
 class _OneLonger(Bijector):
     """A map onto a surface, which adds one to the length of each axis of its events."""
 
-    forward_min_event_ndims = 1
+    forward_min_event_ndims = cast(Any, 1)
 
     def _grown(self, shape: Shape, by: int) -> Shape:
         kept = len(shape) - self.forward_min_event_ndims

@@ -7,7 +7,7 @@ from typing import Any
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector, Mapped, check_bijectors, single
 from probabstract.bijectors.chain import Chain, Composite
-from probabstract.bijectors.images import last
+from probabstract.bijectors.images import last, span
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, option, part
 from probabstract.parameters.constraints import Constraint
@@ -47,10 +47,12 @@ class Invert(Bijector):
         return Chain([Invert(one) for one in inner._steps()]) if isinstance(inner, Composite) else None
 
     def image(self, domain: Constraint) -> Constraint:
-        return (self._stepwise() or super()).image(domain)
+        stepwise = self._stepwise()
+        return super().image(domain) if stepwise is None else stepwise.image(domain)
 
     def _span(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
-        return (self._stepwise() or super())._span(low, high)
+        stepwise = self._stepwise()
+        return super()._span(low, high) if stepwise is None else span(stepwise, low, high)
 
     def _find_preimages(self, y: Array) -> list[Mapped]:
         stepwise = self._stepwise()

@@ -10,12 +10,10 @@ from numpy.testing import assert_allclose
 import probabstract as pa
 from probabstract import bijectors as b
 from probabstract import ops
-from probabstract_conformance.rows import Instance
 from probabstract_conformance.tables.bijectors import ROWS
 
 FORMULAS = {row.name: row for row in ROWS if " " not in row.name and row.name != "AbsoluteValue"}
 SCALAR = [name for name, row in FORMULAS.items() if np.shape(row.inputs["x"])[1:] == (1,)]
-BUILDERS = {row.name.split()[0]: row for row in ROWS if isinstance(row, Instance)}
 LIMITS = {"float64": 1e-9, "float32": 1e-4}
 SIZES = [1e-9, 1e-4, 0.03, 0.6, 0.999, 2.3, 7.0, 19.0, 55.0]
 
@@ -27,9 +25,18 @@ def test_every_class_has_a_row():
 
 
 def instance(name):
-    if name in BUILDERS:
-        return BUILDERS[name].function(**BUILDERS[name].arrays())
-    return b.Inline(ops.exp) if name == "Inline" else getattr(b, name)()
+    row = FORMULAS[name]
+    return row.function.build(**{key: value for key, value in row.arrays().items() if key != "x"})
+
+
+@pytest.mark.parametrize("name", sorted(set(FORMULAS) - {"Inline", "RealNVP", "MaskedAutoregressiveFlow"}))
+def test_it_survives_pickling_and_slicing(name):
+    bijector, x = instance(name), FORMULAS[name].arrays()["x"]
+    assert_allclose(pickle.loads(pickle.dumps(bijector))(x), bijector(x), 0)
+    if bijector.batch_shape:
+        assert_allclose(bijector[::-1](x), bijector(x)[..., ::-1], 1e-14)
+    assert repr(bijector).startswith(type(bijector).__name__ + "(")
+    assert len(repr(bijector)) < 300
 
 
 def exact(row, x, parameters):

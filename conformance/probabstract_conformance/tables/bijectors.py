@@ -15,7 +15,7 @@ POSITIVE = [0.1, 0.45, 0.8]
 TRIPLES = [[0.3, -1.2, 0.7], [-0.6, 0.2, 1.5]]
 SQUARE = [[1.5, -0.4, 0.3], [0.6, -0.9, 0.2], [-0.2, 0.5, 1.2]]
 FACTORS = [[[1.5, 0.0, 0.0], [0.6, 0.9, 0.0], [-0.2, 0.5, 1.2]]]
-LOCATED = {"loc": [0.0, -0.5], "scale": [1.5, 2.5]}
+LOCATED: dict[str, Any] = {"loc": [0.0, -0.5], "scale": [1.5, 2.5]}
 
 
 def sigmoid(m: Any, x: Any) -> Any:
@@ -151,11 +151,6 @@ def extremes(build: Any, formula: Any, at: list[float], back_at: list[float], in
     return Row(f"{build.__name__} at extremes", ours, {"x": at, "y": back_at}, theirs)
 
 
-def _without_object(rows: list[Row]) -> list[Row]:
-    """For a bijector whose function holds its parameters, out of reach of `to` and pickling."""
-    return rows[:1]
-
-
 # fmt: off
 ROWS = [
     *bijector(b.Identity, lambda m, x: x, LINE),
@@ -173,7 +168,7 @@ ROWS = [
     *bijector(b.SinhArcsinh, sinh_arcsinh, LINE, skewness=[0.5, -1.0], tailweight=[0.6, 1.8]),
     *bijector(b.LambertWTail, lambert, LINE, shift=[0.5, -1.0], scale=[1.0, 2.0], tailweight=[0.1, 0.9]),
     *bijector(b.Sigmoid, lambda m, x, low, high: low + (high - low) * sigmoid(m, x), LINE,
-              low=[0.0, -2.0], high=[1.0, 3.0], quick=True),
+              low=[0.0, -2.0], high=[1.0, 3.0], quick=True, as_object=True),
     *bijector(b.Tanh, lambda m, x: m.tanh(x), LINE),
     *bijector(b.Softsign, lambda m, x: x / (1 + abs(x)), LINE),
     *bijector(b.ToInterval, to_interval, LINE, low=[-1.0, 0.5, -np.inf, -np.inf], high=[2.0, np.inf, 1.0, np.inf]),
@@ -198,12 +193,12 @@ ROWS = [
     *bijector(lambda scale: b.CumulativeDistribution(distributions.Normal(0.5, scale)),
               lambda m, x, scale: m.ncdf(x, 0.5, scale), LINE, name="CumulativeDistribution", scale=[1.0, 2.0]),
     *bijector(our_spline, spline, [-1.7, -0.8, -0.2, 0.4, 0.9], name="RationalQuadraticSpline",
-              gap=[0.5, 1.25], slope=[0.3, 2.0]),
+              gap=[0.5, 1.25], slope=[0.3, 2.0], as_object=True),
     *bijector(b.ScaleMatvecDiag, lambda m, x, scale_diag: scale_diag * x, TRIPLES, scale_diag=[2.0, -0.5, 1.5]),
     *bijector(b.ScaleMatvecTriL, lambda m, x, scale_tril: np.tril(scale_tril) @ x, TRIPLES, scale_tril=SQUARE),
     *bijector(b.ScaleMatvec, lambda m, x, scale: scale @ x, TRIPLES, scale=SQUARE),
     *bijector(lambda lower_upper: b.ScaleMatvecLU(lower_upper, [2, 0, 1]), lu_product, TRIPLES, name="ScaleMatvecLU",
-              lower_upper=SQUARE),
+              lower_upper=SQUARE, as_object=True),
     *bijector(b.Householder, lambda m, x, reflection_axis: x - 2 * reflection_axis * (reflection_axis @ x)
               / (reflection_axis @ reflection_axis), TRIPLES, reflection_axis=[2.0, -0.5, 1.5]),
     *bijector(b.Cumsum, lambda m, x: np.cumsum(x), TRIPLES),
@@ -230,20 +225,20 @@ ROWS = [
               name="CorrMatrixCholesky", free=below),
     *bijector(lambda shift, scale: b.Chain([b.Shift(shift), b.Ascending(), b.Scale(scale)]),
               lambda m, x, shift, scale: shift + np.cumsum([x[0] * scale[0], *each(m.exp, (x * scale)[1:])]), TRIPLES,
-              name="Chain", shift=7.0, scale=[0.5, -1.0, 1.5], quick=True),
+              name="Chain", shift=7.0, scale=[0.5, -1.0, 1.5], quick=True, as_object=True),
     *bijector(lambda low: b.Invert(b.Softplus(low=low)), lambda m, x, low: m.log(m.expm1(x - low)), POSITIVE,
-              name="Invert", low=[0.0, -1.0]),
+              name="Invert", low=[0.0, -1.0], as_object=True),
     *bijector(lambda: b.Independent(b.Exp(), 1), lambda m, x: each(m.exp, x), TRIPLES, name="Independent"),
     *bijector(lambda scale: b.Blockwise([b.Scale(scale), b.Ascending()], [1, 2]),
               lambda m, x, scale: np.array([scale * x[0], x[1], x[1] + m.exp(x[2])]), TRIPLES, name="Blockwise",
-              scale=-2.0),
+              scale=-2.0, as_object=True),
     *bijector(lambda: b.Inline(ops.exp, ops.log, lambda y: -ops.log(y)), lambda m, x: m.exp(x), LINE, name="Inline"),
-    *_without_object(bijector(
+    *bijector(
         lambda weight: b.RealNVP(-1, shift_and_log_scale_fn=lambda kept, count: (kept, weight * kept)),
         lambda m, x, weight: np.append(x[:2] * each(m.exp, weight * x[2]) + x[2], x[2]), TRIPLES, name="RealNVP",
-        weight=[0.5, -0.3])),
-    *_without_object(bijector(our_autoregression, autoregression, [[0.3, -1.2, 0.7, 0.2]],
-                              name="MaskedAutoregressiveFlow", weight=0.4)),
+        weight=[0.5, -0.3]),
+    *bijector(our_autoregression, autoregression, [[0.3, -1.2, 0.7, 0.2]],
+              name="MaskedAutoregressiveFlow", weight=0.4),
     Row("AbsoluteValue", lambda x: {"y": b.AbsoluteValue()(x), "x": ops.stack(b.AbsoluteValue().inverse(ops.abs(x)))},
         {"x": LINE}, lambda x: {"y": abs(x), "x": [-abs(x), abs(x)]}, gradients=["x"]),
     extremes(b.Sigmoid, sigmoid, [-60.0, 1e-3, 60.0], [1e-12, 0.5 + 2**-20, 1 - 2**-23],

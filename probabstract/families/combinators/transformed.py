@@ -3,7 +3,7 @@ from collections.abc import Callable
 
 from probabstract import ops, special
 from probabstract.bijectors import Bijector, Chain
-from probabstract.bijectors.images import rounding_error, sources, span
+from probabstract.bijectors.images import last, log_product, rounding_error, sources, span
 from probabstract.families import numerical
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
@@ -75,6 +75,12 @@ class TransformedDistribution(Distribution):
         slack = 4 * ops.finfo(low).eps  # so that 0.3 counts as 3 × 0.1
         return Interval(low * (1 - slack * ops.sign(low)), high * (1 + slack * ops.sign(high)))
 
+    def _scored_values(self) -> Constraint:
+        # Inverting shows what is outside, except within rounding of an end that a value may rest on.
+        base = self.distribution._support()
+        has_ends = not self._rank() and isinstance(base, Interval) and base.ends != "()"
+        return self._support() if has_ends else super()._support()
+
     def _sample(self, key: Key, shape: Shape) -> Array:
         return self.bijector.forward(self.distribution._draw(key, shape))
 
@@ -88,22 +94,24 @@ class TransformedDistribution(Distribution):
         return y, log_prob - log_det
 
     def _log_prob(self, y: Array) -> Array:
-        total, earlier = None, []  # type: Array, list[Array]
-        for x, log_det in sources(self.bijector, self.distribution._support(), y):
-            log_prob = self.distribution.log_prob(x)
-            is_missed = log_det == -math.inf
-            if self._is_discrete():
-                term = ops.where(ops.isnan(log_det), log_det, log_prob)
-                for other in earlier:  # two branches meet at a fold
-                    is_missed = is_missed | ops.all(x == other, tuple(range(-self._rank(), 0)))
-            else:
-                term = ops.where(log_prob == -math.inf, log_prob, log_prob + log_det)
-                if self.distribution.has_atoms:
-                    term = self._mass_or(term, y, x, log_det, log_prob)
-            earlier.append(ops.where(ops.expand_dims(is_missed, tuple(range(-self._rank(), 0))), math.nan, x))
-            term = ops.where(is_missed, -math.inf, term)
-            total = term if total is None else ops.logaddexp(total, term)
+        branches = sources(self.bijector, self.distribution._support(), y)
+        total = self._log_prob_by(y, *branches[0])
+        for count, (x, log_det) in enumerate(branches[1:], 1):
+            for other, other_log_det in branches[:count] if self._is_discrete() else []:
+                is_counted = ops.all(x == other, last(self._rank())) & (other_log_det > -math.inf)
+                log_det = ops.where(is_counted, -math.inf, log_det)  # two branches meet at a fold
+            total = ops.logaddexp(total, self._log_prob_by(y, x, log_det))
         return total
+
+    def _log_prob_by(self, y: Array, x: Array, log_det: Array) -> Array:
+        """What the preimage x adds to the probability of y."""
+        log_prob = self.distribution.log_prob(x)
+        if self._is_discrete():
+            return ops.where(log_det > -math.inf, log_prob, log_det)
+        log_density = log_product(log_prob, log_det)
+        if not self.distribution.has_atoms:
+            return log_density
+        return ops.where(log_det > -math.inf, self._mass_or(log_density, y, x, log_det, log_prob), log_det)
 
     def _mass_or(self, log_density: Array, y: Array, x: Array, log_det: Array, log_prob: Array) -> Array:
         """The log mass where the base's distribution function jumps within rounding of x, and elsewhere the density."""
