@@ -106,9 +106,13 @@ class Bijector(Parameterized):
                 f"{type(self).__name__}: event_ndims must be from {least} to the {value.ndim} axes of {name}, "
                 f"got {event_ndims}"
             )
-        if least and self._is_trusted():  # these refuse the lengths that they cannot map
+        if least and self._checks_lengths():
             (self._forward_event_shape if name == "x" else self._inverse_event_shape)(ops.shape(value))
         return ops.astype(value, float)
+
+    def _checks_lengths(self) -> bool:
+        """Whether to ask for the shape of each result, which refuses the lengths that cannot be mapped."""
+        return self._is_trusted()
 
     def _checked_shape(self, shape: Any, least: int) -> Shape:
         shape = ops.as_shape(shape)

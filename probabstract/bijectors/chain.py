@@ -58,6 +58,9 @@ class Composite(Bijector):
             reached = one.image(reached)
         return reached
 
+    def _checks_lengths(self) -> bool:
+        return False  # each step does
+
     def _is_increasing(self) -> bool | None:
         return all(one._is_increasing() is True for one in self._steps()) or None
 

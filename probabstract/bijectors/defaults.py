@@ -8,6 +8,7 @@ from probabstract.bijectors.affine import Identity
 from probabstract.bijectors.bijector import Bijector
 from probabstract.bijectors.chain import Chain
 from probabstract.bijectors.exponential import Exp
+from probabstract.bijectors.formulas import AlmostAny
 from probabstract.bijectors.images import Image
 from probabstract.bijectors.matrices import (
     CholeskyOuterProduct,
@@ -20,7 +21,7 @@ from probabstract.bijectors.matrices import (
 )
 from probabstract.bijectors.sigmoid import Sigmoid, ToInterval
 from probabstract.bijectors.tail_weights import Sinh
-from probabstract.bijectors.vectors import Ascending, IteratedSigmoidCentered, UnitVector, ZeroSum
+from probabstract.bijectors.vectors import Ascending, IteratedSigmoidCentered, UnitVector, ZeroSum, ZeroSums
 from probabstract.bijectors.wrappers import Invert
 from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Constraint, Each, Interval
@@ -72,6 +73,8 @@ _FACTORIES: dict[Any, Factory] = {
     Interval: _onto_interval,
     Each: lambda each: for_constraint(each.base),
     Image: lambda image: Chain([image.bijector, for_constraint(image.base)]),
+    AlmostAny: lambda _: Identity(),
+    ZeroSums: lambda sums: ZeroSum(sums.event_ndims),
     constraints.log_weights: lambda _: Identity(),
     # Weights mean the same at any scale, so one scale is enough. The inverse takes them at any.
     constraints.weights: lambda _: IteratedSigmoidCentered(),

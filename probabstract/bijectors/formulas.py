@@ -8,7 +8,12 @@ from probabstract.ops import Array
 from probabstract.parameters import constraints
 from probabstract.special.series import by_precision, polynomial
 
-nonzero = constraints.Rule("finite and not zero", 0, lambda x: ops.isfinite(x) & (x != 0), ops.ones_like)
+
+class AlmostAny(constraints.Rule):
+    """All the arrays of a shape but for a set of no volume, so that they can be fitted without a change of variable."""
+
+
+nonzero = AlmostAny("finite and not zero", 0, lambda x: ops.isfinite(x) & (x != 0), ops.ones_like)
 
 
 @ops.routine()

@@ -73,20 +73,38 @@ def _is_undeclared(bijector: "Bijector") -> bool:
 @placed()
 def span(bijector: "Bijector", low: Array, high: Array) -> tuple[Array, Array, Array]:
     """The ends of an interval's image under a scalar map, and the map's direction there: 1, −1, or NaN if it turns."""
-    return bijector._span(ops.stop_gradient(low), ops.stop_gradient(high))
+    return bijector._span(low, high)
 
 
 def span_of_step(bijector: "Bijector", low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """The ends carry gradients, since integrals and changes of variable move with them."""
     rises = bijector._is_increasing()
-    if rises is not None and isinstance(bijector.domain, Interval):
-        low, high = ops.maximum(low, bijector.domain.low), ops.minimum(high, bijector.domain.high)
-    first, final = _limit(bijector, low), _limit(bijector, high)
-    direction = _direction(bijector, low, high, first, final) if rises is None else ops.where(rises, 1.0, -1.0)
+    domain, reach = (
+        one if isinstance(one, Interval) else constraints.real for one in (bijector.domain, bijector.codomain)
+    )
+    is_inner = Interval(domain.low, domain.high, "()").contains
+    if rises is not None and not _is_undeclared(bijector):  # the ends of the domain go to those of the codomain
+        direction = ops.where(rises, 1.0, -1.0)
+        first, final = (_moving(bijector, end, is_inner(end), domain, math.nan) for end in (low, high))
+    else:
+        limits = [ops.stop_gradient(_limit(bijector, end)) for end in (low, high)]
+        direction = _direction(bijector, low, high, limits) if rises is None else ops.where(rises, 1.0, -1.0)
+        first, final = (
+            _moving(bijector, end, is_inner(end) & ops.isfinite(limit), Interval(low, high), limit)
+            for end, limit in zip((low, high), limits, strict=True)
+        )
     least, most = ops.where(direction > 0, first, final), ops.where(direction > 0, final, first)
-    reach = bijector.codomain if isinstance(bijector.codomain, Interval) else constraints.real
-    least = ops.where(ops.isnan(least * direction), reach.low, least)
-    most = ops.where(ops.isnan(most * direction), reach.high, most)
-    return ops.stop_gradient(least), ops.stop_gradient(most), direction
+    turns = ops.isnan(direction)
+    least, most = (
+        ops.where(turns | ops.isnan(least), reach.low, least),
+        ops.where(turns | ops.isnan(most), reach.high, most),
+    )
+    return least, most, direction
+
+
+def _moving(bijector: "Bijector", end: Array, is_regular: Array, safe: Interval, otherwise: Array) -> Array:
+    """The image of `end` where it is regular. Elsewhere the map is not evaluated, as its slopes there may be NaN."""
+    return ops.where(is_regular, bijector.forward(ops.where(is_regular, end, safe.inner_point(end))), otherwise)
 
 
 def _limit(bijector: "Bijector", end: Array) -> Array:
@@ -97,9 +115,9 @@ def _limit(bijector: "Bijector", end: Array) -> Array:
     return ops.where(ops.isnan(value), bijector.forward(ops.clip(end, -far, far)), value)
 
 
-def _direction(bijector: "Bijector", low: Array, high: Array, first: Array, final: Array) -> Array:
+def _direction(bijector: "Bijector", low: Array, high: Array, limits: list[Array]) -> Array:
     """Judged from the values at both ends and at two points between, leaving out those that are NaN."""
-    middle = Interval(low, high).inner_point(low)
+    (first, final), middle = limits, Interval(low, high).inner_point(low)
     left, right = (bijector.forward(Interval(*ends).inner_point(low)) for ends in [(low, middle), (middle, high)])
     rises = (first < left) | (left < right) | (right < final)
     falls = (first > left) | (left > right) | (right > final)
@@ -110,7 +128,7 @@ def preimages_of_step(bijector: "Bijector", y: Array) -> "list[Mapped]":
     rank, is_undeclared = bijector.inverse_min_event_ndims, _is_undeclared(bijector)
     reach = bijector.codomain or constraints.real
     if is_undeclared and bijector._is_elementwise() and bijector._defines("_forward"):
-        reach = Interval(*span(bijector, -math.inf, math.inf)[:2])
+        reach = Interval(*span(bijector, -math.inf, math.inf)[:2], "()")
     if reach is constraints.real or ((seen := ops.peek(y)) is not None and reach.holds(seen)):
         branches = bijector._branches(y)
     else:

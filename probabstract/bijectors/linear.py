@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector
-from probabstract.bijectors.formulas import log_diagonal, nonzero, prepend
+from probabstract.bijectors.formulas import AlmostAny, log_diagonal, nonzero, prepend
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, option, parameter
 from probabstract.parameters.constraints import Each, Rule
@@ -43,10 +43,10 @@ def _is_permutation(x: Array) -> Array:
 
 
 _member = constraints.lower_cholesky.member
-_full_diagonal = Rule("finite, with no zero on the diagonal", 2, _has_full_diagonal, _member)
-_invertible = Rule("an invertible matrix", 2, lambda x: ops.isfinite(log_abs_det(x)), _member)
+_full_diagonal = AlmostAny("finite, with no zero on the diagonal", 2, _has_full_diagonal, _member)
+_invertible = AlmostAny("an invertible matrix", 2, lambda x: ops.isfinite(log_abs_det(x)), _member)
 _permutation = Rule("a permutation of 0, 1, …", 1, _is_permutation, constraints.ordered.member, whole=True)
-_direction = Rule(
+_direction = AlmostAny(
     "finite and not all zero", 1, lambda x: constraints.weights.contains(ops.abs(x)), constraints.sphere.member
 )
 

@@ -110,8 +110,8 @@ class Reciprocal(_MayTurn):
 
     def _span(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
         turns = (low < 0) & (high > 0)
-        least = ops.where(turns | (high == 0), -math.inf, 1 / high)
-        most = ops.where(turns | (low == 0), math.inf, 1 / low)
+        least = ops.where(turns | (high == 0), -math.inf, 1 / ops.where(high == 0, 1.0, high))
+        most = ops.where(turns | (low == 0), math.inf, 1 / ops.where(low == 0, 1.0, low))
         return least, most, ops.where(turns, math.nan, -1.0)
 
     def _branches(self, y: Array) -> list[Mapped]:

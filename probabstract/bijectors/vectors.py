@@ -6,10 +6,11 @@ from typing import Any, cast
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector, Mapped
 from probabstract.bijectors.formulas import append
+from probabstract.bijectors.images import last
 from probabstract.bijectors.linear import KeepsVolume
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, option
-from probabstract.parameters.constraints import Constraint
+from probabstract.parameters.constraints import Constraint, Rule
 
 
 class Ascending(Bijector):
@@ -112,6 +113,19 @@ class UnitVector(_OneLonger):
         return across / ops.where(height > 0.5, depth, 1 - height)
 
 
+class ZeroSums(Rule):
+    """The arrays that sum to 0 along each of their last `ndims` axes."""
+
+    def __init__(self, ndims: int) -> None:
+        super().__init__("an array that sums to 0 along each axis", ndims, self._sums_to_zero, ops.zeros_like)
+
+    def _sums_to_zero(self, x: Array) -> Array:
+        axes = last(self.event_ndims)
+        slack = constraints.SLACK * ops.sum(ops.abs(x), axes)
+        sums = [ops.max(ops.abs(ops.sum(x, axis, keepdims=True)), axes) for axis in axes]
+        return ops.isfinite(slack) & (ops.max(ops.stack(sums), 0) <= slack)
+
+
 class ZeroSum(_OneLonger, KeepsVolume):
     """Onto the arrays that sum to 0 along each of their last `transform_ndims` axes, keeping lengths and angles."""
 
@@ -127,7 +141,7 @@ class ZeroSum(_OneLonger, KeepsVolume):
 
     @property
     def codomain(self) -> Constraint:
-        return constraints.zero_sum
+        return constraints.zero_sum if self.transform_ndims == 1 else ZeroSums(self.transform_ndims)
 
     def _forward(self, x: Array) -> Array:
         for axis in range(-self.transform_ndims, 0):

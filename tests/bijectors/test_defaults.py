@@ -17,6 +17,7 @@ OTHERS = {
     "arrays": c.Each(c.Interval(np.array([0, -np.inf, 1]), np.array([2, 4, np.inf])), 1),
     "simplexes": c.Each(c.simplex, 1),
     "image": b.Scale([2.0, 3.0, -1.0]).image(c.simplex),
+    "tables": b.ZeroSum(2).codomain,
     "factors": b.FillScaleTriL().image(c.real_vector),
 }
 
@@ -79,3 +80,10 @@ def test_new_constraints_can_be_registered():
 def test_a_discrete_set_has_none():
     with pytest.raises(ValueError, match="discrete"):
         b.for_constraint(c.boolean)
+
+
+def test_every_parameter_of_a_bijector_can_be_fitted():
+    fields = [field for one in vars(b).values() if isinstance(one, type) for field in one.table.values()]
+    trainable = [field.constraint for field in fields if field.kind == "parameter" and field.trainable]
+    assert len(trainable) > 30
+    assert all(isinstance(b.for_constraint(constraint), b.Bijector) for constraint in trainable)

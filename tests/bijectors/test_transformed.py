@@ -164,3 +164,25 @@ def test_shapes_that_do_not_fit_are_named():
         b.Scale([1.0, 2.0, 3.0])(d.MultivariateNormalDiag([0.0, 0.0]))
     with pytest.raises(ValueError, match="vectors of length 3"):
         b.ScaleMatvecDiag([1.0, 2.0, 3.0])(d.MultivariateNormalDiag([0.0, 0.0]))
+
+
+def test_gradients_follow_the_ends_of_the_support():
+    assert_allclose(pa.grad(lambda a: b.Exp()(d.Uniform(0.0, a)).mean())(2.0), (np.exp(2) + 1) / 4, 1e-7)
+    assert_allclose(pa.grad(lambda a: b.Chain([b.Scale(a), b.Shift(3.0), b.Exp()])(NORMAL).support.low)(2.0), 3)
+    assert_allclose(pa.grad(lambda a: b.Chain([b.Shift(a), b.Exp()])(NORMAL).mean())(2.0), 1, 1e-7)
+    for bijector in (b.Power, b.KumaraswamyCDF, b.WeibullCDF, b.Softplus):
+        slopes = pa.grad(lambda a, to=bijector: pa.ops.sum(to(a)(d.Uniform(0.0, 1.0)).quantile([0, 0.5])))(0.5)
+        assert np.isfinite(slopes)
+
+
+@pytest.mark.parametrize("scale", [0.1, -0.7])
+def test_atoms_keep_their_mass_beside_a_density(scale):
+    ours, tail = affine(0.3, scale)(d.Censored(NORMAL, -1.0, 30.0)), stats.norm.logcdf
+    y = np.round(0.3 + scale * np.array([-1.5, -1, 0.5, 30]), 6)
+    assert_allclose(ours.log_prob(y), [-np.inf, tail(-1), stats.norm.logpdf(0.5) - np.log(abs(scale)), tail(-30)])
+    points = b.Scale(scale)(d.Empirical([0.3, 0.7, 0.7, 1.9]))
+    y = np.round(scale * np.array([0.3, 0.5, 0.7, 1.9]), 6)
+    assert_allclose(points.prob(y), [0.25, 0, 0.5, 0.25])
+    assert_allclose(points.cdf(y), [0.25, 0.25, 0.75, 1] if scale > 0 else [1, 0.75, 0.75, 0.25])
+    assert_allclose(points.quantile([0.25, 0.3, 0.75, 0.8]), np.sort(y[[0, 2, 2, 3]]))
+    assert_allclose(b.Exp()(points).mean(), np.exp(y[[0, 2, 2, 3]]).mean())
