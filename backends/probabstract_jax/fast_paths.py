@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
+<<<<<<< HEAD
 import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
@@ -48,3 +49,11 @@ def on_host(name: str) -> Callable[..., Any]:
 
 
 FAST_PATHS = {name: on_host(name) for name in BATCHED_LOOPS}
+=======
+from probabstract_jax.gp_likelihood import called_back
+
+FAST_PATHS: dict[str, Callable[..., Any]] = {
+    "radial_log_likelihood": called_back("radial_log_likelihood", with_slopes=False),
+    "radial_likelihood_and_slopes": called_back("radial_likelihood_and_slopes", with_slopes=True),
+}
+>>>>>>> eba354f (Compute the radial log likelihood and its gradient in one matrix)

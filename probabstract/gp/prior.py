@@ -4,9 +4,12 @@ from typing import Any
 from probabstract import ops
 from probabstract.families.continuous import Normal
 from probabstract.gp.gaussian import GaussianAtPoints
-from probabstract.gp.kernels.kernel import Kernel
+from probabstract.gp.inputs import centred
+from probabstract.gp.kernels.kernel import Kernel, Term
 from probabstract.gp.likelihood import unwhitened_weights, whitened
+from probabstract.gp.memory import check_memory
 from probabstract.gp.process import points_parameter
+from probabstract.gp.radial_likelihood import radial_log_likelihood
 from probabstract.gp.regression import GaussianProcessRegressionModel, observation_noise
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter, part, placed
@@ -60,6 +63,35 @@ class GaussianProcess(GaussianAtPoints):
 
     def _check(self) -> None:
         self._check_noise("index_points")
+
+    def _log_prob_of_present(self, x: Array, missing: Array) -> Array:
+        split = self._split_kernel() if missing is None and x.ndim == 1 else None
+        if split is None:
+            return super()._log_prob_of_present(x, missing)
+        (terms, noise), points, residual = split, self._points(), x - self._mean()
+        if residual.ndim > 1:
+            return super()._log_prob_of_present(x, missing)
+        check_memory(type(self).__name__, (), self._count())
+        return radial_log_likelihood(
+            centred([points], 1)[0],
+            residual,
+            ops.broadcast_to(noise, ops.shape(x)),
+            *[number for term in terms for number in term[1:]],
+            profiles=tuple([term.profile for term in terms]),
+            ladder=self.jitter is None,
+        )
+
+    def _split_kernel(self) -> tuple[list[Term], Array] | None:
+        """The covariance as radial terms and a diagonal, if it is one covariance of that form."""
+        shape = ops.shape(self._points())
+        if self.kernel.feature_ndims != 1 or len(shape) != 2 or not isinstance(shape[0], int) or 0 in shape:
+            return None
+        terms = None if self._matrix_batch() else self.kernel._terms()
+        radial = [term for term in terms or () if term.profile != "white noise"]
+        if not radial or any([ops.shape(term.inverse_scale) not in ((), shape[-1:]) for term in radial]):
+            return None
+        noise = self._noise_variance() if self.jitter is None else self._noise_variance() + self.jitter
+        return radial, sum([term.variance for term in terms or () if term.profile == "white noise"], noise)
 
     def _noise_variance(self) -> Array:
         return observation_noise(self)
