@@ -53,6 +53,8 @@ FAST_PATHS = {name: on_host(name) for name in BATCHED_LOOPS}
 from probabstract_jax.gp_likelihood import called_back
 
 FAST_PATHS: dict[str, Callable[..., Any]] = {
+    "matern_log_likelihood": called_back("matern_log_likelihood", with_slopes=False),
+    "matern_likelihood_and_slopes": called_back("matern_likelihood_and_slopes", with_slopes=True),
     "radial_log_likelihood": called_back("radial_log_likelihood", with_slopes=False),
     "radial_likelihood_and_slopes": called_back("radial_likelihood_and_slopes", with_slopes=True),
 }

@@ -48,6 +48,6 @@ FAST_PATHS = {name: on_host(HOST_LOOPS[name]) for name in BATCHED_LOOPS}
 =======
 from probabstract_tfp.host import on_host
 
-_ON_HOST = ["pairwise_squared_distances", "radial_likelihood_and_slopes", "radial_log_likelihood"]
+_ON_HOST = ["matern_likelihood_and_slopes", "matern_log_likelihood", "pairwise_squared_distances", "radial_likelihood_and_slopes", "radial_log_likelihood"]
 FAST_PATHS: dict[str, Callable[..., Any]] = {name: on_host(name) for name in _ON_HOST}
 >>>>>>> eba354f (Compute the radial log likelihood and its gradient in one matrix)

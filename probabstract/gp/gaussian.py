@@ -10,7 +10,10 @@ from probabstract.ops import Array
 
 class GaussianAtPoints(Process, Gaussian):
     def _log_prob_of_present(self, x: Array, missing: Array) -> Array:
-        covariance, residual = self._regular_covariance(missing), self._residual(x, missing)
+        return self._log_prob_of_residual(self._residual(x, missing), missing)
+
+    def _log_prob_of_residual(self, residual: Array, missing: Array) -> Array:
+        covariance = self._regular_covariance(missing)
         matrices = ops.broadcast_shapes(ops.shape(covariance.latent)[:-2], ops.shape(covariance.diagonal)[:-1])
         if ops.same_shape(matrices, ops.broadcast_shapes(matrices, ops.shape(residual)[:-1])):
             scores = dense_log_likelihood(*covariance, residual)

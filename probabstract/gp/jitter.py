@@ -4,6 +4,8 @@ A rung is a share of each point's prior variance. It works if every Cholesky piv
 off again. The threshold is above rounding error and the first rung far above that, so backends choose alike.
 """
 
+from collections.abc import Callable
+
 from probabstract import ops
 from probabstract.ops import Array
 
@@ -29,25 +31,36 @@ def with_jitter(latent: Array, noise: Array, prior_variance: Array, jitter: Arra
     scale = prior_variance + noise
     if ops.surely(is_noisy_enough(noise, scale) & ops.all(scale > 0, -1)):
         return noise
-    largest = ops.max(scale, -1)[..., None]
-    scale = ops.where(scale > 0, scale, ops.where(largest > 0, largest, 1.0))
+    scale = positive_scale(scale)
     rung = jitter_rung(*[ops.stop_gradient(x) for x in (latent, noise, scale)])
     return noise + ops.stop_gradient(rung)[..., None] * scale
 
 
-@ops.routine(fused=True)
-def jitter_rung(latent: Array, noise: Array, scale: Array) -> Array:
-    """For each matrix the first rung that works, or NaN if none does."""
-    bits = ops.finfo(scale).bits
+def positive_scale(variances: Array) -> Array:
+    """A point with no variance at all borrows the largest."""
+    largest = ops.max(variances, -1)[..., None]
+    return ops.where(variances > 0, variances, ops.where(largest > 0, largest, 1.0))
+
+
+def first_rung(works: Callable[[Array], Array], is_safe: Array) -> Array:
+    """For each member of a batch the first rung that works, or NaN if none does. A safe member is not tried."""
+    bits = ops.finfo(0.0).bits
     ladder = LADDER[bits]
 
     def try_next(state: tuple[Array, Array]) -> tuple[Array, Array]:
         step, chosen = state
         rung = ops.take(ops.asarray(list(ladder)), step, 0)
-        factor = ops.cholesky_or_nan(plus_diagonal(latent, noise + (rung - THRESHOLD[bits]) * scale))
-        return step + 1, ops.where(ops.isnan(chosen) & ops.all(ops.diagonal(factor) > 0, -1), rung, chosen)
+        return step + 1, ops.where(ops.isnan(chosen) & works(rung - THRESHOLD[bits]), rung, chosen)
 
-    start = ops.where(is_noisy_enough(noise, scale), ops.zeros(ops.shape(latent)[:-2]), ops.nan)
-    return ops.while_loop(
-        lambda state: (state[0] < len(ladder)) & ops.any(ops.isnan(state[1])), try_next, (ops.asarray(0), start)
-    )[1]
+    def is_unsettled(state: tuple[Array, Array]) -> Array:
+        return (state[0] < len(ladder)) & ops.any(ops.isnan(state[1]))
+
+    return ops.while_loop(is_unsettled, try_next, (ops.asarray(0), ops.where(is_safe, 0.0, ops.nan)))[1]
+
+
+@ops.routine(fused=True)
+def jitter_rung(latent: Array, noise: Array, scale: Array) -> Array:
+    def works(share: Array) -> Array:
+        return ops.all(ops.diagonal(ops.cholesky_or_nan(plus_diagonal(latent, noise + share * scale))) > 0, -1)
+
+    return first_rung(works, is_noisy_enough(noise, scale) & ops.full(ops.shape(latent)[:-2], True))

@@ -1,6 +1,7 @@
 """The Gaussian log likelihood, whose gradient in the covariance K is (ααᵀ − K⁻¹)/2 for α = K⁻¹r."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from probabstract import ops
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
@@ -39,6 +40,11 @@ def slopes(factor: Array, white: Array) -> tuple[Array, Array]:
 def dense_log_likelihood(latent: Array, diagonal: Array, residual: Array) -> Array:
     """log N(residual; 0, latent + diag(diagonal)), for one residual to each matrix."""
     return factorized(latent, diagonal, residual)[0]
+
+
+def stored_slopes(wanted: Sequence[bool], outputs: Sequence[Array], *_: Array, **__: Any) -> list[Array]:
+    """The rule of a routine whose forward pass gives its gradient in each argument."""
+    return [slope if needed else None for slope, needed in zip(outputs[1:], wanted, strict=True)]
 
 
 def _partials(wanted: Sequence[bool], outputs: Sequence[Array], *_: Array) -> list[Array]:

@@ -1,3 +1,5 @@
+"""Processes before any observation."""
+
 from collections.abc import Callable
 from typing import Any
 
@@ -5,40 +7,58 @@ from probabstract import ops
 from probabstract.families.continuous import Normal
 from probabstract.gp.gaussian import GaussianAtPoints
 from probabstract.gp.inputs import centred
-from probabstract.gp.kernels.kernel import Kernel, Term
+from probabstract.gp.kernels.kernel import Kernel
 from probabstract.gp.likelihood import unwhitened_weights, whitened
 from probabstract.gp.memory import check_memory
-from probabstract.gp.process import points_parameter
+from probabstract.gp.observed import check_solver, is_sequential, observation_noise, split_covariance
+from probabstract.gp.process import Process, per_point_parameter, points_parameter
 from probabstract.gp.radial_likelihood import radial_log_likelihood
-from probabstract.gp.regression import GaussianProcessRegressionModel, observation_noise
+from probabstract.gp.regression import GaussianProcessRegressionModel
+from probabstract.gp.state_space import Series
 from probabstract.ops import Array
-from probabstract.parameters import constraints, parameter, part, placed
+from probabstract.parameters import constraints, option, parameter, part, placed
+
+FEWEST_SEQUENTIAL = 1000
+"""From this many points on, a likelihood takes the state-space solver if it can."""
 
 
-class GaussianProcess(GaussianAtPoints):
+class Prior(Process):
+    noise_variance_per_point: Array = per_point_parameter()
+
+    def _conditioned(self, model: Any, observations: Array, points: Array, is_missing: Array, changes: Any) -> Any:
+        fields = {name: getattr(self, name) for name in self.table if name in model.table and name != "name"}
+        fields.update(index_points=points, observation_index_points=self.index_points)
+        fields.update(observations=observations, observations_is_missing=is_missing)
+        return model(**{**fields, **changes}).precomputed()
+
+    def _check(self) -> None:
+        self._check_noise("index_points")
+
+    def _noise_variance(self) -> Array:
+        return observation_noise(self)
+
+
+class GaussianProcess(Prior, GaussianAtPoints):
     """Noisy values of a random function at `index_points`: Gaussian, with the kernel's matrix as their covariance.
 
     The points have the shape (..., n, features), and a vector is n points in one dimension. `mean_fn` is a function of
     them, a `pa.gp.Mean` or a number. The noise at a point is `observation_noise_variance`, plus its entry in
     `noise_variance_per_point`. Jitter is added only to a singular covariance, unless `jitter` names an amount.
+    `solver` is "dense", "state_space" (O(n), for Matérn kernels in one dimension) or "auto". They give the same answer.
     """
 
     kernel: Kernel = part()
     index_points: Array = points_parameter("index_points", default=None)
     mean_fn: Callable[[Array], Array] | None = part(default=None)
     observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
-    noise_variance_per_point: Array = parameter(
-        constraints.nonnegative, default=None, kw_only=True, event_ndims=1, trainable=False
-    )
+    solver: str = option(default="auto", kw_only=True)
 
     def posterior_predictive(
         self, observations: Array, predictive_index_points: Array = None, *, is_missing: Array = None, **changes: Any
     ) -> GaussianProcessRegressionModel:
         """The process given these observations at its index points. It factorises now, and then predicts anywhere."""
-        shared = {name: getattr(self, name) for name in GaussianProcess.table if name != "name"}
-        shared.update(index_points=predictive_index_points, observation_index_points=self.index_points)
-        shared.update(observations=observations, observations_is_missing=is_missing)
-        return GaussianProcessRegressionModel(**{**shared, **changes}).precomputed()
+        model = GaussianProcessRegressionModel
+        return self._conditioned(model, observations, predictive_index_points, is_missing, changes)
 
     def leave_one_out(self, observations: Array, is_missing: Array = None) -> Normal:
         """A batch of Normals: each observation as predicted from all the others, for the price of one factorisation."""
@@ -62,36 +82,23 @@ class GaussianProcess(GaussianAtPoints):
         return self._nan_if_invalid(loc, 1), scale
 
     def _check(self) -> None:
-        self._check_noise("index_points")
+        super()._check()
+        check_solver(self)
 
     def _log_prob_of_present(self, x: Array, missing: Array) -> Array:
-        split = self._split_kernel() if missing is None and x.ndim == 1 else None
-        if split is None:
-            return super()._log_prob_of_present(x, missing)
-        (terms, noise), points, residual = split, self._points(), x - self._mean()
-        if residual.ndim > 1:
-            return super()._log_prob_of_present(x, missing)
+        points, residual, ladder = self._points(), self._residual(x, missing), self.jitter is None
+        split = split_covariance(self, points, residual)
+        if is_sequential(self, split, points, FEWEST_SEQUENTIAL):
+            assert split is not None
+            return Series.of(centred([points], 1)[0], residual, *split, missing, ladder).log_likelihood()
+        if split is None or missing is not None:
+            return self._log_prob_of_residual(residual, missing)
         check_memory(type(self).__name__, (), self._count())
         return radial_log_likelihood(
             centred([points], 1)[0],
             residual,
-            ops.broadcast_to(noise, ops.shape(x)),
-            *[number for term in terms for number in term[1:]],
-            profiles=tuple([term.profile for term in terms]),
-            ladder=self.jitter is None,
+            ops.broadcast_to(split.noise, ops.shape(residual)),
+            *[number for term in split.terms for number in term[1:]],
+            profiles=tuple([term.profile for term in split.terms]),
+            ladder=ladder,
         )
-
-    def _split_kernel(self) -> tuple[list[Term], Array] | None:
-        """The covariance as radial terms and a diagonal, if it is one covariance of that form."""
-        shape = ops.shape(self._points())
-        if self.kernel.feature_ndims != 1 or len(shape) != 2 or not isinstance(shape[0], int) or 0 in shape:
-            return None
-        terms = None if self._matrix_batch() else self.kernel._terms()
-        radial = [term for term in terms or () if term.profile != "white noise"]
-        if not radial or any([ops.shape(term.inverse_scale) not in ((), shape[-1:]) for term in radial]):
-            return None
-        noise = self._noise_variance() if self.jitter is None else self._noise_variance() + self.jitter
-        return radial, sum([term.variance for term in terms or () if term.profile == "white noise"], noise)
-
-    def _noise_variance(self) -> Array:
-        return observation_noise(self)

@@ -33,6 +33,11 @@ def points_parameter(name: str, *, default: Any = REQUIRED, trainable: bool = Fa
     return parameter(constraints.real, default=default, event_ndims=rank, trainable=trainable, conversion="none")
 
 
+def per_point_parameter() -> Any:
+    """Noise variances that are known, one for each observation."""
+    return parameter(constraints.nonnegative, default=None, kw_only=True, event_ndims=1, trainable=False)
+
+
 class Covariance(NamedTuple):
     """latent + diag(diagonal), with any jitter included. Missing points are cut loose, with a variance of one."""
 

@@ -10,7 +10,7 @@ from probabstract import ops
 from probabstract.gp.distances import UNROLLED_FEATURES, pairwise_squared_distances
 from probabstract.gp.inputs import about_their_mean
 from probabstract.gp.jitter import with_jitter
-from probabstract.gp.likelihood import factorized, slopes
+from probabstract.gp.likelihood import factorized, slopes, stored_slopes
 from probabstract.gp.profiles import PROFILES, radial_correlation
 from probabstract.ops import Array
 
@@ -83,7 +83,4 @@ def _moments(weights: Array, points: Array) -> tuple[Array, Array]:
     return pulls, 2 * ops.sum(points * pulls, 0)
 
 
-radial_log_likelihood.gradient(
-    radial_likelihood_and_slopes,
-    lambda wanted, outputs, *_, **__: [x if needed else None for x, needed in zip(outputs[1:], wanted, strict=True)],
-)
+radial_log_likelihood.gradient(radial_likelihood_and_slopes, stored_slopes)

@@ -6,20 +6,20 @@ from typing import Any, Self
 from probabstract import ops
 from probabstract.gp.gaussian import GaussianAtPoints
 from probabstract.gp.kernels.kernel import Kernel
+from probabstract.gp.inputs import centred
+from probabstract.gp.observed import Split, check_solver, is_sequential, observation_noise, split_covariance
+from probabstract.gp.state_space import Series
 from probabstract.gp.likelihood import unwhitened_weights, whitened
-from probabstract.gp.process import Process, points_parameter
+from probabstract.gp.process import Process, per_point_parameter, points_parameter
 from probabstract.ops import Array
-from probabstract.parameters import InvalidParameterError, Parameterized, constraints, parameter, part, placed
+from probabstract.parameters import InvalidParameterError, Parameterized, constraints, option, parameter, part, placed
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import is_native
 from probabstract.runtime.placement import Placement
 
 _FOR_PREDICTION = {"index_points", "predictive_noise_variance", "name"}
-
-
-def observation_noise(process: Any) -> Array:
-    shared = process.observation_noise_variance[..., None]
-    return shared if process.noise_variance_per_point is None else shared + process.noise_variance_per_point
+FEWEST_SEQUENTIAL = 4000
+"""From this many observations on, means and variances take the state-space solver if they can."""
 
 
 class Factorization(Parameterized):
@@ -38,9 +38,7 @@ class Conditioned(Process):
     observation_noise_variance: Array
     predictive_noise_variance: Array
     observations_is_missing: Array = parameter(None, default=None, kw_only=True, event_ndims=1, conversion="keep kind")
-    noise_variance_per_point: Array = parameter(
-        constraints.nonnegative, default=None, kw_only=True, event_ndims=1, trainable=False
-    )
+    noise_variance_per_point: Array = per_point_parameter()
     factorization: Factorization | None = part(default=None, kw_only=True)
 
     def precomputed(self) -> Self:
@@ -151,6 +149,7 @@ class GaussianProcessRegressionModel(Conditioned, GaussianAtPoints):
     observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
     predictive_noise_variance: Array = parameter(constraints.nonnegative, default=None)
     mean_fn: Callable[[Array], Array] | None = part(default=None)
+    solver: str = option(default="auto", kw_only=True)
 
     @classmethod
     def precompute_regression_model(
@@ -165,3 +164,41 @@ class GaussianProcessRegressionModel(Conditioned, GaussianAtPoints):
         """TFP's way to build a model and call `precomputed`."""
         others["observations_is_missing"] = observations_is_missing
         return cls(kernel, index_points, observation_index_points, observations, **others).precomputed()
+
+    def _check(self) -> None:
+        super()._check()
+        check_solver(self)
+
+    def _sequential_split(self) -> Split | None:
+        if self._is_prior() or self.factorization is not None:
+            return None
+        points = self._points("observation_index_points")
+        split = split_covariance(self, points, self._observed_residual())
+        return split if is_sequential(self, split, points, FEWEST_SEQUENTIAL) else None
+
+    def _needs_factorization(self) -> bool:
+        return super()._needs_factorization() and self._sequential_split() is None
+
+    def _smoothed(self, split: Split) -> list[Array]:
+        observed, new = self._points("observation_index_points"), self._points()
+        if ops.shape(new)[-1] != 1:
+            raise ValueError(f"{type(self).__name__}: the observations have one feature, and index_points {new.shape}")
+        observed, new = centred([observed, new], 1)
+        series = Series.of(observed, self._observed_residual(), *split, self._missing_observations(), self.jitter is None)
+        return series.predicted(new)
+
+    def _mean(self) -> Array:
+        split = self._sequential_split()
+        return super()._mean() if split is None else self._prior_mean(self._points()) + self._smoothed(split)[0]
+
+    def _latent_variance(self) -> Array:
+        if (split := self._sequential_split()) is None:
+            return super()._latent_variance()
+        white = self.kernel.diagonal(self._points()) - sum([term.variance for term in split.terms])
+        return self._smoothed(split)[1] + white
+
+    def _latent_covariance(self) -> Array:
+        """The smoother gives no covariances between points, so draws need the dense factor."""
+        if self._sequential_split() is None:
+            return super()._latent_covariance()
+        return self._replaced({"factorization": self._factorize()})._latent_covariance()

@@ -11,6 +11,7 @@ from probabstract.families.distribution import Distribution
 from probabstract.gp import fitting as processes
 from probabstract.gp.inputs import as_given
 from probabstract.gp.process import Process
+from probabstract.gp.variational import VariationalGaussianProcess
 from probabstract.ops import Array
 from probabstract.optimize.minimizer import Minimizer, NotFiniteError
 from probabstract.parameters import Parameterized
@@ -28,18 +29,21 @@ class Fit:
     evaluations: int
 
 
-def fit(distribution: Distribution, data: Array, *, mask: Array = None, **options: Any) -> Fit:
+def fit(distribution: Distribution, data: Array, *, mask: Array = None, batch_size: int | None = None, **options: Any) -> Fit:
     """Maximise the likelihood of `data`, starting from `distribution`'s own parameters.
 
     `mask` is True where data are missing. A process has its kernel, mean and noise fitted, and never its inputs.
+    A `VariationalGaussianProcess` is fitted on minibatches if there is a `batch_size`.
     The options are those of `minimize`, such as `fixed`, `restarts` and `progress`.
     """
     if not isinstance(distribution, Distribution):
         raise TypeError(f"fit takes a distribution, got {distribution!r:.80}. For any other loss, use minimize.")
+    if batch_size is not None and not (isinstance(distribution, VariationalGaussianProcess) and batch_size > 0):
+        raise ValueError(f"fit: batch_size is for a VariationalGaussianProcess, and must be positive, got {batch_size}")
     data, mask = as_given(data), None if mask is None else to_numpy(mask).astype(bool)
     plan = processes.Plan(_negative_log_likelihood, distribution, (data, mask), options)
     if isinstance(distribution, Process):
-        plan = processes.planned(plan, data, mask)
+        plan = processes.planned(plan, data, mask, batch_size)
     else:
         _check_data(distribution, to_numpy(data), mask)
     minimizer = _SHARED.setdefault(plan.loss, Minimizer(plan.loss)) if _is_ours(plan) else Minimizer(plan.loss)
@@ -50,7 +54,9 @@ def fit(distribution: Distribution, data: Array, *, mask: Array = None, **option
             f"fit: the log likelihood or its gradient is not finite at the start, {distribution!r}. "
             "Some data may be outside its support."
         ) from None
-    fitted, loss = plan.finish(found.parameters, found.loss)
+    fitted, loss = found.parameters, found.loss
+    for finish in plan.finishes:
+        fitted, loss = finish(fitted, loss)
     return Fit(fitted, -loss, found.converged, found.message, found.evaluations)
 
 

@@ -8,7 +8,6 @@ from scipy import special
 from scipy.spatial.distance import cdist
 
 from probabstract import kernels, ops
-from probabstract.gp import distances
 from probabstract_conformance.builders import ORDINARY, with_portable
 from probabstract_conformance.rows import Instance, Row
 
@@ -166,7 +165,7 @@ ROWS = [
         lambda x, y, **given: squared_exponential(x, y, **given) * (x @ y.T),
     ),
     *with_portable(
-        distances.pairwise_squared_distances.name,
+        "pairwise_squared_distances",
         Row(
             "pairwise_squared_distances",
             lambda routine, x, y: routine(x, y),
