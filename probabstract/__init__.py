@@ -1,6 +1,6 @@
 """Probability, written once, on NumPy, TensorFlow, JAX and PyTorch."""
 
-from probabstract import bijectors, distributions, hmm, gp, infer, kernels, kl, ops, plot, random, special
+from probabstract import bijectors, distributions, gp, hmm, infer, kernels, kl, ops, plot, random, special
 from probabstract.families.divergence import kl_divergence, register_kl
 from probabstract.ops import grad, jit, value_and_grad
 from probabstract.parameters import constraints

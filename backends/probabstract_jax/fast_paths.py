@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
-<<<<<<< HEAD
 import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
@@ -12,13 +11,31 @@ from jax.experimental.buffer_callback import buffer_callback
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
 from probabstract.runtime.placement import decide
-from probabstract_numpy.host_loops import BATCHED_LOOPS, located
+from probabstract_numpy.host_loops import BATCHED_LOOPS, LIKELIHOODS, located
+
+FEWEST_POINTS = 200
+"""For a smaller Gaussian process, leaving XLA costs more than it saves."""
+
+
+class _Likelihood:
+    """One of the `LIKELIHOODS`, with the methods of a batched loop. XLA has no inverse from a Cholesky factor."""
+
+    def __init__(self, name: str) -> None:
+        self.function, self.has_slopes = located(name), name.endswith("slopes")
+
+    def layouts(self, arguments: Sequence[Array]) -> list[Any]:
+        return [((), arguments[0].dtype), *[(x.shape, x.dtype) for x in arguments if self.has_slopes]]
+
+    def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
+        found = self.function(*arguments, **options)
+        for result, values in zip(results, found if self.has_slopes else [found], strict=True):
+            result[...] = values
 
 
 @cache
 def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..., Any]:
     """A host loop as one step of an XLA program, on XLA's own buffers. Its derivative is the portable routine's."""
-    loop = located(name)
+    loop, mapping = (_Likelihood(name), "sequential") if name in LIKELIHOODS else (located(name), "expand_dims")
 
     def fill(_: Any, results: Sequence[Any], *arguments: Any) -> None:
         with np.errstate(all="ignore"):
@@ -30,7 +47,7 @@ def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..
     @jax.custom_jvp
     def call(*arguments: Array) -> Any:
         layouts = [jax.ShapeDtypeStruct(*layout) for layout in loop.layouts(arguments)]
-        results = buffer_callback(fill, layouts, vmap_method="expand_dims")(*arguments)
+        results = buffer_callback(fill, layouts, vmap_method=mapping)(*arguments)
         return results[0] if len(results) == 1 else tuple(results)
 
     call.defjvp(partial(jax.jvp, portable))
@@ -43,19 +60,11 @@ def on_host(name: str) -> Callable[..., Any]:
     def call(*arguments: Array, **options: Any) -> Any:
         if jax.default_backend() != "cpu" or any(x.size == 0 for x in arguments):
             return NotImplemented
+        if name in LIKELIHOODS and len(arguments[0]) < FEWEST_POINTS:
+            return NotImplemented
         return _called_back(name, tuple(options.items()))(*arguments)
 
     return call
 
 
-FAST_PATHS = {name: on_host(name) for name in BATCHED_LOOPS}
-=======
-from probabstract_jax.gp_likelihood import called_back
-
-FAST_PATHS: dict[str, Callable[..., Any]] = {
-    "matern_log_likelihood": called_back("matern_log_likelihood", with_slopes=False),
-    "matern_likelihood_and_slopes": called_back("matern_likelihood_and_slopes", with_slopes=True),
-    "radial_log_likelihood": called_back("radial_log_likelihood", with_slopes=False),
-    "radial_likelihood_and_slopes": called_back("radial_likelihood_and_slopes", with_slopes=True),
-}
->>>>>>> eba354f (Compute the radial log likelihood and its gradient in one matrix)
+FAST_PATHS = {name: on_host(name) for name in [*BATCHED_LOOPS, *LIKELIHOODS]}

@@ -17,8 +17,17 @@ BATCHED_LOOPS = {
     "kalman_slopes": "kalman:slopes",
 }
 """The loops over time. Each is a `BatchedLoop`, so it can write into another framework's memory."""
+LIKELIHOODS = {
+    "radial_log_likelihood": "gp_likelihood:radial_log_likelihood",
+    "radial_likelihood_and_slopes": "gp_likelihood:radial_likelihood_and_slopes",
+    "matern_log_likelihood": "gp_series:matern_log_likelihood",
+    "matern_likelihood_and_slopes": "gp_series:matern_likelihood_and_slopes",
+}
+"""Those of Gaussian processes. Each gives a number, and with slopes then an array like each argument."""
 _LOCATIONS = {
     **BATCHED_LOOPS,
+    **LIKELIHOODS,
+    "pairwise_squared_distances": "gp_likelihood:pairwise_squared_distances",
     "threefry": "threefry:threefry",
     "normal_at": "threefry:normal_at",
     "uniform_at": "threefry:uniform_at",

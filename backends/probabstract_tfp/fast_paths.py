@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-<<<<<<< HEAD
 import numpy as np
 import tensorflow as tf
 
 from probabstract.ops import peek
+from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
-from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS
+from probabstract.runtime.placement import decide
+from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, LIKELIHOODS
 from probabstract_tfp.autodiff import is_tracked
 
 ALIGNMENT = 64
@@ -44,10 +45,31 @@ def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-FAST_PATHS = {name: on_host(HOST_LOOPS[name]) for name in BATCHED_LOOPS}
-=======
-from probabstract_tfp.host import on_host
+def on_host_under_tapes(name: str) -> Callable[..., Any]:
+    """A routine that is itself part of a derivative rule. The portable one stands by for second derivatives."""
 
-_ON_HOST = ["matern_likelihood_and_slopes", "matern_log_likelihood", "pairwise_squared_distances", "radial_likelihood_and_slopes", "radial_log_likelihood"]
-FAST_PATHS: dict[str, Callable[..., Any]] = {name: on_host(name) for name in _ON_HOST}
->>>>>>> eba354f (Compute the radial log likelihood and its gradient in one matrix)
+    def call(*tensors: Array, **options: Any) -> Any:
+        arrays = [peek(x) for x in tensors] if tf.executing_eagerly() else [None]
+        result = NotImplemented if any(x is None for x in arrays) else HOST_LOOPS[name](*arrays, **options)
+        if result is NotImplemented:
+            return result
+        place = decide(tensors)
+
+        def pull_back(*cotangents: Array) -> Any:
+            with tf.GradientTape(watch_accessed_variables=False) as tape:
+                tape.watch(tensors)
+                outputs = tf.nest.flatten(place.run(lambda: ROUTINES[name].portable(*tensors, **options)))
+            return tape.gradient(outputs, list(tensors), [tf.convert_to_tensor(g) for g in cotangents])
+
+        def connected(*_: Array) -> tuple[Any, Callable[..., Any]]:
+            return tf.nest.map_structure(lambda array: tf.identity(tf.constant(array)), result), pull_back
+
+        return tf.custom_gradient(connected)(*tensors) if is_tracked(*tensors) else connected()[0]
+
+    return call
+
+
+FAST_PATHS = {
+    **{name: on_host(HOST_LOOPS[name]) for name in BATCHED_LOOPS},
+    **{name: on_host_under_tapes(name) for name in [*LIKELIHOODS, "pairwise_squared_distances"]},
+}

@@ -25,7 +25,9 @@ def observation_noise(process: Any) -> Array:
 
 def check_solver(process: Any) -> None:
     if process.solver not in SOLVERS:
-        raise InvalidParameterError(f"{type(process).__name__}: solver must be one of {SOLVERS}, got {process.solver!r}")
+        raise InvalidParameterError(
+            f"{type(process).__name__}: solver must be one of {SOLVERS}, got {process.solver!r}"
+        )
 
 
 def split_covariance(process: Any, points: Array, residual: Array) -> Split | None:

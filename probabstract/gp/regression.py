@@ -5,12 +5,12 @@ from typing import Any, Self
 
 from probabstract import ops
 from probabstract.gp.gaussian import GaussianAtPoints
-from probabstract.gp.kernels.kernel import Kernel
 from probabstract.gp.inputs import centred
-from probabstract.gp.observed import Split, check_solver, is_sequential, observation_noise, split_covariance
-from probabstract.gp.state_space import Series
+from probabstract.gp.kernels.kernel import Kernel
 from probabstract.gp.likelihood import unwhitened_weights, whitened
+from probabstract.gp.observed import Split, check_solver, is_sequential, observation_noise, split_covariance
 from probabstract.gp.process import Process, per_point_parameter, points_parameter
+from probabstract.gp.state_space import Series
 from probabstract.ops import Array
 from probabstract.parameters import InvalidParameterError, Parameterized, constraints, option, parameter, part, placed
 from probabstract.runtime import trees
@@ -184,7 +184,9 @@ class GaussianProcessRegressionModel(Conditioned, GaussianAtPoints):
         if ops.shape(new)[-1] != 1:
             raise ValueError(f"{type(self).__name__}: the observations have one feature, and index_points {new.shape}")
         observed, new = centred([observed, new], 1)
-        series = Series.of(observed, self._observed_residual(), *split, self._missing_observations(), self.jitter is None)
+        series = Series.of(
+            observed, self._observed_residual(), *split, self._missing_observations(), self.jitter is None
+        )
         return series.predicted(new)
 
     def _mean(self) -> Array:

@@ -97,10 +97,15 @@ class VariationalGaussianProcess(Inducing):
     def _check(self) -> None:
         title, count = type(self).__name__, self._count("inducing_index_points")
         if self.likelihood not in SUPPORTS:
-            raise InvalidParameterError(f"{title}: likelihood must be one of {tuple(SUPPORTS)}, got {self.likelihood!r}")
+            raise InvalidParameterError(
+                f"{title}: likelihood must be one of {tuple(SUPPORTS)}, got {self.likelihood!r}"
+            )
         if self.likelihood != "gaussian" and self._has("observation_noise_variance"):
             raise InvalidParameterError(f"{title}: a {self.likelihood} likelihood has no observation_noise_variance")
-        for name, rank in (("variational_inducing_observations_loc", 1), ("variational_inducing_observations_scale", 2)):
+        for name, rank in (
+            ("variational_inducing_observations_loc", 1),
+            ("variational_inducing_observations_scale", 2),
+        ):
             if self._has(name) and ops.shape(getattr(self, name))[-rank:] != (count,) * rank:
                 found = ops.shape(getattr(self, name))
                 raise InvalidParameterError(f"{title}: {name} has shape {found}, for {count} inducing points")

@@ -29,7 +29,9 @@ class Fit:
     evaluations: int
 
 
-def fit(distribution: Distribution, data: Array, *, mask: Array = None, batch_size: int | None = None, **options: Any) -> Fit:
+def fit(
+    distribution: Distribution, data: Array, *, mask: Array = None, batch_size: int | None = None, **options: Any
+) -> Fit:
     """Maximise the likelihood of `data`, starting from `distribution`'s own parameters.
 
     `mask` is True where data are missing. A process has its kernel, mean and noise fitted, and never its inputs.

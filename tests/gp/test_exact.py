@@ -54,7 +54,9 @@ def test_second_derivatives_pass_through_the_fast_path(backend):
     x = np.linspace(0, 40, 200)
 
     def slope(length):
-        return pa.grad(lambda s: GaussianProcess(kernels.MaternFiveHalves(1, s), x, None, 0.1).log_prob(np.sin(x)))(length)
+        return pa.grad(lambda s: GaussianProcess(kernels.MaternFiveHalves(1, s), x, None, 0.1).log_prob(np.sin(x)))(
+            length
+        )
 
     with pa.using(backend="numpy"):
         expected = (slope(1.5 + 1e-5) - slope(1.5 - 1e-5)) / 2e-5
@@ -162,7 +164,9 @@ def test_means_are_numbers_objects_or_functions():
 def test_a_batch_over_a_vector_of_points_can_be_sliced():
     batch = PRIOR.copy(observation_noise_variance=[0.05, 0.2, 0.3])
     np.testing.assert_allclose(batch[1:].log_prob(Y), batch.log_prob(Y)[1:])
-    np.testing.assert_allclose(batch.posterior_predictive(Y, [1, 2])[0].mean(), PRIOR.posterior_predictive(Y).mean([1, 2]))
+    np.testing.assert_allclose(
+        batch.posterior_predictive(Y, [1, 2])[0].mean(), PRIOR.posterior_predictive(Y).mean([1, 2])
+    )
 
 
 def test_a_process_is_a_multivariate_normal():

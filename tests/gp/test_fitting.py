@@ -96,7 +96,9 @@ def test_minibatches_recover_the_function(likelihood):
         "poisson": (np.exp, rng.poisson),
     }[likelihood]
     y = draw(link(np.sin(x)))
-    result = fit(VariationalGaussianProcess(SMOOTH, x, 10, likelihood=likelihood), y, batch_size=200, max_iterations=400)
+    result = fit(
+        VariationalGaussianProcess(SMOOTH, x, 10, likelihood=likelihood), y, batch_size=200, max_iterations=400
+    )
     assert result.log_likelihood == pytest.approx(-result.distribution.variational_loss(y))
     np.testing.assert_allclose(result.distribution.observation_mean(grid), link(np.sin(grid)), 0.1, 0.06)
 

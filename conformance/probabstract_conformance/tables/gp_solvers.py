@@ -175,7 +175,10 @@ ROWS = [
         "StudentTProcess.log_prob",
         lambda y, **given: {"log_prob": _student(**given).log_prob(y), "entropy": _student(**given).entropy()},
         {"df": 4.5, "x": X, "y": Y, **MODEL},
-        lambda y, **given: {"log_prob": _their_student(**given).logpdf(y), "entropy": _their_student(**given).entropy()},
+        lambda y, **given: {
+            "log_prob": _their_student(**given).logpdf(y),
+            "entropy": _their_student(**given).entropy(),
+        },
         gradients=["df", "y", *MODEL],
         tolerance=SOLVED,
     ),
