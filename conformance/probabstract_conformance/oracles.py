@@ -31,7 +31,10 @@ class _Member:
         if low > high or (low == high and not self.discrete):
             return self.mp.mpf(0)
         if not self.discrete:
-            return self.mp.quad(term, [low, *[x for x in self.points if low < x < high], high])
+            cuts = [low, *[x for x in self.points if low < x < high], high]
+            rough = self.mp.quad(term, cuts)
+            # The quadrature's tolerance is absolute, so a small integral is taken again in its own units.
+            return rough * self.mp.quad(lambda x: term(x) / rough, cuts) if 0 < abs(rough) < 1e-6 else rough
         # Extrapolation serves only beyond the last finite point, where the terms fall steadily.
         finite = [int(x) for x in [low, *self.points, high] if self.mp.isfinite(x) and low <= x <= high]
         first, last = min(finite), max(finite)

@@ -133,7 +133,9 @@ def _summit(distribution: "Distribution", low: Array, high: Array) -> tuple[Arra
     rises = _rise(distribution, x + spacing * leading([0, -0.5, -0.25, 0.25, 0.5], x), spacing)
     curvature = (8 * (rises[3] - rises[2]) - (rises[4] - rises[1])) / (3 * spacing)
     candidates = ops.stack([low, high, x - rises[0] / curvature])
-    is_as_high = distribution.log_prob(candidates) >= ops.where(top < ops.inf, top - 2 * _noise(top), top)
+    # The step is refused at a kink, where it loses far more height than a formula's rounding can.
+    allowance = _noise(top) * leading([2, 2, ops.finfo(x).eps ** -0.2], x)
+    is_as_high = distribution.log_prob(candidates) >= ops.where(top < ops.inf, top - allowance, top)
     for index in (2, 1, 0):
         x = ops.where(is_as_high[index] & ops.isfinite(candidates[index]), candidates[index], x)
     return ops.where(top > -ops.inf, x, ops.nan), spacing, curvature
