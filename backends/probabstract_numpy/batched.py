@@ -17,7 +17,12 @@ class BatchedLoop(NamedTuple):
     events: Callable[..., Sequence[Layout]]
     """The results for one member of the batch, from the dtype and each argument's event shape."""
     kernel: Callable[..., None]
-    """(results, arguments, members, **options), with flat batches. Member n reads row members[n, i] of argument i."""
+    """(results, arguments, members, **options), with flat batches. Member n reads row members[n, i] of argument i.
+
+    The option `dtype` is added: the caller's, which the arrays may have been widened from.
+    """
+    narrow_from: float = math.inf
+    """The size from which the kernel takes float32 as it is, which saves a copy and costs a second compilation."""
 
     def _batch(self, arguments: Sequence[Any]) -> tuple[int, ...]:
         return np.broadcast_shapes(*[x.shape[: x.ndim - rank] for x, rank in self._ranked(arguments)])
@@ -31,6 +36,16 @@ class BatchedLoop(NamedTuple):
         return [((*batch, *shape), dtype) for shape, dtype in self.events(arguments[0].dtype, *shapes)]
 
     def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
+        dtype, wide = arguments[0].dtype, results
+        if dtype == np.float32 and max(x.size for x in arguments) < self.narrow_from:
+            arguments = [x.astype(float) for x in arguments]
+            wide = [np.empty(x.shape) if x.dtype == dtype else x for x in results]
+        self._run(wide, arguments, dtype=dtype.name, **options)
+        for result, x in zip(results, wide, strict=True):
+            if result is not x:
+                result[...] = x
+
+    def _run(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
         batch = self._batch(arguments)
         members, flat = np.zeros((*batch, len(arguments)), np.int64), []
         for position, (x, rank) in enumerate(self._ranked(arguments)):

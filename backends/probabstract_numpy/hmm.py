@@ -7,6 +7,7 @@ backward pass runs a block forward again before it goes back over it.
 import math
 from collections import namedtuple
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -371,8 +372,8 @@ def _with_one_result(loop: Callable[..., None]) -> Callable[..., None]:
     return lambda results, arguments, members, logs, **_: loop(*_chain(arguments, members, logs), results[0])
 
 
-def _run_smoother(results: Any, arguments: Any, members: Array, logs: Logs, slopes: Logs, **_: Any) -> None:
-    limits = tuple([steepest(results[0].dtype.name) if wanted else 0.0 for wanted in slopes])
+def _run_smoother(results: Any, arguments: Any, members: Array, logs: Logs, slopes: Logs, dtype: str, **_: Any) -> None:
+    limits = tuple([steepest(dtype) if wanted else 0.0 for wanted in slopes])
     (totals, firsts, moves, marginals), (_, count, steps) = results, arguments[2].shape
     wide = moves if moves.dtype == float else np.empty(moves.shape)
     wide.fill(0)
@@ -385,17 +386,18 @@ def _run_smoother(results: Any, arguments: Any, members: Array, logs: Logs, slop
             counts[failed] = np.where(np.isnan(totals[failed]), nan, 0).reshape(-1, *[1] * (counts.ndim - 1))
 
 
-def _run_viterbi(results: Any, arguments: Any, members: Array, logs: Logs, **_: Any) -> None:
-    (_, count, steps), tie = arguments[2].shape, TIES[arguments[2].dtype.name]
+def _run_viterbi(results: Any, arguments: Any, members: Array, logs: Logs, dtype: str, **_: Any) -> None:
+    (_, count, steps), tie = arguments[2].shape, TIES[dtype]
     results[0].fill(-1)
     scores = np.empty(steps * count + _padded(count))
     _viterbi(*_chain(arguments, members, logs, BEST), arguments[3], tie, scores, results[0])
 
 
-forward = BatchedLoop((1, 3, 2), lambda dtype, *_: [((), dtype)], _with_one_result(_likelihood))
-filtered = BatchedLoop((1, 3, 2), lambda dtype, *shapes: [(shapes[2][::-1], dtype)], _with_one_result(_filter))
-smoothed = BatchedLoop((1, 3, 2, 0), lambda dtype, *shapes: [(one, dtype) for one in ((), *shapes[:3])], _run_smoother)
-viterbi = BatchedLoop((1, 3, 2, 0), lambda _, *shapes: [(shapes[2][1:], np.int32)], _run_viterbi)
+_loop = partial(BatchedLoop, narrow_from=50_000)
+forward = _loop((1, 3, 2), lambda dtype, *_: [((), dtype)], _with_one_result(_likelihood))
+filtered = _loop((1, 3, 2), lambda dtype, *shapes: [(shapes[2][::-1], dtype)], _with_one_result(_filter))
+smoothed = _loop((1, 3, 2, 0), lambda dtype, *shapes: [(one, dtype) for one in ((), *shapes[:3])], _run_smoother)
+viterbi = _loop((1, 3, 2, 0), lambda _, *shapes: [(shapes[2][1:], np.int32)], _run_viterbi)
 draw = BatchedLoop(
     (3, 2, 1),
     lambda _, *shapes: [(shapes[2], np.int32)],

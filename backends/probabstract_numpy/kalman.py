@@ -33,7 +33,7 @@ def _copy(out: Array, x: Array, d: int) -> None:
 def _dot(a: Array, b: Array, d: int) -> float:
     total = 0.0
     for i in range(d):
-        total += float(a[i]) * b[i]
+        total += a[i] * b[i]
     return total
 
 
@@ -74,7 +74,7 @@ def _filter(states: Any, arguments: Any, members: Array, totals: Array, history:
                 for i in range(d):
                     mean[i] = spread[i] + offset[i]
                     for j in range(d):
-                        covariance[i, j] += (float(noise[i, j]) + noise[j, i]) / 2
+                        covariance[i, j] += (noise[i, j] + noise[j, i]) / 2
             term = 0.0
             for e in range(entries if _at(seen, at[8], t) else 0):
                 row, variance = _at(rows, at[5], t)[e], _at(variances, at[6], t)[e]
@@ -232,16 +232,6 @@ def _smooth(states: Any, arguments: Any, members: Array, history: Any) -> None:
                 _undo_observation(score, information, row, gain, errors[n, t, e], precisions[n, t, e], pull, d)
 
 
-def _wide(results: Sequence[Array]) -> list[Array]:
-    return [x if x.dtype == np.float64 else np.empty(x.shape) for x in results]
-
-
-def _narrow(results: Sequence[Array], wide: Sequence[Array]) -> None:
-    for result, x in zip(results, wide, strict=True):
-        if result is not x:
-            result[...] = x
-
-
 def _filtered(arguments: Sequence[Array], members: Array, kept: dict[int, Array] | None) -> tuple[Any, Array, Any]:
     """Something as long as the state, the log likelihoods, and the history, some of which goes into `kept`."""
     count, size, (_, steps, entries) = len(members), arguments[0].shape[-1], arguments[7].shape
@@ -260,22 +250,20 @@ def _run_forward(results: Sequence[Array], arguments: Sequence[Array], members: 
 
 
 def _run_filter(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
-    _narrow(results, _filtered(arguments, members, dict(enumerate(_wide(results))))[2][:3])
+    _filtered(arguments, members, dict(enumerate(results)))
 
 
 def _run_smoother(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
-    states, _, history = _filtered(arguments, members, dict(enumerate(_wide(results), 1)))
+    states, _, history = _filtered(arguments, members, dict(enumerate(results, 1)))
     _smooth(states, tuple(arguments), members, history)
-    _narrow(results, history[1:3])
 
 
 def _run_slopes(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
     states, results[0][...], history = _filtered(arguments, members, {})
-    slopes = _wide(results[1:])
+    slopes = results[1:]
     for slope in slopes:
         slope.fill(0)
     _slopes(states, tuple(arguments), members, history, tuple(slopes))
-    _narrow(results[1:], slopes)
 
 
 def _moments(dtype: Any, *shapes: tuple[int, ...]) -> list[Layout]:

@@ -49,13 +49,13 @@ def _before_states(emission: Distribution) -> Distribution:
     return with_unit_axis(emission, 1) if len(emission.batch_shape) > 1 else emission
 
 
-def _parts(owner: Parameterized) -> list[Parameterized]:
+def parts(owner: Parameterized) -> list[Parameterized]:
     values = [owner.__dict__[name] for name, field in owner._fields().items() if field.kind == "part"]
     return [one for value in values if value is not None for one in (value if isinstance(value, tuple) else (value,))]
 
 
 def is_built_in(owner: Parameterized) -> bool:
-    return owner._is_fusable() and all(is_built_in(one) for one in _parts(owner))
+    return owner._is_fusable() and all(is_built_in(one) for one in parts(owner))
 
 
 def with_unit_axis(owner: Any, inner: int) -> Any:
@@ -69,10 +69,16 @@ def with_unit_axis(owner: Any, inner: int) -> Any:
             after = inner + field.rank(owner)
             values[name] = ops.expand_dims(value, -after - 1) if ops.ndim(value) > after else value
         else:
-            parts = zip(value if isinstance(value, tuple) else (value,), owner._part_ranks(name), strict=True)
-            widened = tuple([with_unit_axis(one, inner + rank) for one, rank in parts])
+            ranked = zip(value if isinstance(value, tuple) else (value,), owner._part_ranks(name), strict=True)
+            widened = tuple([with_unit_axis(one, inner + rank) for one, rank in ranked])
             values[name] = widened if isinstance(value, tuple) else widened[0]
     return owner._replaced(values)
+
+
+def up_to(emission: Distribution, steps: Any, varies: bool) -> Distribution:
+    """The emission for the first steps alone."""
+    is_longer = varies and isinstance(steps, int) and steps != emission.batch_shape[-2]
+    return emission[..., :steps, :] if is_longer else emission
 
 
 def over_time(emission: Distribution, varies: bool) -> Distribution:

@@ -1,11 +1,15 @@
 """The hidden Markov model."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from probabstract import ops, random
+from probabstract.families.continuous.normal import Normal
 from probabstract.families.discrete.categorical import Categorical
 from probabstract.families.distribution import Distribution
-from probabstract.hmm import chain, emissions
+from probabstract.hmm import chain, em, emissions, starts
 from probabstract.hmm.sequences import StatesAndObservations, aligned, check_sequences, missing_steps, unchecked
 from probabstract.hmm.stationary import stationary_probs
 from probabstract.ops import Array, Shape
@@ -139,6 +143,48 @@ class HiddenMarkovModel(Distribution):
             raise ValueError("HiddenMarkovModel: transitions that vary in time have no stationary distribution")
         return unchecked(Categorical, probs=stationary_probs(self.transition_distribution, self.initial_distribution))
 
+    def fit_em(
+        self,
+        observations: Array | Sequence[Array],
+        mask: Array | Sequence[Array] = None,
+        *,
+        lengths: Array = None,
+        max_iterations: int = 1000,
+        tolerance: float | None = None,
+        restarts: int = 0,
+        seed: int = 0,
+        fixed: Sequence[str] = (),
+        min_scale: Array = None,
+        progress: bool | None = None,
+    ) -> em.EMResult:
+        """Maximum likelihood by Baum-Welch from this model, on one sequence, a batch, or a list of any lengths.
+
+        It stops when an iteration gains no more than `tolerance` times the log likelihood. `restarts` further runs
+        start from the data, and the best is returned. `fixed` names parts or parameters to hold, and `min_scale` is a
+        floor for Gaussian standard deviations. A slow fit shows a bar on a terminal unless `progress` says otherwise.
+        """
+        fitter = em.Fitter(self, observations, mask, lengths, fixed, min_scale)
+        return em.fit(fitter, max_iterations, tolerance, restarts, seed, progress)
+
+    @classmethod
+    def from_data(
+        cls,
+        observations: Array | Sequence[Array],
+        num_states: int,
+        family: type[Distribution] | Distribution = Normal,
+        *,
+        mask: Array | Sequence[Array] = None,
+        lengths: Array = None,
+        seed: int = 0,
+    ) -> "HiddenMarkovModel":
+        """A start for `fit_em`, with states from clusters of the data. `family` is a class, or one state's member."""
+        if num_states < 1:
+            raise InvalidParameterError(f"HiddenMarkovModel: num_states must be 1 or more, got {num_states}")
+        emission = starts.one_state(family, observations)[None][np.zeros(num_states, int)]
+        even = np.ones((num_states, num_states)).tolist()
+        model = cls(Categorical(probs=even[0]), Categorical(probs=even), emission)
+        return em.Fitter(model, observations, mask, lengths, (), None).best_start(np.random.default_rng(seed))
+
     def _horizon(self) -> Any:
         """The number of steps that the parts which vary in time are given for."""
         if self.time_varying_observation_distribution:
@@ -188,8 +234,7 @@ class HiddenMarkovModel(Distribution):
         steps, emission, logs = self._steps_in(x), self.observation_distribution, self._options()["logs"]
         self._check_horizon(steps)
         varies = self.time_varying_observation_distribution
-        if varies and isinstance(steps, int) and steps != self._horizon():
-            emission = emission[..., :steps, :]
+        emission = emissions.up_to(emission, steps, varies)
         weights = emissions.weights(emission, x, missing_steps(steps, [mask, self.mask], lengths), varies)
         return aligned(
             (_entries(self.initial_distribution, logs[0]), 1),

@@ -70,7 +70,7 @@ class Minimizer:
         arguments = combine(rest, [place.convert(leaf) for leaf in data])
         extras = itertools.repeat(()) if batches is None else _repeated(batches)
         noise = np.random.default_rng(seed).normal(size=(restarts, coordinates.start.size))
-        with _progress_bar(progress) as bar:
+        with progress_bar(progress, "evaluations") as bar:
             objective = _Objective(self._value_and_grad, coordinates, arguments, extras, bar)
             stops = []
             for start in [coordinates.start, *(coordinates.start + coordinates.spread * noise)]:
@@ -123,12 +123,12 @@ def _repeated(batches: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
             raise ValueError("batches ran out: give a list, a loader or an endless generator")
 
 
-def _progress_bar(progress: bool | None) -> Any:
+def progress_bar(progress: bool | None, unit: str) -> Any:
     from tqdm import tqdm  # slow to import
 
     if progress is None:  # on a terminal only
-        return tqdm(desc="fitting", unit=" evaluations", disable=None, delay=PATIENCE, leave=False)
-    return tqdm(desc="fitting", unit=" evaluations", disable=not progress)
+        return tqdm(desc="fitting", unit=f" {unit}", disable=None, delay=PATIENCE, leave=False)
+    return tqdm(desc="fitting", unit=f" {unit}", disable=not progress)
 
 
 def minimize(loss: Callable[..., Array], parameters: Any, *arguments: Any, **options: Any) -> Minimum:

@@ -3,3 +3,4 @@
 from probabstract.plot.densities import contour, density
 from probabstract.plot.maps import bijector
 from probabstract.plot.process import process
+from probabstract.plot.states import states

@@ -65,3 +65,9 @@ class Independent(Distribution):
 
     def _entropy(self) -> Array:
         return self._total(self.distribution.entropy())
+
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "Independent":
+        rank = len(self.distribution.event_shape)
+        x, floor = (ops.moveaxis(one, -1 - rank - self._ndims(), -1 - rank) for one in (x, floor))
+        weights = ops.expand_dims(weights, tuple(range(-1 - self._ndims(), -1)))
+        return self._replaced({"distribution": self.distribution._weighted_fit(x, weights, floor)})  # type: ignore[attr-defined]

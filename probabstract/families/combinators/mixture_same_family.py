@@ -1,4 +1,5 @@
 from probabstract import ops
+from probabstract.families import weighted
 from probabstract.families.discrete.categorical import Categorical
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
@@ -25,3 +26,19 @@ class MixtureSameFamily(Distribution):
     def _log_prob(self, x: Array) -> Array:
         terms = self.components_distribution.log_prob(ops.expand_dims(x, -1 - len(self.event_shape)))
         return ops.logsumexp(self.mixture_distribution.logits_parameter() + terms, -1)
+
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "MixtureSameFamily":
+        """One step towards the best: the points are shared out between the present components."""
+        rank, mixture, components = len(self.event_shape), self.mixture_distribution, self.components_distribution
+        points = ops.expand_dims(x, tuple(range(weights.ndim + rank - x.ndim)))
+        terms = components.log_prob(ops.expand_dims(ops.moveaxis(points, -1 - rank, 0), -1 - rank))
+        shares = ops.softmax(ops.moveaxis(terms + mixture.logits_parameter(), 0, -1), -2)
+        weights = ops.where(weights[..., None, :] > 0, weights[..., None, :] * shares, 0)
+        x, floor = (one if one.ndim == 1 + rank else ops.expand_dims(one, -2 - rank) for one in (x, floor))
+        probs = weighted.shares(ops.sum(weights, -1), mixture.probs_parameter())
+        return self._replaced(
+            {
+                "mixture_distribution": mixture._replaced({"probs": probs, "logits": None}),
+                "components_distribution": components._weighted_fit(x, weights, floor),  # type: ignore[attr-defined]
+            }
+        )

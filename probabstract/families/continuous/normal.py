@@ -1,6 +1,7 @@
 import math
 
 from probabstract import random, special
+from probabstract.families import weighted
 from probabstract.families.continuous.standard import LocationScale, Symmetric
 from probabstract.ops import Array, Shape
 from probabstract.random import Key
@@ -31,3 +32,6 @@ class Normal(LocationScale):
     """The Gaussian distribution, with density exp(−z²/2) / (scale √(2π)) at z = (x − loc) / scale."""
 
     _standard = StandardNormal()
+
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "Normal":
+        return self._replaced(weighted.loc_and_scale(x, weights, floor, self.loc, self.scale))

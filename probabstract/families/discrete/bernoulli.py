@@ -1,4 +1,5 @@
 from probabstract import ops, random
+from probabstract.families import weighted
 from probabstract.families.discrete.labels import Labels
 from probabstract.families.discrete.odds import Odds, times_log
 from probabstract.ops import Array, Shape
@@ -49,3 +50,6 @@ class Bernoulli(Labels, Odds):
 
     def _entropy(self) -> Array:
         return -times_log(self._p(), self._log_p()) - times_log(self._q(), self._log_q())
+
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "Bernoulli":
+        return self._replaced({"probs": ops.minimum(weighted.mean(x, weights, self._p()), 1), "logits": None})

@@ -1,4 +1,5 @@
 from probabstract import ops, random
+from probabstract.families import weighted
 from probabstract.families.discrete.labels import Labels
 from probabstract.families.discrete.weights import Weights, sum_after
 from probabstract.ops import Array, Shape
@@ -73,3 +74,6 @@ class Categorical(Labels, Weights):
 
     def _entropy(self) -> Array:
         return self._entropy_of_weights()
+
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "Categorical":
+        return self._replaced({"probs": weighted.category_shares(x, weights, self._probs()), "logits": None})

@@ -1,4 +1,5 @@
 from probabstract import ops, random, special
+from probabstract.families import weighted
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
@@ -31,3 +32,6 @@ class Poisson(Distribution):
 
     def _mode(self) -> Array:
         return ops.floor(self._mean())
+
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "Poisson":
+        return self._replaced({"rate": weighted.mean(x, weights, self._mean()), "log_rate": None})

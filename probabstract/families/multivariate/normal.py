@@ -1,4 +1,5 @@
 from probabstract import ops, random
+from probabstract.families import weighted
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.families.distribution import Distribution
 from probabstract.families.multivariate.events import SQUARE, VECTOR, loc_rank, vector_length
@@ -77,6 +78,10 @@ class MultivariateNormalTriL(LocatedGaussian):
     def _factor(self) -> Array:
         return ops.eye(*self.event_shape) if self.scale_tril is None else ops.tril(self.scale_tril)
 
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "MultivariateNormalTriL":
+        loc, factor = weighted.mean_and_factor(x, weights, floor, self)
+        return self._replaced({"loc": loc, "scale_tril": factor})
+
 
 class MultivariateNormal(MultivariateNormalTriL):
     """`MultivariateNormalTriL` under a shorter name. Its second argument is a Cholesky factor, not a covariance."""
@@ -99,6 +104,10 @@ class MultivariateNormalFullCovariance(LocatedGaussian):
 
     def _factor(self) -> Array:
         return ops.cholesky(self._covariance())
+
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "MultivariateNormalFullCovariance":
+        loc, factor = weighted.mean_and_factor(x, weights, floor, self)
+        return self._replaced({"loc": loc, "covariance_matrix": gram(factor)})
 
 
 class MultivariateNormalDiag(LocatedGaussian):
@@ -123,3 +132,8 @@ class MultivariateNormalDiag(LocatedGaussian):
 
     def _covariance(self) -> Array:
         return ops.diagonal_matrix(self._variance())
+
+    def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "MultivariateNormalDiag":
+        x, floor = ops.matrix_transpose(x), ops.matrix_transpose(floor)
+        fitted = weighted.loc_and_scale(x, weights[..., None, :], floor, self._mean(), self._stddev())
+        return self._replaced({"loc": fitted["loc"], "scale_diag": fitted["scale"]})
