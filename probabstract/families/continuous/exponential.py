@@ -9,6 +9,8 @@ from probabstract.random import Key
 class StandardExponential(Standard):
     """Any continuous distribution is a warping of this one, with its cumulative hazard for z."""
 
+    mean = stddev = entropy = 1.0
+
     def log_kernel(self, z: Array) -> Array:
         return -z
 
@@ -22,6 +24,9 @@ class StandardExponential(Standard):
 
     def quantile(self, p: Array) -> Array:
         return -ops.log1p(-p)
+
+    def upper_quantile(self, q: Array) -> Array:
+        return -ops.log(q)
 
     def draw(self, key: Key, shape: Shape) -> Array:
         return random.exponential(key, shape)

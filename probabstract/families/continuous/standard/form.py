@@ -31,6 +31,10 @@ class Standard:
     def quantile(self, p: Array) -> Array:
         raise NotImplementedError
 
+    def upper_quantile(self, q: Array) -> Array:
+        """The z at which the survival function is q."""
+        raise NotImplementedError
+
     def cdf(self, z: Array) -> Array:
         return ops.exp(self.log_cdf(z))
 

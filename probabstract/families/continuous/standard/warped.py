@@ -1,5 +1,7 @@
 """Families that are increasing functions of a standard form."""
 
+import math
+
 from probabstract import ops
 from probabstract.families.continuous.standard.form import Standard
 from probabstract.families.distribution import Distribution
@@ -57,6 +59,11 @@ class Warped(Distribution):
         return self._x(self._standard.quantile(p))
 
 
+def _is_missing(moment: Array) -> bool:
+    """Whether it is infinite or undefined. Scaling such a moment would spoil the gradients of everything beside it."""
+    return isinstance(moment, float) and not math.isfinite(moment)
+
+
 class LocationScale(Warped):
     """X = loc + scale·Z."""
 
@@ -73,13 +80,39 @@ class LocationScale(Warped):
         return ops.log(self.scale)
 
     def _mean(self) -> Array:
-        return self._x(self._standard.mean)
+        mean = self._standard.mean
+        return mean if _is_missing(mean) else self._x(mean)
 
     def _mode(self) -> Array:
         return self._x(self._standard.mode)
 
     def _stddev(self) -> Array:
-        return self.scale * self._standard.stddev
+        stddev = self._standard.stddev
+        return stddev if _is_missing(stddev) else self.scale * stddev
 
     def _entropy(self) -> Array:
         return ops.log(self.scale) + self._standard.entropy
+
+
+class LogLocationScale(Warped):
+    """X = exp(loc + scale·Z)."""
+
+    loc: Array = parameter(constraints.real)
+    scale: Array = parameter(constraints.positive)
+
+    def _x(self, z: Array) -> Array:
+        return ops.exp(self.loc + self.scale * z)
+
+    def _z(self, x: Array) -> Array:
+        return (ops.log(x) - self.loc) / self.scale
+
+    def _log_stretch(self, z: Array) -> Array:
+        return self.scale * z + (self.loc + ops.log(self.scale))
+
+    def _log_prob(self, x: Array) -> Array:
+        log_x, standard = ops.log(x), self._standard
+        kernel = standard.log_kernel((log_x - self.loc) / self.scale)
+        return kernel - log_x - (ops.log(self.scale) + standard.log_normalizer)
+
+    def _entropy(self) -> Array:
+        return self._log_stretch(self._standard.mean) + self._standard.entropy

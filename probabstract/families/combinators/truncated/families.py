@@ -1,0 +1,134 @@
+import math
+from collections.abc import Iterable
+
+from probabstract import ops, random
+from probabstract.families.combinators.truncated.cauchy import CauchyWindow
+from probabstract.families.combinators.truncated.masses import check_base
+from probabstract.families.combinators.truncated.normal import NormalWindow
+from probabstract.families.combinators.truncated.window import GeneralWindow, Window
+from probabstract.families.continuous import Cauchy, Normal
+from probabstract.families.continuous.standard.elementary import log_chance
+from probabstract.families.distribution import Distribution
+from probabstract.families.numerical import scalar_support
+from probabstract.ops import Array, Shape
+from probabstract.parameters import InvalidParameterError, constraints, parameter, part
+from probabstract.parameters.constraints import Constraint
+from probabstract.random import Key
+
+
+def bound(default: float | None) -> Array:
+    """A parameter that says where the data were cut off. Fitting leaves it alone."""
+    return parameter(constraints.extended_real, default=default, trainable=False)
+
+
+def limits(low: Array, high: Array) -> tuple[Array, Array]:
+    """Two bounds, each infinite if it was left out."""
+    return ops.asarray(-math.inf) if low is None else low, ops.asarray(math.inf) if high is None else high
+
+
+class _Windowed(Distribution):
+    """A distribution whose formulas come from a `Window`."""
+
+    low: Array
+    high: Array
+
+    def _window(self) -> Window:
+        raise NotImplementedError
+
+    def _rules(self) -> Iterable[tuple[Array, str]]:
+        return [(ops.less(*limits(self.low, self.high)), "low must be below high")]
+
+    def _support(self) -> Constraint:
+        return constraints.Interval(*limits(self.low, self.high))
+
+    def _log_total(self, window: Window) -> Array:
+        log_total = window.log_total()
+        is_empty = log_total == -math.inf
+        if ops.surely(ops.any(is_empty)):
+            raise InvalidParameterError(f"{self!r} has no mass between low and high")
+        return ops.where(is_empty, math.nan, log_total)
+
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        return self._window().draw(self, random.uniform(key, shape))
+
+    def _log_prob(self, x: Array) -> Array:
+        window = self._window()
+        return window.log_density(x) - self._log_total(window)
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        window = self._window()
+        x = ops.broadcast_to(x, ops.broadcast_shapes(ops.shape(x), self.batch_shape))
+        starts, stops = ops.broadcast_arrays(window.start, x), ops.broadcast_arrays(x, window.high)
+        shares = window.log_between(ops.stack(starts), ops.stack(stops)) - self._log_total(window)
+        return log_chance(shares[0], ops.exp(shares[1])), log_chance(shares[1], ops.exp(shares[0]))
+
+    def _quantile(self, p: Array) -> Array:
+        return self._window().quantile(self, p)
+
+    def _mean(self) -> Array:
+        return self._window().mean(self)
+
+    def _variance(self) -> Array:
+        return self._window().variance(self)
+
+    def _mode(self) -> Array:
+        return self._window().mode(self)
+
+    def _entropy(self) -> Array:
+        return self._window().entropy(self)
+
+
+class TruncatedNormal(_Windowed):
+    """Normal(loc, scale), given that it lies in [low, high]. Either bound may be infinite."""
+
+    loc: Array = parameter(constraints.real)
+    scale: Array = parameter(constraints.positive)
+    low: Array = bound(-math.inf)
+    high: Array = bound(math.inf)
+
+    def _window(self) -> Window:
+        return NormalWindow(self.loc, self.scale, *limits(self.low, self.high))
+
+
+class TruncatedCauchy(_Windowed):
+    """Cauchy(loc, scale), given that it lies in [low, high]. Either bound may be infinite."""
+
+    loc: Array = parameter(constraints.real)
+    scale: Array = parameter(constraints.positive)
+    low: Array = bound(-math.inf)
+    high: Array = bound(math.inf)
+
+    def _window(self) -> Window:
+        return CauchyWindow(self.loc, self.scale, *limits(self.low, self.high))
+
+
+class Truncated(_Windowed):
+    """A scalar distribution, continuous or discrete, given that it lies in [low, high]. Either may be left out."""
+
+    distribution: Distribution = part()
+    low: Array = bound(None)
+    high: Array = bound(None)
+
+    def _check(self) -> None:
+        check_base(self, self.distribution)
+
+    def _rules(self) -> Iterable[tuple[Array, str]]:
+        if not self.distribution.support.is_discrete:
+            return super()._rules()
+        low, high = limits(self.low, self.high)
+        return [(ops.ceil(low) <= ops.floor(high), "there must be a whole number from low to high")]
+
+    def _support(self) -> constraints.Interval:
+        base, (low, high) = scalar_support(self.distribution), limits(self.low, self.high)
+        low, high = ops.where(low >= base.low, low, base.low), ops.where(high <= base.high, high, base.high)
+        if base.is_discrete:
+            return constraints.Interval(ops.ceil(low), ops.floor(high), whole=True)
+        return constraints.Interval(low, high)
+
+    def _window(self) -> Window:
+        base, support = self.distribution, self._support()
+        if type(base) is Normal:
+            return NormalWindow(base.loc, base._nan_if_invalid(base.scale), support.low, support.high)
+        if type(base) is Cauchy:
+            return CauchyWindow(base.loc, base._nan_if_invalid(base.scale), support.low, support.high)
+        return GeneralWindow(base, support.low, support.high)

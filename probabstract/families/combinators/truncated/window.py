@@ -1,0 +1,101 @@
+"""The part of a distribution that lies between two bounds."""
+
+import math
+
+from probabstract import ops
+from probabstract.families import numerical
+from probabstract.families.combinators.truncated.masses import just_below, log_mass
+from probabstract.families.distribution import Distribution
+from probabstract.ops import Array
+from probabstract.special.series import by_precision
+
+
+class Window:
+    """What a truncated distribution computes. The logarithms of densities and masses may share any offset."""
+
+    def __init__(self, low: Array, high: Array) -> None:
+        self.low, self.high = low, high
+        self.start = low
+        """The point just below the window."""
+
+    def log_density(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def log_between(self, start: Array, stop: Array) -> Array:
+        """Of the mass from just above `start` to `stop`."""
+        raise NotImplementedError
+
+    def log_total(self) -> Array:
+        return self.log_between(self.start, self.high)
+
+    def quantile(self, whole: Distribution, p: Array) -> Array:
+        return numerical.quantile(whole, p)
+
+    def draw(self, whole: Distribution, uniform: Array) -> Array:
+        """The quantile, which here need be right only on the scale of the distribution's spread."""
+        return self.quantile(whole, uniform)
+
+    def mean(self, whole: Distribution) -> Array:
+        return numerical.mean(whole)
+
+    def variance(self, whole: Distribution) -> Array:
+        return numerical.variance(whole)
+
+    def mode(self, whole: Distribution) -> Array:
+        return numerical.mode(whole)
+
+    def entropy(self, whole: Distribution) -> Array:
+        return numerical.entropy(whole)
+
+    def held(self, x: Array) -> Array:
+        """`x`, moved back inside if it has rounded to beyond a bound."""
+        return ops.where(x < self.low, self.low, ops.where(x > self.high, self.high, x))
+
+
+class GeneralWindow(Window):
+    """Through the public methods of any distribution."""
+
+    def __init__(self, base: Distribution, low: Array, high: Array) -> None:
+        super().__init__(low, high)
+        self.base, self.start = base, just_below(base, low)
+
+    def log_density(self, x: Array) -> Array:
+        return self.base.log_prob(x)
+
+    def log_between(self, start: Array, stop: Array) -> Array:
+        return log_mass(self.base, start, stop)
+
+    def draw(self, whole: Distribution, uniform: Array) -> Array:
+        """By the base's own quantile function, wherever its levels are fine enough to resolve the window."""
+        base, limits = self.base, ops.finfo(uniform)
+        if not base._defines("_quantile"):
+            return self.quantile(whole, uniform)
+        below, above = base.cdf(self.start), base.survival_function(self.high)
+        mass = ops.exp(self.log_total())
+        is_resolved = (mass > by_precision(mass, 0.05, 1e-4) * (below + mass)) & (mass > limits.smallest_normal**0.5)
+        level = below + uniform * mass
+        level = ops.minimum(ops.where(level < 0.5, level, 1 - (above + (1 - uniform) * mass)), 1 - limits.eps / 2)
+        direct = self.held(base.quantile(ops.where(is_resolved, level, 0.5)))
+        if ops.surely(is_resolved):
+            return direct
+        # A search ends at once for a level that is NaN.
+        return ops.where(is_resolved, direct, self.quantile(whole, ops.where(is_resolved, math.nan, uniform)))
+
+
+class LocationScaleWindow(Window):
+    """On a family that peaks at `loc`."""
+
+    def __init__(self, loc: Array, scale: Array, low: Array, high: Array) -> None:
+        super().__init__(low, high)
+        self.loc, self.scale = loc, scale
+
+    def scaled(self, x: Array, origin: Array) -> Array:
+        """(x − origin) / scale, with no gradient where either is infinite."""
+        gap = x - origin
+        is_finite = ops.isfinite(gap)
+        if ops.surely(is_finite):
+            return gap / self.scale
+        return ops.where(is_finite, ops.where(is_finite, gap, 0) / self.scale, ops.stop_gradient(gap))
+
+    def mode(self, whole: Distribution) -> Array:
+        return self.held(self.loc)

@@ -1,0 +1,29 @@
+import math
+
+from probabstract import ops
+from probabstract.families.continuous.standard import LocationScale, Symmetric
+from probabstract.families.continuous.standard.elementary import log1p_square, log_of_either
+from probabstract.ops import Array
+
+
+class StandardCauchy(Symmetric):
+    log_normalizer, entropy = math.log(math.pi), math.log(4 * math.pi)
+    mean = stddev = math.nan
+
+    def log_kernel(self, z: Array) -> Array:
+        return -log1p_square(z)
+
+    def cdf(self, z: Array) -> Array:
+        return ops.atan2(1.0, -z) / math.pi
+
+    def log_cdf(self, z: Array) -> Array:
+        return log_of_either(self.cdf(z), self.cdf(-z))
+
+    def quantile(self, p: Array) -> Array:
+        return ops.sin(math.pi * (p - 0.5)) / ops.sin(math.pi * ops.where(p < 0.5, p, 1 - p))
+
+
+class Cauchy(LocationScale):
+    """Density 1 / (π scale (1 + z²)) at z = (x − loc) / scale. It has no mean or variance."""
+
+    _standard = StandardCauchy()

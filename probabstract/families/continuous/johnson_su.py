@@ -1,0 +1,38 @@
+from probabstract import ops
+from probabstract.families.continuous.normal import StandardNormal
+from probabstract.families.continuous.standard import Warped
+from probabstract.families.continuous.standard.elementary import log_cosh, log_quotient
+from probabstract.families.continuous.standard.tanh_root import tanh_root
+from probabstract.ops import Array
+from probabstract.parameters import constraints, parameter
+
+
+class JohnsonSU(Warped):
+    """The distribution under which skewness + tailweight·asinh((x − loc) / scale) is standard normal."""
+
+    skewness: Array = parameter(constraints.real)
+    tailweight: Array = parameter(constraints.positive)
+    loc: Array = parameter(constraints.real)
+    scale: Array = parameter(constraints.positive)
+
+    _standard = StandardNormal()
+
+    def _x(self, z: Array) -> Array:
+        return self.loc + self.scale * ops.sinh((z - self.skewness) / self.tailweight)
+
+    def _z(self, x: Array) -> Array:
+        return self.skewness + self.tailweight * ops.asinh((x - self.loc) / self.scale)
+
+    def _log_stretch(self, z: Array) -> Array:
+        return log_quotient(self.scale, self.tailweight) + log_cosh((z - self.skewness) / self.tailweight)
+
+    def _mean(self) -> Array:
+        return self.loc - self.scale * ops.exp(0.5 / self.tailweight**2) * ops.sinh(self.skewness / self.tailweight)
+
+    def _variance(self) -> Array:
+        v = 1 / self.tailweight**2
+        return self.scale**2 / 2 * ops.expm1(v) * (ops.exp(v) * ops.cosh(2 * self.skewness / self.tailweight) + 1)
+
+    def _mode(self) -> Array:
+        angle = tanh_root(-2 * self.skewness / self.tailweight, -2 / self.tailweight**2) / 2
+        return self.loc + self.scale * ops.sinh(angle)

@@ -1,0 +1,56 @@
+"""Mills's ratio M(t) = Φ(−t)/φ(t) at two points, whose difference is a tail of several families."""
+
+from probabstract import ops, special
+from probabstract.families.continuous.normal import LOG_SQRT_2PI
+from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
+from probabstract.ops import Array
+from probabstract.special.normal import ROOT_HALF, _fitted_excess
+
+
+def hazard_excess(t: Array) -> Array:
+    """1/M(t) − t, which is also the slope of −log M."""
+    return ops.branch(
+        t > 1, lambda t: _fitted_excess(ROOT_HALF * t) / ROOT_HALF, lambda t: special.normal_hazard(t) - t, t
+    )
+
+
+def log_shifted_tail(a: Array, gap: Array) -> Array:
+    """log[φ(a)·M(a + gap)]."""
+    return ops.branch(
+        a + gap > 0,
+        lambda a, gap: -0.5 * a * a - LOG_SQRT_2PI - ops.log(special.normal_hazard(a + gap)),
+        lambda a, gap: gap * (a + 0.5 * gap) + special.log_ndtr(-a - gap),
+        *(a, gap),
+    )
+
+
+def _decay(a: Array, gap: Array) -> Array:
+    """log M(a) − log M(a + gap)."""
+
+    def integrated(a: Array, gap: Array) -> Array:
+        return gap * average(SHORT_RULE, lambda u, a, gap: hazard_excess(a + u * gap), a, gap)
+
+    def subtracted(a: Array, gap: Array) -> Array:
+        return ops.branch(
+            a > 0,
+            lambda a, gap: ops.log(special.normal_hazard(a + gap) / special.normal_hazard(a)),
+            lambda a, gap: special.log_ndtr(-a) - log_shifted_tail(a, gap),
+            *(a, gap),
+        )
+
+    return ops.branch(gap < 0.25 * ops.maximum(a, 1), integrated, subtracted, a, gap)
+
+
+def log_tail_difference(a: Array, gap: Array) -> Array:
+    """log[φ(a)·(M(a) − M(a + gap))], a probability."""
+    return special.log_ndtr(-a) + special.log1mexp(-_decay(a, gap))
+
+
+def log_tail_complement(a: Array, gap: Array) -> Array:
+    """The logarithm of the complement of that probability."""
+    return ops.branch(
+        (log_sum := ops.logaddexp(special.log_ndtr(a), log_shifted_tail(a, gap))) < -0.5,
+        lambda log_sum, a, gap: log_sum,
+        lambda log_sum, a, gap: special.log1mexp(log_tail_difference(a, gap)),
+        *(log_sum, a, gap),
+    )
