@@ -7,9 +7,9 @@ from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 
 
-def _saddle_log_density(a: Array, b: Array, p: Array, q: Array) -> Array:
-    """For a, b ≥ 1."""
-    return special.log_binomial_term(a - 1, b - 1, p, q) + ops.log(a + b - 1)
+def _saddle_log_density(k: Array, m: Array, p: Array, q: Array) -> Array:
+    """That of Beta(k + 1, m + 1), for k, m ≥ 0."""
+    return special.log_binomial_term(k, m, p, q) + ops.log1p(k + m)
 
 
 class _OnInterval(OfBeta):
@@ -53,8 +53,11 @@ class Beta(_OnInterval):
         def plain(a: Array, b: Array, x: Array) -> Array:
             return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.lbeta(a, b)
 
+        def saddle(a: Array, b: Array, x: Array) -> Array:
+            return _saddle_log_density(a - 1, b - 1, x, 1 - x)
+
         a, b = self._shapes()
-        return ops.branch(is_saddle(a, b), lambda a, b, x: _saddle_log_density(a, b, x, 1 - x), plain, a, b, x)
+        return ops.branch(is_saddle(a, b), saddle, plain, a, b, x)
 
     def _mode(self) -> Array:
         """NaN for a flat density, or one with a pole at each end."""
@@ -101,7 +104,8 @@ class PERT(_OnInterval):
         return super()._log_stretch(u) + ops.log(self._width())
 
     def _log_prob(self, x: Array) -> Array:
-        return _saddle_log_density(*self._shapes(), *self._shares(x)) - ops.log(self._width())
+        k, m = [self.temperature * share for share in self._shares(self.peak)]
+        return _saddle_log_density(k, m, *self._shares(x)) - ops.log(self._width())
 
     def _mean(self) -> Array:
         return (self.low + self.high + self.temperature * self.peak) / (self.temperature + 2)

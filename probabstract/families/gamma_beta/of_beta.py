@@ -25,8 +25,9 @@ def from_logit(u: Array) -> Split:
 
 
 def from_odds(odds: Array, log_odds: Array) -> Split:
-    is_low = odds < 1
-    small = ops.where(is_low, odds, 1 / ops.where(is_low, 1, odds))
+    is_low, is_huge = odds < 1, odds > 1e15  # where the slope of 1/odds would underflow
+    reciprocal = ops.where(is_huge, ops.exp(-ops.abs(log_odds)), 1 / ops.where(is_low | is_huge, 1, odds))
+    small = ops.where(is_low, odds, reciprocal)
     return Split(ops.where(is_low, small, 1) / (1 + small), ops.where(is_low, 1, small) / (1 + small), log_odds)
 
 

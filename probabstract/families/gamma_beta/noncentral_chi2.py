@@ -1,0 +1,88 @@
+import math
+from collections.abc import Callable
+
+from probabstract import ops, random, special
+from probabstract.families.distribution import Distribution
+from probabstract.families.gamma_beta.gamma import Gamma
+from probabstract.families.gamma_beta.of_gamma import is_negligible, log_gamma_tail
+from probabstract.families.numerical import both_tails, leading
+from probabstract.ops import Array, Shape
+from probabstract.parameters import constraints, parameter
+from probabstract.parameters.constraints import Constraint
+from probabstract.random import Key
+
+
+def _log_mixture(rate: Array, centre: Array, log_component: Callable[[Array], Array]) -> Array:
+    """log Σⱼ Poisson(j; rate)·component(j), for terms that peak near j = `centre`.
+
+    The terms form a smooth bell about √centre wide, so a wide one may be sampled at a stride with no loss.
+    """
+    below, above = (28, 36) if ops.finfo(rate).bits == 64 else (20, 28)
+    centre = ops.stop_gradient(centre)
+    stride = ops.round(ops.pow(2.0, ops.floor(ops.log2(ops.maximum(ops.sqrt(centre) / 2, 1)))))
+    counts = stride * (ops.maximum(ops.floor(centre / stride) - below, 0) + leading(range(below + above), centre))
+    # At a rate of 0, the slope in the rate comes from the term at j = 1, which must then not vanish altogether.
+    rate = rate + ops.where(rate == 0, ops.finfo(rate).smallest_normal * 1e8, 0)
+    return ops.logsumexp(special.log_poisson_term(counts, rate) + log_component(counts), 0) + ops.log(stride)
+
+
+class NoncentralChi2(Distribution):
+    """The sum of the squares of `df` normals of unit variance, whose squared means add up to `noncentrality`.
+
+    It is also a χ² variable with df + 2J degrees of freedom, for a Poisson count J of rate noncentrality/2.
+    """
+
+    df: Array = parameter(constraints.positive)
+    noncentrality: Array = parameter(constraints.nonnegative)
+
+    def _support(self) -> Constraint:
+        return constraints.nonnegative
+
+    def _given(self, count: Array) -> Gamma:
+        return Gamma(self.df / 2 + count, 0.5)
+
+    def _likeliest_count(self, x: Array) -> Array:
+        """The j with j·(j + df/2) = noncentrality·x/4."""
+        root = ops.sqrt(self.noncentrality) * ops.sqrt(x)
+        return root / 2 * ops.exp(-ops.asinh(self.df / (2 * root)))
+
+    def _draw_count(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        """J, and a factor of 1 that gives a draw an unbiased slope in the noncentrality, though J has none."""
+        fixed = ops.stop_gradient(self.noncentrality)
+        count = random.poisson(key, fixed / 2, shape)
+        return count, 1 + (self.noncentrality - fixed) / ops.stop_gradient(self.df + 2 * count)
+
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        first, second = random.split(key)
+        count, factor = self._draw_count(first, shape)
+        return self._given(count)._draw(second, shape) * factor
+
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        first, second = random.split(key)
+        count, factor = self._draw_count(first, shape)
+        x, log_prob = self._given(count)._draw_and_score(second, shape)
+        is_tiny = is_negligible(x * (1 + self.noncentrality / self.df))  # only J = 0 leads there
+        at_zero_count = log_prob + (self.df / 2 - 1) * ops.log(factor) - self.noncentrality / 2
+        return x * factor, ops.where(is_tiny, at_zero_count, self._log_prob(ops.where(is_tiny, 1, x * factor)))
+
+    def _log_prob(self, x: Array) -> Array:
+        return _log_mixture(self.noncentrality / 2, self._likeliest_count(x), lambda j: self._given(j).log_prob(x))
+
+    def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        rate, likeliest = self.noncentrality / 2, self._likeliest_count(x)
+        is_lower = (x < self._mean()) & ((self._mean() > 1) | (self.df * ops.log(x) < -1))
+
+        def tail(upper: bool) -> Callable[..., Array]:
+            centre = (ops.maximum if upper else ops.minimum)(likeliest, rate)
+            return lambda a, rate, x: _log_mixture(
+                rate, centre, lambda j: log_gamma_tail(a + j, x / 2, ops.log(x) - math.log(2), upper=upper)
+            )
+
+        near = ops.branch(is_lower, tail(upper=False), tail(upper=True), self.df / 2, rate, x)
+        return both_tails(near, is_lower)
+
+    def _mean(self) -> Array:
+        return self.df + self.noncentrality
+
+    def _variance(self) -> Array:
+        return 2 * self.df + 4 * self.noncentrality
