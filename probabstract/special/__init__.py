@@ -8,6 +8,17 @@ from probabstract.special.gamma_ratios import (
     log_multivariate_gamma,
     multivariate_digamma,
 )
+from probabstract.special.incomplete_beta import betainc, betaincinv, log_betainc, logit_betaincinv
+from probabstract.special.incomplete_gamma import (
+    gammainc,
+    gammaincc,
+    gammainccinv,
+    gammaincinv,
+    log_gamma_draw_slope,
+    log_gammainc,
+    log_gammaincc,
+    log_gammaincinv,
+)
 from probabstract.special.logarithms import log1mexp, log1pmx, xlog1py, xlogy
 from probabstract.special.normal import erf, erfc, erfcx, log_ndtr, ndtr, normal_hazard
 from probabstract.special.normal_quantile import erfinv, ndtri, ndtri_exp
