@@ -87,7 +87,7 @@ def cholesky(x: Array, /) -> Array:
     if seen is not None and np.isnan(seen[..., :1, :1]).any():
         failed = np.argwhere(np.isnan(seen[..., 0, 0]))[0]
         which = f" at batch index {tuple(failed.tolist())}" if failed.size else ""
-        raise ValueError(f"cholesky: the matrix{which} is not positive definite")
+        raise np.linalg.LinAlgError(f"cholesky: the matrix{which} is not positive definite")
     return factor
 
 

@@ -1,0 +1,83 @@
+"""Hamiltonian dynamics, with momenta in the coordinates that the learned scale makes round."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from probabstract import ops
+from probabstract.infer.mcmc import adaptation
+from probabstract.infer.mcmc.step import Evaluate, Point, Step, Tuning, acceptance, chosen, stretched
+from probabstract.infer.sites import ModelError
+from probabstract.infer.unconstrained import Block
+from probabstract.ops import Array
+
+DIVERGENCE = 1000.0
+"""A rise in energy beyond this is a divergence."""
+
+
+def leapfrog(evaluate: Evaluate, point: Point, momentum: Array, tuning: Tuning) -> tuple[Point, Array]:
+    step, transposed = tuning.step_size, tuning.scale if tuning.scale.ndim == 1 else ops.matrix_transpose(tuning.scale)
+    momentum = momentum + step / 2 * stretched(transposed, point.gradient)
+    point = evaluate(point.position + step * stretched(tuning.scale, momentum))
+    return point, momentum + step / 2 * stretched(transposed, point.gradient)
+
+
+def energy(point: Point, momentum: Array) -> Array:
+    """Infinite wherever the density is not a finite number."""
+    total = ops.sum(momentum * momentum) / 2 - point.log_density
+    return ops.where(ops.isfinite(total), total, ops.inf)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hamiltonian(Step):
+    target_accept: float = 0.8
+
+    uses_gradients: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.target_accept < 1:
+            raise ValueError(f"target_accept must be between 0 and 1, got {self.target_accept}")
+
+    def kernels(self, block: Block) -> list[tuple[Step, Block]]:
+        if discrete := [variable.name for variable in block if variable.discrete_dtype]:
+            raise ModelError(
+                f"{type(self).__name__} cannot move the discrete site {discrete[0]!r}: give it to Metropolis"
+            )
+        return [(self, block)]
+
+    def target(self, size: int) -> float:
+        return self.target_accept
+
+    def learned_scale(self, scale: np.ndarray, draws: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+        return adaptation.from_draws_and_gradients(scale, draws, gradients)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HMC(Hamiltonian):
+    """Hamiltonian Monte Carlo with a fixed number of steps, whose size is jittered so that no path keeps closing."""
+
+    num_leapfrog_steps: int = 10
+
+    def noise(self, generator: np.random.Generator, count: int, size: int) -> Any:
+        return generator.standard_normal((count, size)), generator.uniform(0.2, 1.4, count), generator.random(count)
+
+    def transition(
+        self, evaluate: Evaluate, point: Point, tuning: Tuning, noise: Any
+    ) -> tuple[Point, dict[str, Array]]:
+        momentum, jitter, u = noise
+        tuning = tuning._replace(step_size=tuning.step_size * jitter)
+        end, _ = ops.scan(
+            lambda state, _: (leapfrog(evaluate, *state, tuning), None),
+            (point, momentum),
+            length=self.num_leapfrog_steps,
+        )
+        before, after = energy(point, momentum), energy(*end)
+        rate = acceptance(before - after)
+        stats = {
+            "acceptance_rate": rate,
+            "diverging": after - before > DIVERGENCE,
+            "energy": ops.where(u < rate, after, before),
+        }
+        return chosen(u < rate, end[0], point), stats

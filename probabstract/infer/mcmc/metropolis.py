@@ -1,0 +1,78 @@
+"""Random-walk Metropolis, for continuous and for discrete variables."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from probabstract import ops
+from probabstract.infer.mcmc import adaptation
+from probabstract.infer.mcmc.step import Evaluate, Point, Step, Tuning, acceptance, chosen, stretched
+from probabstract.infer.unconstrained import Block
+from probabstract.ops import Array
+
+SWEEPS = 3
+"""Proposals of all the continuous numbers in one transition. One alone would leave most draws repeats."""
+LONGEST_JUMP = 1e6
+
+
+def _attempt(evaluate: Evaluate, point: Point, move: Array, u: Array) -> tuple[Point, Array]:
+    proposal = evaluate(point.position + move)
+    rate = ops.where(ops.isfinite(proposal.log_density), acceptance(proposal.log_density - point.log_density), 0.0)
+    return chosen(u < rate, proposal, point), rate
+
+
+@dataclass(frozen=True)
+class Metropolis(Step):
+    """Adaptive random-walk Metropolis. Continuous numbers move together, and discrete ones one at a time."""
+
+    def kernels(self, block: Block) -> list[tuple[Step, Block]]:
+        continuous = tuple(variable for variable in block if not variable.discrete_dtype)
+        discrete = tuple(variable for variable in block if variable.discrete_dtype)
+        return [(step, share) for step, share in ((self, continuous), (_Jumps(), discrete)) if share]
+
+    def target(self, size: int) -> float:
+        return 0.234 + 0.21 / size  # the best rates are 0.44 in one dimension and 0.234 in many
+
+    def learned_scale(self, scale: np.ndarray, draws: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+        return adaptation.from_draws(scale, draws)
+
+    def noise(self, generator: np.random.Generator, count: int, size: int) -> Any:
+        return generator.standard_normal((count, SWEEPS, size)), generator.random((count, SWEEPS))
+
+    def transition(
+        self, evaluate: Evaluate, point: Point, tuning: Tuning, noise: Any
+    ) -> tuple[Point, dict[str, Array]]:
+        def propose(point: Point, noise: tuple[Array, Array]) -> tuple[Point, Array]:
+            return _attempt(evaluate, point, tuning.step_size * stretched(tuning.scale, noise[0]), noise[1])
+
+        point, rates = ops.scan(propose, point, noise)
+        return point, {"acceptance_rate": ops.mean(rates)}
+
+
+@dataclass(frozen=True)
+class _Jumps(Step):
+    """Each whole number in turn jumps up or down, by a length with a scale of its own."""
+
+    def target(self, size: int) -> float:
+        return 0.44
+
+    def first_tuning(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.ones(size), np.ones(size)
+
+    def noise(self, generator: np.random.Generator, count: int, size: int) -> Any:
+        return generator.laplace(size=(count, size)), generator.random((count, size))
+
+    def transition(
+        self, evaluate: Evaluate, point: Point, tuning: Tuning, noise: Any
+    ) -> tuple[Point, dict[str, Array]]:
+        # The scale never falls below 1, so that a jump can always clear an impossible neighbour.
+        lengths = ops.ceil(ops.abs(noise[0]) * ops.clip(tuning.step_size, 1.0, LONGEST_JUMP))
+        positions = ops.arange(ops.shape(lengths)[0])
+
+        def propose(point: Point, row: tuple[Array, Array, Array]) -> tuple[Point, Array]:
+            index, jump, u = row
+            return _attempt(evaluate, point, ops.where(positions == index, jump, 0.0), u)
+
+        point, rates = ops.scan(propose, point, (positions, ops.sign(noise[0]) * lengths, noise[1]))
+        return point, {"acceptance_rate": rates}

@@ -1,0 +1,115 @@
+"""`pa.infer.sample`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+
+import numpy as np
+
+from probabstract import random
+from probabstract.infer.mcmc import scheduling
+from probabstract.infer.mcmc.chain import Chain
+from probabstract.infer.mcmc.metropolis import Metropolis
+from probabstract.infer.mcmc.nuts import NUTS
+from probabstract.infer.mcmc.step import Step
+from probabstract.infer.mcmc.sweep import Job, Plan
+from probabstract.infer.model import Model
+from probabstract.infer.sites import ModelError
+from probabstract.infer.starting import Outline, generator_for, outline
+from probabstract.infer.trace import Trace
+from probabstract.ops import Array
+from probabstract.plugin.discovery import suggest
+from probabstract.random import Seed
+from probabstract.runtime.settings import Settings
+
+
+class SamplingWarning(UserWarning):
+    """A reason not to trust a trace."""
+
+
+def sample(
+    model: Model,
+    draws: int = 1000,
+    *,
+    tune: int = 1000,
+    chains: int = 4,
+    step: Step | Sequence[Step] | None = None,
+    target_accept: float = 0.8,
+    init: Mapping[str, Array] | None = None,
+    seed: Seed = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Trace:
+    """Draw from the posterior: `draws` in each chain, after `tune` transitions that are thrown away.
+
+    Variables that no `step` takes go to NUTS at `target_accept` if they are continuous, and to Metropolis if not. `init`
+    gives starting values for any continuous ones. Chains use this machine's cores, or the `executor`. The progress bar
+    shows by default in a terminal. Ctrl-C returns the draws made so far.
+    """
+    from tqdm.auto import tqdm
+
+    if draws < 1 or tune < 0 or chains < 1:
+        raise ValueError(f"draws and chains must be positive and tune not negative, got {draws}, {chains} and {tune}")
+    place, key = model.placement(), random.as_key(seed)
+    sites, observed = outline(model)
+    steps = [] if step is None else [step] if isinstance(step, Step) else list(step)
+    plan = _assigned(sites, [*steps, NUTS(target_accept=target_accept), Metropolis()])
+    job = Job(model, plan, Settings(place.backend.name, place.device or "cpu:0", place.dtype))
+    runners = [Chain(job, generator_for(key, number), tune, draws, init) for number in range(chains)]
+    notes = []
+    with tqdm(
+        total=chains * (tune + draws), desc="Sampling", disable=None if progress is None else not progress
+    ) as bar:
+        try:
+            for count in scheduling.advance(job, runners, executor):
+                bar.update(count)
+        except KeyboardInterrupt:
+            notes.append("Sampling was interrupted, and the trace has the draws that every chain had made.")
+    trace = _collected(runners, observed)
+    for note in notes + trace.problems():
+        warnings.warn(note, SamplingWarning, stacklevel=2)
+    return trace
+
+
+def _assigned(sites: Outline, steps: Sequence[Step]) -> Plan:
+    """Steps that name variables take those. The others, in order, take all that is left and that they can move."""
+    kinds, owners = dict(sites.kinds), {}
+    for position, step in enumerate(steps):
+        for name in step.vars or ():
+            if not isinstance(name, str) or name not in kinds:
+                raise ModelError(
+                    f"{type(step).__name__} was given {name!r}, which names no site.{suggest(str(name), kinds)}"
+                )
+            if kinds[name] != "latent":
+                raise ModelError(
+                    f"{type(step).__name__} was given the {kinds[name]} site {name!r}, but moves only latent ones"
+                )
+            if name in owners:
+                raise ModelError(f"two steps were given the site {name!r}")
+            owners[name] = position
+    for variable in sites.variables:
+        able = (
+            i
+            for i, step in enumerate(steps)
+            if step.vars is None and not (step.uses_gradients and variable.discrete_dtype)
+        )
+        owners.setdefault(variable.name, next(able))
+    blocks = [tuple(variable for variable in sites.variables if owners[variable.name] == i) for i in range(len(steps))]
+    kernels = [kernel for step, block in zip(steps, blocks, strict=True) if block for kernel in step.kernels(block)]
+    return Plan(tuple(step for step, _ in kernels), tuple(block for _, block in kernels))
+
+
+def _collected(chains: Sequence[Chain], observed: Mapping[str, np.ndarray]) -> Trace:
+    started = [chain for chain in chains if chain.kept]
+    if not started:
+        return Trace({}, observed=observed)
+    count = min(sum(len(stats["lp"]) for _, stats in chain.kept) for chain in started)
+
+    def stacked(kind: int) -> dict[str, np.ndarray]:
+        names = started[0].kept[0][kind]
+        return {
+            name: np.stack([np.concatenate([run[kind][name] for run in chain.kept])[:count] for chain in started])
+            for name in names
+        }
+
+    return Trace(stacked(0), stacked(1), observed)

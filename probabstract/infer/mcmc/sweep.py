@@ -1,0 +1,149 @@
+"""A run of transitions of every step in turn: the one function that is compiled, and that is sent to other processes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from probabstract import ops
+from probabstract.infer.mcmc.adaptation import StepSize
+from probabstract.infer.mcmc.step import Point, Step, Tuning
+from probabstract.infer.model import Model
+from probabstract.infer.starting import log_density
+from probabstract.infer.unconstrained import IMPOSSIBLE, Block, constrained, kept, size_of
+from probabstract.ops import Array
+from probabstract.runtime import settings, trees
+from probabstract.runtime.arrays import to_numpy
+from probabstract.runtime.placement import Placement, host
+from probabstract.runtime.trees import Static
+
+
+class Plan(NamedTuple):
+    steps: tuple[Step, ...]
+    blocks: tuple[Block, ...]
+
+
+class State(NamedTuple):
+    """Each sequence has an entry for each step."""
+
+    positions: Sequence[Array]
+    gradients: Sequence[Array]
+    log_density: Array
+    step_sizes: Sequence[StepSize]
+
+
+class Inputs(NamedTuple):
+    """With a first axis of transitions, apart from the scales."""
+
+    noise: Sequence[Any]
+    is_tuning: Array
+    is_early: Array
+
+
+class Records(NamedTuple):
+    """With a first axis of transitions."""
+
+    positions: Sequence[Array]
+    gradients: Sequence[Array]
+    values: dict[str, Array]
+    stats: dict[str, Array]
+
+
+Call = Callable[..., Any]
+"""Calls a function of the model's, given as the first argument, on the rest."""
+
+
+def _evaluated(model: Model, plan: Plan, index: int, positions: Sequence[Array], position: Array) -> Point:
+    def at(vector: Array) -> Array:
+        return log_density(model, plan.blocks, [*positions[:index], vector, *positions[index + 1 :]])
+
+    if plan.steps[index].uses_gradients:
+        return Point(position, *ops.value_and_grad(at)(position))
+    return Point(position, at(position), ops.zeros_like(position))
+
+
+def _values(model: Model, plan: Plan, positions: Sequence[Array]) -> dict[str, Array]:
+    return kept(constrained(model, plan.blocks, positions)[0])
+
+
+def _sweeps(
+    evaluated: Call, values: Call, plan: Plan, state: State, scales: Sequence[Array], inputs: Inputs
+) -> tuple[State, Records]:
+    def sweep(state: State, given: Inputs) -> tuple[State, Records]:
+        positions, gradients, density, step_sizes = (
+            list(state.positions),
+            list(state.gradients),
+            state.log_density,
+            list(state.step_sizes),
+        )
+        stats: dict[str, Array] = {}
+        for index, (step, block) in enumerate(zip(plan.steps, plan.blocks, strict=True)):
+
+            def evaluate(position: Array, index: int = index) -> Point:
+                return evaluated(index, positions, position)
+
+            # Other steps have moved the rest since this gradient was taken.
+            is_stale = step.uses_gradients and len(plan.steps) > 1
+            point = evaluate(positions[index]) if is_stale else Point(positions[index], density, gradients[index])
+            sizes = step_sizes[index]
+            tuning = Tuning(
+                ops.exp(ops.where(given.is_tuning, sizes.current, sizes.average)), scales[index], given.is_early
+            )
+            (positions[index], density, gradients[index]), own = step.transition(
+                evaluate, point, tuning, given.noise[index]
+            )
+            updated = sizes.updated(step.target(size_of(block)) - own["acceptance_rate"])
+            step_sizes[index] = StepSize(
+                *[ops.where(given.is_tuning, *pair) for pair in zip(updated, sizes, strict=True)]
+            )
+            own |= {"acceptance_rate": ops.mean(own["acceptance_rate"]), "step_size": ops.mean(tuning.step_size)}
+            stats |= {f"{name}_{index}" if name in stats else name: value for name, value in own.items()}
+        return State(positions, gradients, density, step_sizes), Records(
+            positions, gradients, values(positions), stats | {"lp": density}
+        )
+
+    return ops.scan(sweep, state, inputs)
+
+
+@ops.jit
+def _compiled(model: Model, plan: Static, *arguments: Any) -> tuple[State, Records]:
+    def evaluated(*rest: Any) -> Point:
+        return _evaluated(model, plan.value, *rest)
+
+    return _sweeps(evaluated, lambda positions: _values(model, plan.value, positions), plan.value, *arguments)
+
+
+def _from_the_host(place: Placement, model: Model, plan: Plan, *arguments: Any) -> tuple[State, Records]:
+    """Without a compiler, the steps' own arithmetic is quickest in NumPy, and only the model runs on the backend."""
+    model = model.converted(place)
+
+    def evaluated(index: int, positions: Sequence[Array], position: Array) -> Point:
+        try:
+            point = place.run(
+                _evaluated, model, plan, index, [place.floats(x) for x in positions], place.floats(position)
+            )
+        except IMPOSSIBLE:
+            return Point(position, ops.asarray(np.nan), np.zeros_like(position))
+        return Point(position, to_numpy(point.log_density), to_numpy(point.gradient))
+
+    def values(positions: Sequence[Array]) -> dict[str, Array]:
+        return trees.map_leaves(to_numpy, place.run(_values, model, plan, [place.floats(x) for x in positions]))
+
+    return host(place.dtype).run(lambda: _sweeps(evaluated, values, plan, *trees.map_leaves(ops.asarray, arguments)))
+
+
+class Job(NamedTuple):
+    """Everything that a process needs to advance any of the chains."""
+
+    model: Model
+    plan: Plan
+    settings: settings.Settings
+
+    def __call__(self, state: State, scales: Sequence[Array], inputs: Inputs) -> tuple[State, Records]:
+        with settings.using(**self.settings._asdict()):
+            place = self.model.placement()
+            if place.backend.has_compiler:
+                results = place.run(_compiled, self.model, Static(self.plan), state, scales, inputs)
+            else:
+                results = _from_the_host(place, self.model, self.plan, state, scales, inputs)
+            return trees.map_leaves(to_numpy, results)

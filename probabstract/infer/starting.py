@@ -1,0 +1,130 @@
+"""Learning a model's variables, and finding a point where its density is finite."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from probabstract import bijectors, ops, random
+from probabstract.families.distribution import Distribution
+from probabstract.infer.model import Model, joint_log_prob, name_impossible_value, shaped
+from probabstract.infer.sites import ModelError, Site
+from probabstract.infer.unconstrained import IMPOSSIBLE, Block, anywhere, constrained, explore, packed
+from probabstract.ops import Array, Shape
+from probabstract.plugin.discovery import suggest
+from probabstract.runtime.arrays import to_numpy
+from probabstract.runtime.trees import Static
+
+ATTEMPTS = 100
+
+
+class Outline(NamedTuple):
+    variables: Block
+    kinds: tuple[tuple[str, str], ...]
+    """The name and kind of every site."""
+
+
+def generator_for(key: random.Key, *path: int) -> np.random.Generator:
+    """Inference draws its noise on the host, where it costs no compilation and is the same for every backend."""
+    return np.random.default_rng([*to_numpy(key.words).view(np.uint32).tolist(), *path])
+
+
+def log_density(model: Model, blocks: Sequence[Block], position: Sequence[Array]) -> Array:
+    """Of the unconstrained numbers."""
+    sites, log_det = constrained(model, blocks, position)
+    return joint_log_prob(sites) + log_det
+
+
+@ops.jit
+def _traced_outline(model: Model, key: random.Key, attempt: int) -> tuple[Static, dict[str, Array]]:
+    # No result depends on a variable, so a compiler has next to nothing to do.
+    sites, variables, _ = explore(model, anywhere(np.random.default_rng(attempt)), key)
+    observed = {name: site.value for name, site in sites.items() if site.kind == "observed"}
+    return Static(Outline(variables, tuple((name, site.kind) for name, site in sites.items()))), observed
+
+
+def outline(model: Model) -> tuple[Outline, dict[str, np.ndarray]]:
+    """The model's sites, and its observations."""
+    for attempt in range(ATTEMPTS):
+        try:
+            found, observed = _traced_outline(model, random.key(attempt), attempt)
+        except IMPOSSIBLE as error:
+            failure = error
+            continue
+        if not found.value.variables:
+            raise ModelError("the model has no latent variable")
+        return found.value, {name: to_numpy(value) for name, value in observed.items()}
+    raise ModelError(f"no start with a finite density was found in {ATTEMPTS} attempts: {failure}") from failure
+
+
+@ops.jit
+def _scored(model: Model, free: Mapping[str, Array], key: random.Key, blocks: Static) -> tuple[Array, dict[str, Array]]:
+    def score() -> tuple[Array, dict[str, Array]]:
+        is_mixed = any(variable.discrete_dtype for block in blocks.value for variable in block)
+        numbers = explore(model, lambda name, _: free[name], key)[2] if is_mixed else free
+        position = [
+            ops.concat([ops.reshape(ops.astype(numbers[one.name], float), -1) for one in block])
+            for block in blocks.value
+        ]
+        return log_density(model, blocks.value, position), dict(numbers)
+
+    return model.placement(free).run(score)
+
+
+def start(
+    model: Model, blocks: tuple[Block, ...], generator: np.random.Generator, given: Mapping[str, Array] | None = None
+) -> tuple[list[np.ndarray], float]:
+    """A position, uniform within ±2 in every unconstrained number that is not `given`, and its finite log density."""
+    place, draw = model.placement(), anywhere(generator)
+    for _ in range(ATTEMPTS):
+        free = {one.name: draw(one.name, one.shape) for block in blocks for one in block if not one.discrete_dtype}
+        key = random.key(int(generator.integers(2**63)))
+        with suppress(*IMPOSSIBLE):
+            if given:
+                free = place.run(_unconstrained, model, given, free, key)
+            score, numbers = place.run(_scored, model, free, key, Static(blocks))
+            if np.isfinite(to_numpy(score)):
+                values = {name: to_numpy(x) for name, x in numbers.items()}
+                return [packed(block, values) for block in blocks], float(score)
+    try:
+        place.run(lambda: _name_the_cause(explore(model, lambda name, _: free[name], key)[0]))
+    except IMPOSSIBLE as error:
+        raise ModelError(f"no start with a finite density was found in {ATTEMPTS} attempts: {error}") from error
+    raise ModelError(f"no start with a finite density was found in {ATTEMPTS} attempts")
+
+
+def _unconstrained(
+    model: Model, given: Mapping[str, Array], free: Mapping[str, Array], key: random.Key
+) -> dict[str, Array]:
+    """`free`, with the numbers that put the variables in `given` at those values."""
+    if unknown := [name for name in given if name not in free]:
+        raise ModelError(
+            f"init names {unknown[0]!r}, which is no continuous latent variable.{suggest(unknown[0], free)}"
+        )
+    numbers = dict(free)
+
+    def choose(name: str, distribution: Distribution, batch: Shape) -> Array:
+        if name not in free:
+            return distribution._draw(key, batch)
+        bijector = bijectors.for_constraint(distribution.support)
+        if name in given:
+            value = shaped(name, given[name], (*batch, *distribution.event_shape))
+            name_impossible_value(Site(name, "latent", value, distribution))
+            numbers[name] = to_numpy(bijector.inverse(value))
+        return bijector.forward(numbers[name])
+
+    model.run(choose)
+    return numbers
+
+
+def _name_the_cause(sites: Mapping[str, Site]) -> None:
+    for name, site in sites.items():
+        total = float(ops.sum(site.log_prob()))
+        if not np.isfinite(total):
+            if site.kind == "observed":
+                name_impossible_value(site)
+            raise ModelError(
+                f"no start with a finite density was found in {ATTEMPTS} attempts: the site {name!r} has the log density "
+                f"{total}. Check its parameters and data, or give init=."
+            )
