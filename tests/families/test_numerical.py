@@ -102,6 +102,17 @@ def test_moments_that_diverge(rtol):
     assert np.isnan(FromSciPy(stats.cauchy()).variance())
     assert FromSciPy(stats.halfcauchy()).mean() == np.inf
     assert FromSciPy(stats.t(2)).variance() == np.inf
+    assert FromSciPy(stats.t(2, 0, 1e-9)).variance() == np.inf
+
+
+def test_a_pole_at_a_bound_other_than_zero():
+    frozen = stats.beta(2, 0.5)
+    with pa.using(dtype="float32"):
+        np.testing.assert_allclose(FromSciPy(frozen).survival_function(0.9375), frozen.sf(0.9375), 1e-4)
+
+
+def test_a_tail_beyond_which_the_density_soon_overflows():
+    np.testing.assert_allclose(FromSciPy(stats.gumbel_r(500, 1e-3)).log_cdf(499.99609375), -np.exp(3.90625), 1e-9)
 
 
 class TwoHumps(distributions.Distribution):

@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from probabstract import ops, special
 from probabstract.families.numerical import sums
-from probabstract.families.numerical.panels import Axis, at_poles, nodes_and_weights
-from probabstract.families.numerical.peaks import Peak, climb, landmarks
+from probabstract.families.numerical.panels import Axis, at_bounds, nodes_and_weights
+from probabstract.families.numerical.peaks import Peak, climb, first_grid, landmarks
 from probabstract.families.numerical.searches import ends, leading, scalar_support, search
 from probabstract.ops import Array
 from probabstract.parameters import constraints, placed
@@ -24,7 +26,7 @@ def _has_plain_bounds(support: constraints.Interval) -> bool:
     return isinstance(support.low, (int, float)) and isinstance(support.high, (int, float))
 
 
-def _bulk(distribution: "Distribution", low: Array, high: Array, marks: Array) -> Peak:
+def _bulk(distribution: "Distribution", low: Array, high: Array, grid: Array) -> Peak:
     """Where the mass between the bounds lies. Weighing a density by its distance from them steers clear of poles."""
     whole = scalar_support(distribution).is_discrete
 
@@ -32,30 +34,31 @@ def _bulk(distribution: "Distribution", low: Array, high: Array, marks: Array) -
         room = ops.minimum(x - low, high - x) + float(whole)
         return distribution.log_prob(x) + ops.where(room < ops.inf, ops.log(room), 0)
 
-    return climb(height, low, high, marks, whole=whole, exactly=False)
+    x, top, width = climb(height, grid, whole=whole, exactly=False)
+    return Peak(x, top, ops.maximum(width, sums.WINDOW / 2 if whole else ops.finfo(x).eps * ops.abs(x)))
 
 
 @search
 def _centre(distribution: "Distribution", low: Array, high: Array) -> Array:
-    return _bulk(distribution, low, high, None).x
+    return _bulk(distribution, low, high, first_grid(low, high, None)).x
 
 
 @search
 def _rule(
-    distribution: "Distribution", low: Array, high: Array, *, is_tail: bool, may_shorten: bool
+    distribution: "Distribution", low: Array, high: Array, tail_start: Array, *, may_shorten: bool
 ) -> tuple[Array, Array, Array]:
     """Points and weights for the mass between the bounds, and which points are about as far out as any can be."""
-    support, limits = scalar_support(distribution), ops.finfo(low)
+    support, limits, is_tail = scalar_support(distribution), ops.finfo(low), tail_start is not None
     marks = None if is_tail else landmarks(distribution, low, high)
-    peak = _bulk(distribution, low, high, marks)
+    peak = _bulk(distribution, low, high, first_grid(low, high, marks, tail_start if is_tail else 0.0))
     # Only kinks, jumps and further modes need many rounds. Moments stop where a square would soon overflow.
     is_smooth = distribution._is_built_in() and marks is None and (is_tail or support.is_discrete)
     rounds, farthest = 3 if is_smooth else limits.bits // 4, math.log(limits.max) * (1 if is_tail else 0.4)
     if not support.is_discrete:
-        axis = Axis(low, peak.x, peak.x, high, ops.maximum(peak.width, limits.eps * ops.abs(peak.x)))
+        axis = Axis(low, peak.x, peak.x, high, peak.width)
         points, weights = nodes_and_weights(distribution.log_prob, axis, marks, rounds=rounds, farthest=farthest)
-        if support is not constraints.real:
-            last, beyond = at_poles(distribution.log_prob, axis)
+        if is_tail or support is not constraints.real:
+            last, beyond = at_bounds(distribution.log_prob, axis, peak.height)
             points, weights = ops.concat([points, last]), ops.concat([weights, beyond])
     elif _has_plain_bounds(support) and support.high - support.low < MOST_LISTED:
         points = leading(range(int(support.low), int(support.high) + 1), low) + ops.zeros_like(low)
@@ -65,8 +68,20 @@ def _rule(
         points, weights = sums.points_and_weights(
             distribution.log_prob, low, high, peak, marks, may_shorten, rounds=rounds, farthest=farthest
         )
+    if may_shorten:
+        points, weights = _shortened(points, weights)
     points = ops.where(weights != 0, points, peak.x)
-    return points, weights, ops.log(ops.abs(points - peak.x)) - ops.log(ops.maximum(peak.width, 1)) > farthest - 7
+    return points, weights, ops.log(ops.abs(points - peak.x)) - ops.log(peak.width) > farthest - 7
+
+
+def _shortened(points: Array, weights: Array) -> tuple[Array, Array]:
+    """Without most of the rows that can be seen to weigh nothing. Few lengths result, since some backends compile."""
+    seen = ops.peek(weights)
+    if seen is None:
+        return points, weights
+    is_empty = ~seen.any(tuple(range(1, seen.ndim)))
+    rows = np.argsort(is_empty, kind="stable")[: 128 * (np.count_nonzero(~is_empty) // 128 + 1)]
+    return ops.take(points, rows, 0), ops.take(weights, rows, 0)
 
 
 class _Shares(NamedTuple):
@@ -91,12 +106,12 @@ def _following(points: Array, low: Array, high: Array) -> tuple[Array, Array]:
     return points + with_low * low_shift + with_high * high_shift, ops.log1p((high_shift - low_shift) / length)
 
 
-def _shares(distribution: "Distribution", low: Array, high: Array, *, is_tail: bool) -> _Shares:
+def _shares(distribution: "Distribution", low: Array, high: Array, tail_start: Array = None) -> _Shares:
     # A compiler that reads bytecode must know the shape of a routine's answer beforehand.
-    points, weights, is_remote = _rule(distribution, low, high, is_tail=is_tail, may_shorten=not is_interpreted())
+    points, weights, is_remote = _rule(distribution, low, high, tail_start, may_shorten=not is_interpreted())
     log_stretch = 0.0
     support = scalar_support(distribution)
-    if not support.is_discrete and (is_tail or not _has_plain_bounds(support)):
+    if not support.is_discrete and (tail_start is not None or not _has_plain_bounds(support)):
         points, log_stretch = _following(points, low, high)
     log_probs = distribution.log_prob(points)
     log_weights = ops.log(ops.abs(weights))
@@ -113,7 +128,7 @@ def log_tails(distribution: "Distribution", x: Array) -> tuple[Array, Array]:
     is_lower = x < _centre(distribution, low, high)
     after = x + 1 if scalar_support(distribution).is_discrete else x
     low, high = ops.where(is_lower, low, after), ops.where(is_lower, x, high)
-    return both_tails(_shares(distribution, low, high, is_tail=True).log_mass, is_lower)
+    return both_tails(_shares(distribution, low, high, x).log_mass, is_lower)
 
 
 def both_tails(log_near: Array, is_lower: Array) -> tuple[Array, Array]:
@@ -124,7 +139,7 @@ def both_tails(log_near: Array, is_lower: Array) -> tuple[Array, Array]:
 
 
 def _everywhere(distribution: "Distribution") -> _Shares:
-    return _shares(distribution, *ends(distribution), is_tail=False)
+    return _shares(distribution, *ends(distribution))
 
 
 def _average(spread: _Shares, values: Array) -> Array:
@@ -157,8 +172,10 @@ def variance(distribution: "Distribution") -> Array:
     spread = _everywhere(distribution)
     centre = _average(spread, spread.points)
     gaps = spread.points - ops.where(ops.isfinite(centre), centre, 0)
+    unit = ops.stop_gradient(ops.maximum(ops.sum(ops.abs(spread.shares * gaps), 0), 1))
+    gaps = gaps / unit  # whose squares do not overflow
     second = _average(spread, gaps * gaps) - ops.square(ops.sum(spread.shares * gaps, 0))
-    return ops.where(ops.isfinite(centre), second, ops.abs(centre))
+    return ops.where(ops.isfinite(centre), unit * second * unit, ops.abs(centre))
 
 
 def entropy(distribution: "Distribution") -> Array:

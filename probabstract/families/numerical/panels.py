@@ -58,11 +58,16 @@ class Axis(NamedTuple):
     def sides(self) -> Array:
         return leading([0, 1], self.low) > 0
 
+    def gap(self, t: Array) -> Array:
+        """For both sides, the distance from the point at |t| to the bound."""
+        _, _, length, unit = self._side(self.sides())
+        return length / (1 + unit * ops.expm1(t) / length)
+
     def reach(self, farthest: float) -> Array:
         """For both sides, the |t| at which x cannot be told from a finite bound, or else `farthest`."""
         _, end, length, unit = self._side(self.sides())
         limits = ops.finfo(end)
-        last_gap = ops.minimum(ops.maximum(limits.eps * ops.abs(end), 4 * limits.smallest_normal), limits.eps * length)
+        last_gap = ops.minimum(ops.maximum(limits.eps * ops.abs(end), 4 * limits.smallest_normal), length / 16)
         to_bound = 2 * ops.log(length) - ops.log(last_gap) - ops.log(unit)
         overflow = math.log(limits.max) - 4 - ops.maximum(ops.log(unit), 0)
         reach = ops.minimum(ops.where(length < ops.inf, to_bound, farthest), overflow)
@@ -152,10 +157,16 @@ def nodes_and_weights(
     return ops.reshape(x, flat), ops.reshape(ops.where(matters, weight, 0), flat)
 
 
-def at_poles(log_density: Callable[[Array], Array], axis: Axis) -> tuple[Array, Array]:
-    """The last node of each side, and a weight for the mass between it and a pole, where the density is a power."""
+def at_bounds(log_density: Callable[[Array], Array], axis: Axis, log_mass: Array) -> tuple[Array, Array]:
+    """The last node of each side, and a weight for the mass beyond it, where the density is a power of the distance.
+
+    That mass matters beside a pole, or where the floats are coarse. `log_mass` is about that of the whole.
+    """
     reach = axis.reach(0.0)
     x, _ = axis.point(ops.stack([reach, ops.maximum(reach - 1, 0)]), axis.sides())
-    gap, heights = ops.abs(x - ops.stack([axis.low, axis.high])), log_density(x)
-    power = 1 + (heights[1] - heights[0]) / ops.log(gap[1] / gap[0])
-    return x[0], ops.where((power > 0) & (power < 0.99), gap[0] / power, 0)
+    rounded_gap, heights = ops.abs(x - ops.stack([axis.low, axis.high])), log_density(x)
+    power = 1 + (heights[1] - heights[0]) / ops.log(rounded_gap[1] / rounded_gap[0])
+    gap, is_pole = axis.gap(reach), (power > 0) & (power < 0.99)
+    weight = ops.where(is_pole, rounded_gap[0] * ops.pow(gap / rounded_gap[0], power) / power, gap)
+    log_share = heights[0] + ops.log(weight) - log_mass
+    return x[0], ops.where((log_share > 2 * math.log(ops.finfo(x).eps)) & (log_share < ops.inf), weight, 0)

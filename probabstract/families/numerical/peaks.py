@@ -44,14 +44,15 @@ def landmarks(distribution: "Distribution", low: Array, high: Array) -> Array:
     return ops.clip(ops.where(ops.isfinite(quantiles), quantiles, 0), low, high)
 
 
-def _first_grid(low: Array, high: Array, marks: Array) -> Array:
+def first_grid(low: Array, high: Array, marks: Array, origin: Array = 0.0) -> Array:
+    """The landmarks, or else points at every scale of distance from `origin`."""
     limits = ops.finfo(low)
     if marks is not None:
         farthest = [ops.clip(end, -limits.max / 4, limits.max / 4)[None] for end in (low, high)]
         return ops.concat([farthest[0], marks, farthest[1]])
     growth = ((math.log2(limits.max) - 3) / (RUNGS - 1) - 1) / (RUNGS - 1) ** 2
     rungs = [2.0 ** (k * (1 + growth * k * k)) for k in range(RUNGS)]
-    origin = ops.clip(ops.zeros_like(low), low, high)
+    origin = ops.clip(origin + ops.zeros_like(low), low, high)
     offsets = leading([*[-rung for rung in reversed(rungs)], 0, *rungs], low)
     offsets = ops.clip(offsets * ops.maximum(4 * limits.eps * ops.abs(origin), 1), -limits.max / 4, limits.max / 4)
     return ops.clip(origin + offsets, low, high)
@@ -68,11 +69,12 @@ def _noise(height: Array) -> Array:
     return 4 * ops.finfo(height).eps * (1 + ops.abs(height))
 
 
-def climb(
-    height: Callable[[Array], Array], low: Array, high: Array, marks: Array, *, whole: bool, exactly: bool
-) -> Peak:
-    """The peak between the bounds, `exactly` as far as rounding shows it, or else to within its width."""
-    limits = ops.finfo(low)
+def climb(height: Callable[[Array], Array], grid: Array, *, whole: bool, exactly: bool) -> Peak:
+    """The peak within a `first_grid`, `exactly` as far as rounding shows it, or else to within its width.
+
+    While every height is -inf, the grids close in on the first one's middle.
+    """
+    limits = ops.finfo(grid)
 
     def close_in(state: tuple[Peak, Array, Array, Array]) -> tuple[Peak, Array, Array, Array]:
         old, grid, is_even, _ = state
@@ -81,11 +83,9 @@ def climb(
         heights = ops.where(ops.isnan(heights), -ops.inf, heights)
         top = ops.maximum(ops.max(heights, 0), old.height)
         first = ops.min(ops.where(heights == top, grid, ops.inf), 0)
-        x = ops.where(first < ops.inf, first, old.x)
+        x = ops.where((first < ops.inf) & (top > -ops.inf), first, old.x)
         left = ops.maximum(ops.max(ops.where(grid < x, grid, -ops.inf), 0), ops.minimum(grid[0], x))
         right = ops.minimum(ops.min(ops.where(grid > x, grid, ops.inf), 0), ops.maximum(grid[-1], x))
-        is_lost = top == -ops.inf
-        left, right = ops.where(is_lost, grid[0], left), ops.where(is_lost, grid[-1], right)
 
         fall, distance = top - heights, ops.abs(grid - x)
         edge = ops.min(ops.where(fall > 1, distance, ops.inf), 0)
@@ -93,13 +93,13 @@ def climb(
         width = ops.where(top - old.height < 1, ops.maximum(width, old.width), width)
 
         nearby_fall = ops.max(ops.where((left <= grid) & (grid <= right), fall, 0), 0)
-        is_flat = nearby_fall <= (_noise(top) if exactly else 1)
+        is_flat = (nearby_fall <= (_noise(top) if exactly else 1)) & (top > -ops.inf)
         finest = 2 * RUNGS * ops.maximum(limits.eps * ops.abs(x) / 2, 1.0 if whole else limits.smallest_normal)
-        is_done = (top == ops.inf) | (is_even & (is_flat | is_lost | (grid[-1] - grid[0] <= finest)))
+        is_done = (top == ops.inf) | (is_even & (is_flat | (grid[-1] - grid[0] <= finest)))
         return Peak(x, top, width), _grid(left, right), ops.ones_like(is_even), is_done
 
-    grid, no = _first_grid(low, high, marks), ops.zeros(ops.shape(low), dtype="bool")
-    start = Peak(grid[RUNGS], ops.full_like(low, -ops.inf), ops.zeros_like(low))
+    middle, no = grid[RUNGS], ops.zeros(ops.shape(grid)[1:], dtype="bool")
+    start = Peak(ops.floor(middle) if whole else middle, ops.full_like(middle, -ops.inf), ops.zeros_like(middle))
     return repeat_until(lambda state: state[3], close_in, (start, grid, no, no), 4 * limits.bits)[0]
 
 
@@ -125,7 +125,7 @@ def _rise(distribution: "Distribution", x: Array, spacing: Array) -> Array:
 def _summit(distribution: "Distribution", low: Array, high: Array) -> tuple[Array, Array, Array]:
     """The mode, a spacing for `_rise`, and the slope of `_rise` there."""
     whole, marks = scalar_support(distribution).is_discrete, landmarks(distribution, low, high)
-    x, top, width = climb(distribution.log_prob, low, high, marks, whole=whole, exactly=True)
+    x, top, width = climb(distribution.log_prob, first_grid(low, high, marks), whole=whole, exactly=True)
     if whole:
         return ops.where(top > -ops.inf, x, ops.nan), width, width
     # Heights alone fix only half the digits of a smooth peak, and a step of Newton's finds the rest.

@@ -60,7 +60,7 @@ def points_and_weights(
     points, weights = [ops.concat(pair) for pair in zip(*sides, strict=True)]
     log_masses = log_mass(ops.where(weights != 0, points, peak.x))
     weights = that_matter(log_masses, weights, peak.height)
-    is_slight = log_masses - peak.height < 2 * math.log(ops.finfo(low).eps)
+    is_slight = log_masses - peak.height < math.log(ops.finfo(low).eps) - 8
     if may_shorten and marks is None and ops.surely(is_slight | (weights == 0) | (weights == 1)):
         return points, weights
 
@@ -69,7 +69,7 @@ def points_and_weights(
         return ops.log(ops.abs(ops.sum(shares * ops.exp(log_mass(neighbours) - peak.height), 0)))
 
     inset = WINDOW - 0.5
-    axis = Axis(low + inset, peak.x - 1 - inset, peak.x + inset, high - inset, ops.maximum(peak.width, WINDOW / 2))
+    axis = Axis(low + inset, peak.x - 1 - inset, peak.x + inset, high - inset, peak.width)
     nodes, spans = nodes_and_weights(log_interpolant, axis, marks, **options)
     neighbours, shares = _interpolation(nodes)
     between = ops.where(spans != 0, shares * spans, 0)
