@@ -17,6 +17,7 @@ from probabstract.special.incomplete_gamma import (
     log_gamma_draw_slope,
     log_gammainc,
     log_gammaincc,
+    log_gammainccinv,
     log_gammaincinv,
 )
 from probabstract.special.logarithms import log1mexp, log1pmx, xlog1py, xlogy

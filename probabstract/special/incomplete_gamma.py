@@ -188,3 +188,8 @@ def gammainccinv(a: Array, q: Array) -> Array:
 def log_gammaincinv(a: Array, p: Array) -> Array:
     """The logarithm of the x at which P(a, x) = p, also where x underflows."""
     return _gamma_root(a, p, upper=False, log=True)
+
+
+def log_gammainccinv(a: Array, q: Array) -> Array:
+    """The logarithm of the x at which Q(a, x) = q."""
+    return _gamma_root(a, q, upper=True, log=True)
