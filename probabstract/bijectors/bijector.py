@@ -66,26 +66,24 @@ class Bijector(Parameterized):
     @placed(constants=["event_ndims"])
     def forward_log_det_jacobian(self, x: Array, event_ndims: int | None = None) -> Array:
         """log |det ∂y/∂x|, for events that are the last `event_ndims` axes of x."""
-        log_det = self._forward_log_det_jacobian(self._checked("x", x, event_ndims))
+        log_det = self._spoilt(self._forward_log_det_jacobian(self._checked("x", x, event_ndims)))
         return self._per_event(log_det, x, event_ndims, self.forward_min_event_ndims)
 
     @placed(constants=["event_ndims"])
     def inverse_log_det_jacobian(self, y: Array, event_ndims: int | None = None) -> Array:
         """log |det ∂x/∂y|, for events that are the last `event_ndims` axes of y."""
-        log_det = self._inverse_log_det_jacobian(self._checked("y", y, event_ndims))
+        log_det = self._spoilt(self._inverse_log_det_jacobian(self._checked("y", y, event_ndims)))
         return self._per_event(log_det, y, event_ndims, self.inverse_min_event_ndims)
 
     @placed(constants=["event_ndims"])
     def forward_and_log_det(self, x: Array, event_ndims: int | None = None) -> Mapped:
-        y, log_det = self._forward_and_log_det(self._checked("x", x, event_ndims))
-        log_det = self._per_event(log_det, x, event_ndims, self.forward_min_event_ndims)
-        return self._spoilt(y, self.inverse_min_event_ndims), log_det
+        y, log_det = self._step_forward(self._checked("x", x, event_ndims))
+        return y, self._per_event(log_det, x, event_ndims, self.forward_min_event_ndims)
 
     @placed(constants=["event_ndims"])
     def inverse_and_log_det(self, y: Array, event_ndims: int | None = None) -> Mapped:
-        x, log_det = self._inverse_and_log_det(self._checked("y", y, event_ndims))
-        log_det = self._per_event(log_det, y, event_ndims, self.inverse_min_event_ndims)
-        return self._spoilt(x, self.forward_min_event_ndims), log_det
+        x, log_det = self._step_back(self._checked("y", y, event_ndims))
+        return x, self._per_event(log_det, y, event_ndims, self.inverse_min_event_ndims)
 
     def forward_event_shape(self, shape: Any) -> Shape:
         return tuple(self._forward_event_shape(self._checked_shape(shape, self.forward_min_event_ndims)))
@@ -125,16 +123,34 @@ class Bijector(Parameterized):
         if holds is False:
             raise ValueError(f"{type(self).__name__} needs {wanted}, got the shape {shape}")
 
-    def _spoilt(self, value: Array, event_ndims: int) -> Array:
+    def _spoilt(self, value: Array, event_ndims: int = 0) -> Array:
         if isinstance(value, tuple):
-            return tuple([self._nan_if_invalid(one, event_ndims) for one in value])
-        return self._nan_if_invalid(value, event_ndims)
+            return tuple([self._spoilt(one, event_ndims) for one in value])
+        return (
+            value if vars(self).get("_valid") is None else self._nan_if_invalid(ops.astype(value, float), event_ndims)
+        )
+
+    def _step_forward(self, x: Array) -> Mapped:
+        """`forward_and_log_det` for a placed caller that has checked x. The log-determinant is not broadcast."""
+        y, log_det = self._conformed(self._forward_and_log_det(x))
+        return self._spoilt(y, self.inverse_min_event_ndims), self._spoilt(log_det)
+
+    def _step_back(self, y: Array) -> Mapped:
+        x, log_det = self._conformed(self._inverse_and_log_det(y))
+        return self._spoilt(x, self.forward_min_event_ndims), self._spoilt(log_det)
+
+    def _conformed(self, result: Any) -> Any:
+        """A user's formula may give another dtype, or neutral data, which the next step could not take."""
+        if self._is_trusted():
+            return result
+        place = vars(self)["_placement"]
+        return tuple([self._conformed(one) if isinstance(one, tuple) else place.floats(one) for one in result])
 
     def _per_event(self, log_det: Array, value: Array, event_ndims: int | None, least: int) -> Array:
         """Spread a log-determinant over every smallest event in `value`, then sum it over the larger events."""
         if isinstance(log_det, tuple):
             return tuple([self._per_event(one, value, event_ndims, least) for one in log_det])
-        log_det = self._nan_if_invalid(ops.astype(log_det, float))
+        log_det = ops.astype(log_det, float)
         shape = ops.broadcast_shapes(ops.shape(value)[: value.ndim - least], ops.shape(log_det), self.batch_shape)
         log_det = ops.broadcast_to(log_det, shape)
         return log_det if event_ndims is None else ops.sum(log_det, images.last(event_ndims - least))
@@ -142,7 +158,8 @@ class Bijector(Parameterized):
     @placed()
     def _preimages(self, y: Array) -> list[Mapped]:
         """Each x that maps to y, with log |det ∂x/∂y|. Where there is none that is -inf, beside a harmless x."""
-        return self._find_preimages(self._checked("y", y))
+        branches = self._find_preimages(self._checked("y", y))
+        return [(x, self._per_event(log_det, y, None, self.inverse_min_event_ndims)) for x, log_det in branches]
 
     def _find_preimages(self, y: Array) -> list[Mapped]:
         return images.preimages_of_step(self, y)
@@ -152,7 +169,7 @@ class Bijector(Parameterized):
 
     def _branches(self, y: Array) -> list[Mapped]:
         """The preimages of a y that is in the codomain."""
-        x, log_det = self.inverse_and_log_det(y)
+        x, log_det = self._step_back(y)
         return list(zip(x, log_det, strict=True)) if isinstance(x, tuple) else [(x, log_det)]
 
     def _is_trusted(self) -> bool:

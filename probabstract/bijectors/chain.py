@@ -1,5 +1,6 @@
 """Composition."""
 
+import operator
 from collections.abc import Sequence
 
 from probabstract import ops
@@ -89,31 +90,37 @@ class Composite(Bijector):
             y = single(one, one.inverse(y))
         return y
 
+    def _placed_steps(self) -> list[tuple[Bijector, int]]:
+        """Each step, with the number of axes by which the events that it is handed exceed its smallest."""
+        steps = zip(self._steps(), self._ranks(), strict=False)
+        return [(one._placed(vars(self)["_placement"]), rank - one.forward_min_event_ndims) for one, rank in steps]
+
     def _forward_and_log_det(self, x: Array) -> Mapped:
         total = 0.0
-        for one, rank in zip(self._steps(), self._ranks(), strict=False):
-            x, log_det = one.forward_and_log_det(x)
-            total = total + ops.sum(log_det, last(rank - one.forward_min_event_ndims))
+        for one, extra in self._placed_steps():
+            rank = one.forward_min_event_ndims + extra
+            x, log_det = one.forward_and_log_det(x, rank) if rank else one._step_forward(x)
+            total = total + log_det
         return x, total
 
     def _inverse_and_log_det(self, y: Array) -> Mapped:
         total = 0.0
-        for one, rank in zip(self._steps()[::-1], self._ranks()[::-1], strict=False):
-            y, log_det = one.inverse_and_log_det(y)
-            total = total + ops.sum(single(one, log_det), last(rank - one.inverse_min_event_ndims))
+        for one, extra in self._placed_steps()[::-1]:
+            rank = one.inverse_min_event_ndims + extra
+            y, log_det = one.inverse_and_log_det(y, rank) if rank else one._step_back(y)
+            total = total + single(one, log_det)
         return y, total
 
     def _find_preimages(self, y: Array) -> list[Mapped]:
-        branches = [(y, ops.asarray(0.0))]
-        for one, rank in zip(self._steps()[::-1], self._ranks()[::-1], strict=False):
-            axes = last(rank - one.inverse_min_event_ndims)
-            if axes and not one._is_injective and len(one._preimages(branches[0][0])) > 1:
+        branches, curves = [(y, 0.0)], 0
+        for one, extra in self._placed_steps()[::-1]:
+            find = one._preimages if one.inverse_min_event_ndims + extra else one._find_preimages
+            found = [(x, total, log_det) for y, total in branches for x, log_det in find(y)]
+            if extra and len(found) > len(branches):
                 raise NotImplementedError(f"{type(one).__name__} maps several points to one, in each entry of an event")
-            branches = [
-                (x, log_product(total, ops.sum(log_det, axes)))
-                for y, total in branches
-                for x, log_det in one._preimages(y)
-            ]
+            curves += not one.is_constant_jacobian
+            add = log_product if curves > 1 else operator.add  # it takes two to make ∞ − ∞
+            branches = [(x, add(total, ops.sum(each, last(extra)) if extra else each)) for x, total, each in found]
         return branches
 
     def _forward_event_shape(self, shape: Shape) -> Shape:

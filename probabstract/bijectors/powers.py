@@ -52,7 +52,7 @@ class Power(_MayTurn):
         return special.xlogy(1 / self.power - 1, ops.abs(y)) - ops.log(ops.abs(self.power))
 
     def _branches(self, y: Array) -> list[Mapped]:
-        x, log_det = self.inverse_and_log_det(y)
+        x, log_det = self._step_back(y)
         if self._is_injective:
             return [(x, log_det)]
         is_even = self._parity_is(0)
@@ -75,7 +75,7 @@ class Square(_MayTurn):
         return ops.log(2 * ops.abs(x))
 
     def _branches(self, y: Array) -> list[Mapped]:
-        x, log_det = self.inverse_and_log_det(y)
+        x, log_det = self._step_back(y)
         return [(x, log_det), (-x, log_det)]
 
 
@@ -115,5 +115,5 @@ class Reciprocal(_MayTurn):
         return least, most, ops.where(turns, math.nan, -1.0)
 
     def _branches(self, y: Array) -> list[Mapped]:
-        x, log_det = self.inverse_and_log_det(ops.where(y == 0, 1.0, y))
+        x, log_det = self._step_back(ops.where(y == 0, 1.0, y))
         return [(x, ops.where(y == 0, -math.inf, log_det))]

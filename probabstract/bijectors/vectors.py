@@ -49,7 +49,7 @@ class _OntoSimplex(_OneLonger):
 
     def _branches(self, y: Array) -> list[Mapped]:
         is_inside = ops.all(y > 0, -1)
-        x, log_det = self.inverse_and_log_det(ops.where(is_inside[..., None], y, self.codomain.inner_point(y)))
+        x, log_det = self._step_back(ops.where(is_inside[..., None], y, self.codomain.inner_point(y)))
         return [(x, ops.where(is_inside, log_det, -math.inf))]
 
 
@@ -78,8 +78,10 @@ class IteratedSigmoidCentered(_OntoSimplex):
 
     def _forward_and_log_det(self, x: Array) -> Mapped:
         logits = x - _log_remaining(x)
-        log_left = ops.cumulative_sum(ops.log_sigmoid(-logits), -1, include_initial=True)
-        log_y = log_left + append(ops.log_sigmoid(logits), 0.0)
+        is_most = logits >= 0
+        log_larger = ops.log_sigmoid(ops.where(is_most, logits, -logits))  # one logarithm serves both pieces
+        log_taken, log_kept = log_larger + ops.where(is_most, 0.0, logits), log_larger - ops.where(is_most, logits, 0.0)
+        log_y = ops.cumulative_sum(log_kept, -1, include_initial=True) + append(log_taken, 0.0)
         return ops.exp(log_y), ops.sum(log_y, -1)
 
     def _inverse_and_log_det(self, y: Array) -> Mapped:

@@ -46,7 +46,7 @@ class TransformedDistribution(Distribution):
         return self.bijector.forward_event_shape(self.distribution.event_shape)
 
     def _is_discrete(self) -> bool:
-        return self.distribution.support.is_discrete
+        return self.distribution._support().is_discrete
 
     def _jumps(self) -> bool:
         """Whether any single point carries mass."""
@@ -54,7 +54,7 @@ class TransformedDistribution(Distribution):
 
     @property
     def has_atoms(self) -> bool:  # type: ignore[override]
-        return self._jumps() and not self.support.is_discrete
+        return (self.distribution.has_atoms or self.distribution.support.is_discrete) and not self.support.is_discrete
 
     @property
     def _has_several_modes(self) -> bool:  # type: ignore[override]
