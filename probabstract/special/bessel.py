@@ -1,0 +1,136 @@
+"""Modified Bessel functions of real order, scaled by their exponential growth or decay."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from probabstract import ops
+from probabstract.ops import Array
+from probabstract.special.gamma import lgamma
+from probabstract.special.logarithms import xlogy
+from probabstract.special.quadrature import along_first_axis, depth, in_chunks, legendre, reach
+from probabstract.special.series import by_precision, polynomial
+from probabstract.special.tails import exp_excess
+
+
+def _size(x: Array) -> Array:
+    """|x|, with the derivatives of x at 0."""
+    return ops.where(x < 0, -x, x)
+
+
+def _hypot(v: Array, x: Array) -> Array:
+    scale = ops.stop_gradient(ops.maximum(ops.abs(v), ops.abs(x)))
+    return scale * ops.sqrt((v / scale) ** 2 + (x / scale) ** 2)
+
+
+def _is_small(v: Array, x: Array) -> Array:
+    return v * v + x * x < by_precision(x, 10, 28) ** 2
+
+
+def _series_excess(first: Array, x: Array) -> Array:
+    """Γ(v + 1)·(2/x)ᵛ·Iᵥ(x) − 1, where first = v + 1."""
+    quarter_square, total = 0.25 * x * x, 0.0
+    for k in range(by_precision(x, 17, 44), 0, -1):
+        total = (1 + total) * (quarter_square / (k * (first + (k - 1))))
+    return total
+
+
+@cache
+def _debye_coefficients(count: int) -> np.ndarray:
+    """c[j, k], with which Debye's kth polynomial is Σⱼ c[j, k]·pᵏ⁺²ʲ."""
+    p, current = np.polynomial.Polynomial([0, 1]), np.polynomial.Polynomial([1])
+    table = np.zeros((count, count))
+    for k in range(count):
+        table[: k + 1, k] = current.coef[k::2]
+        current = p**2 * (1 - p**2) * current.deriv() / 2 + ((1 - 5 * p**2) * current).integ() / 8
+    return table
+
+
+def _debye_sum(v: Array, r: Array, weighted: bool = False) -> Array:
+    """The uniform expansion in powers of 1/r, for r = √(v² + x²). If `weighted`, −r times its derivative in r."""
+    table = _debye_coefficients(by_precision(r, 8, 15))
+    orders = np.arange(len(table))
+    rows = table * (orders + 2 * orders[:, None]) if weighted else table
+    terms = polynomial([along_first_axis(row, r) for row in rows], (v / r) ** 2)
+    return ops.sum(terms * ops.exp(-along_first_axis(orders, r) * ops.log(r)), 0)
+
+
+@ops.routine(fused=True)
+@in_chunks
+def log_bessel_ive(v: Array, x: Array) -> Array:
+    """log(Iᵥ(x)·e⁻ˣ), for v > −1 and x ≥ 0."""
+
+    def by_series(v: Array, x: Array) -> Array:
+        return xlogy(v, 0.5 * x) - lgamma(v + 1) + ops.log1p(_series_excess(v + 1, x)) - x
+
+    def by_expansion(v: Array, x: Array) -> Array:
+        r = _hypot(v, x)
+        excess = v * (v / (r + x))
+        return excess - v * ops.log1p((v + excess) / x) + ops.log(_debye_sum(v, r) / ops.sqrt(r) / math.sqrt(math.tau))
+
+    value = ops.where(x == math.inf, -math.inf, ops.branch(_is_small(v, x), by_series, by_expansion, v, x))
+    return ops.where((v > -1) & (x >= 0), value, math.nan)
+
+
+@ops.routine(fused=True)
+@in_chunks
+def bessel_iv_ratio(v: Array, x: Array) -> Array:
+    """Iᵥ(x)/Iᵥ₋₁(x), for v > 0."""
+
+    def by_series(v: Array, x: Array) -> Array:
+        below, above = ops.unstack(1 + _series_excess(ops.stack([v, v + 1]), x))
+        return 0.5 * x / v * (above / below)
+
+    def by_expansion(v: Array, x: Array) -> Array:
+        r = _hypot(v - 1, x)
+        return x / (r + (v - 1)) - x / r / r * (0.5 + _debye_sum(v - 1, r, weighted=True) / _debye_sum(v - 1, r))
+
+    value = ops.where(ops.isinf(x), ops.sign(x), ops.branch(_is_small(v - 1, x), by_series, by_expansion, v, x))
+    return ops.where(v > 0, value, math.nan)
+
+
+@ops.routine(fused=True)
+def i0e(x: Array) -> Array:
+    """I₀(x)·exp(−|x|). At 0 its derivative is the one from the right."""
+    return ops.exp(log_bessel_ive(0.0, _size(x)))
+
+
+@ops.routine(fused=True)
+def i1e(x: Array) -> Array:
+    """I₁(x)·exp(−|x|)."""
+    return bessel_iv_ratio(1.0, x) * i0e(x)
+
+
+@ops.routine(fused=True)
+@in_chunks
+def log_bessel_kve(v: Array, x: Array) -> Array:
+    """log(Kᵥ(x)·eˣ), for x ≥ 0."""
+    is_edge = (x == 0) | (x == math.inf)
+    value = _log_cosh_integral(_size(v), ops.where(is_edge, 1, x))
+    return ops.where(is_edge, -ops.log(ops.stop_gradient(x)) + 0 * v, value)
+
+
+def _log_cosh_integral(v: Array, x: Array) -> Array:
+    """log ∫₀^∞ exp(x − x·cosh t)·cosh vt dt, in two pieces that meet at the turn, past which the integrand plunges."""
+    w = ops.where(v < 1, 1, v)
+    r = _hypot(w, x)
+    excess = w * (w / (r + x))
+    turn = ops.branch(x < w, lambda a, x: ops.log(a + x) - ops.log(x), lambda a, x: ops.log1p(a / x), w + excess, x)
+    rising, sinking = 0.5 * (r + w), 0.5 * x * (x / (r + w))
+
+    def fall(s: Array) -> Array:
+        return (w - v) * s + rising * exp_excess(s) + sinking * exp_excess(-ops.maximum(s, -80))
+
+    def slope(s: Array) -> Array:
+        return (w - v) + rising * ops.expm1(s) - sinking * ops.expm1(-s)
+
+    right = reach(lambda s: (fall(s), slope(s)), w - v, r)
+    left = reach(lambda s: (fall(-s), -slope(-s)), ops.zeros_like(r), r)
+    left = ops.where(v < 1, (depth(x) + 1) / ops.stop_gradient(v), left)
+    stretch = ops.log1p(ops.where(turn < left, turn, left) / 2)
+    nodes, weights = (along_first_axis(values, x) for values in legendre(by_precision(x, 16, 32)))
+    back = 2 * ops.expm1(nodes * stretch)
+    s, widths = ops.concat([nodes * right, -back], 0), ops.concat([weights * right, weights * stretch * (back + 2)], 0)
+    terms = widths * ops.exp(-fall(s)) * (0.5 + 0.5 * ops.exp(-2 * v * (turn + s)))
+    return v * turn - excess + ops.log(ops.sum(terms, 0))
