@@ -184,8 +184,8 @@ class Bijector(Parameterized):
         parts = [one for value in vars(self).values() for one in (value if isinstance(value, tuple) else [value])]
         return self.is_constant_jacobian and all(one._is_affine() for one in parts if isinstance(one, Bijector))
 
-    def _is_bounded(self) -> bool:
-        """Whether a scalar map is known to squeeze the line between two ends."""
+    def _saturates(self) -> bool:
+        """Whether a scalar map is known to flatten against a bound, and nowhere to grow faster than x."""
         reach = self.codomain
         ends = [reach.low, reach.high] if isinstance(reach, Interval) else [math.inf]
         return not any(isinstance(end, float) and abs(end) == math.inf for end in ends)

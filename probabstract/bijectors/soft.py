@@ -26,6 +26,9 @@ class Softplus(Bijector):
         opens_up = self.hinge_softness > 0
         return Interval(ops.where(opens_up, low, -math.inf), ops.where(opens_up, math.inf, low), "()")
 
+    def _saturates(self) -> bool:
+        return True
+
     def _in_hinges(self, x: Array) -> Array:
         return x if self.hinge_softness is None else x / self.hinge_softness
 
@@ -62,6 +65,9 @@ class SoftClip(Bijector):
     @property
     def codomain(self) -> Interval:
         return Interval(-math.inf if self.low is None else self.low, math.inf if self.high is None else self.high, "()")
+
+    def _saturates(self) -> bool:
+        return True
 
     def _softness(self) -> Array:
         return 1.0 if self.hinge_softness is None else self.hinge_softness

@@ -62,6 +62,7 @@ def test_moments_where_the_draws_saturate():
 
     squeezed = b.Sigmoid(0.0, [3.0, 3.0])(d.Normal(5.0, 30.0))
     assert_allclose([squeezed.mean(), squeezed.variance()], [[moment(1)] * 2, [moment(2) - moment(1) ** 2] * 2], 1e-4)
+    assert_allclose(b.Softplus()(d.Normal(0.0, 1000.0)).mean(), 1000 / np.sqrt(2 * np.pi), 1e-5)
     assert np.isfinite(b.Tanh()(d.Normal(0.0, 100.0)).sample_and_log_prob(50, seed=0)[1]).all()
 
 

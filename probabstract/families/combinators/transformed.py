@@ -188,7 +188,7 @@ class TransformedDistribution(Distribution):
     def _averages_over_base(self) -> bool:
         """Whether to integrate in x. In y, mass can crowd into the last floats before a bound, or sit on points."""
         is_scalar = not self._rank() and not self.event_shape
-        return is_scalar and (self._jumps() or not self.bijector._is_injective or self.bijector._is_bounded())
+        return is_scalar and (self._jumps() or not self.bijector._is_injective or self.bijector._saturates())
 
     def _expectation(self, function: Callable[[Array], Array]) -> Array:
         wider = len(self.batch_shape) - len(self.distribution.batch_shape)
