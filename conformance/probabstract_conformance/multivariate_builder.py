@@ -23,7 +23,6 @@ def multivariate_family(
     at: Any,
     statistics: Sequence[str],
     project: Callable[..., Array],
-    name: str | None = None,
     tolerance: Tolerance = ORDINARY,
 ) -> list[Row]:
     """The rows of one family: density and statistics, draws, and the object itself.
@@ -31,7 +30,7 @@ def multivariate_family(
     `oracle(**parameters)` describes one member of the batch. It gives the function "log_prob", each of the
     `statistics`, and "projection": the frozen SciPy distribution of the scalar `project(draw)`.
     """
-    name = name or build.__name__
+    name = getattr(build, "func", build).__name__
     inputs = {parameter: np.asarray(values, float) for parameter, values in parameters.items()}
     points = np.asarray(at, float)[:, None]
 

@@ -1,34 +1,12 @@
 from probabstract import ops, random, special
-from probabstract.families.continuous.normal import LOG_SQRT_2PI
+from probabstract.families.discrete.weights import sum_of_others
 from probabstract.families.distribution import Distribution
 from probabstract.families.multivariate.events import needs_length
+from probabstract.families.multivariate.gamma_terms import LOG_FLOOR, gamma_entropy, log_gamma_density
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
-
-
-def log_gamma_density(a: Array, y: Array) -> Array:
-    """(a − 1)·log y − y − lgamma(a). Below ½, a − 1 would round away the digits of a."""
-    return ops.branch(
-        a < 0.5,
-        lambda a, y: (a - 1) * ops.log(y) - y - special.lgamma(a),
-        lambda a, y: special.log_poisson_term(a - 1, y),
-        a,
-        y,
-    )
-
-
-def gamma_entropy(a: Array) -> Array:
-    """The entropy of Gamma(a, 1)."""
-    return LOG_SQRT_2PI + ops.log(a) / 2 + special.stirling_remainder(a) + (1 - a) * special.digamma_remainder(a)
-
-
-def sum_of_others(x: Array) -> Array:
-    """For each entry of the last axis, the sum of the rest. Subtracting it from the total would cancel."""
-    before = ops.cumulative_sum(x, -1, include_initial=True)[..., :-1]
-    after = ops.flip(ops.cumulative_sum(ops.flip(x, -1), -1, include_initial=True)[..., :-1], -1)
-    return before + after
 
 
 class Dirichlet(Distribution):
@@ -55,9 +33,8 @@ class Dirichlet(Distribution):
         return ops.exp(self._log_draw(key, shape))
 
     def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
-        # An entry that underflows is scored at a floor, and then moved down along the power law.
         log_x = self._log_draw(key, shape)
-        floored = ops.maximum(log_x, -20.0 if ops.finfo(log_x).bits == 32 else -60.0)
+        floored = ops.maximum(log_x, LOG_FLOOR)
         descent = ops.sum((self.concentration - 1) * (log_x - floored), -1)
         return ops.exp(log_x), self._log_prob(ops.exp(floored)) + descent
 

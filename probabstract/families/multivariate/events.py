@@ -1,5 +1,6 @@
 """The event axes of vector and matrix parameters."""
 
+from numbers import Integral
 from typing import Any
 
 from probabstract import ops
@@ -44,3 +45,11 @@ def needs_length(owner: Parameterized, name: str, least: int) -> None:
         raise InvalidParameterError(
             f"{type(owner).__name__}: {name} needs a last axis of length {least} or more, got shape {shape}"
         )
+
+
+def needs_count(owner: Parameterized, name: str) -> None:
+    """Raise unless this option is a positive integer, and keep it as a Python one."""
+    value = getattr(owner, name)
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise InvalidParameterError(f"{type(owner).__name__}: {name} must be a positive integer, got {value!r}")
+    object.__setattr__(owner, name, int(value))

@@ -1,0 +1,121 @@
+"""The von Mises–Fisher distribution, by quadrature over the angle θ from its mean direction.
+
+Its moments are also ratios of Bessel functions, but those cancel at large concentrations.
+"""
+
+import math
+
+from probabstract import ops, special
+from probabstract.families.multivariate.spherical import AngleMoments, Axial, log_area
+from probabstract.ops import Array, Shape
+from probabstract.random import Key
+from probabstract.random.bits import uniform_at
+from probabstract.random.elements import draw, until_accepted
+from probabstract.special.quadrature import along_first_axis, legendre
+from probabstract.special.series import polynomial
+
+REACH = 14.0
+"""The standard deviations of θ that are integrated on each side of its peak."""
+
+
+def _versine(angle: Array) -> Array:
+    return 2 * ops.square(ops.sin(angle / 2))
+
+
+def _log_kernel(angle: Array, kappa: Array, d: int) -> Array:
+    return (d - 2) * ops.log(ops.abs(ops.sin(angle))) - kappa * _versine(angle)
+
+
+def _hypotenuse(kappa: Array, d: int) -> Array:
+    """√(4κ² + (d − 1)²): the curvature of the log density of θ near its peak."""
+    total = 2 * kappa + (d - 1)
+    return total * ops.sqrt(ops.square(2 * kappa / total) + ops.square((d - 1) / total))
+
+
+def _window(kappa: Array, d: int) -> tuple[Array, Array]:
+    kappa = ops.stop_gradient(kappa)
+    curvature = _hypotenuse(kappa, d)
+    peak = ops.atan2(ops.sqrt(curvature + (d - 1)) * math.sqrt(2 * (d - 1)), 2 * kappa)
+    reach = REACH / ops.sqrt(curvature)
+    return ops.maximum(peak - reach, 0), ops.minimum(peak + reach, math.pi)
+
+
+def _nodes(start: Array, end: Array, count: int) -> tuple[Array, Array]:
+    nodes, weights = [along_first_axis(values, end) for values in legendre(count)]
+    return start + (end - start) * nodes, (end - start) * weights
+
+
+@ops.routine(fused=True)
+def angle_integrals(kappa: Array, *, d: int) -> tuple[Array, Array, Array, Array]:
+    """The log of the density at the mode over the uniform one; then E[1 − cos θ], Var cos θ and E sin²θ."""
+    angles, weights = _nodes(*_window(kappa, d), 64)
+    log_terms = ops.log(weights) + _log_kernel(angles, kappa, d)
+    shares, versines = ops.softmax(log_terms, 0), _versine(angles)
+    mean = ops.sum(shares * versines, 0)
+    return (
+        (log_area(d) - log_area(d - 1)) - ops.logsumexp(log_terms, 0),
+        mean,
+        ops.sum(shares * ops.square(versines - mean), 0),
+        ops.sum(shares * ops.square(ops.sin(angles)), 0),
+    )
+
+
+def mean_cosine(kappa: Array, versine: Array, across: Array, d: int) -> Array:
+    """E cos θ. Integration by parts gives the first form, which does not cancel at small κ."""
+    return ops.where(kappa < d, kappa * across / (d - 1), 1 - versine)
+
+
+@ops.routine(fused=True, keeps_integers=True)
+def _angle_at(k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:
+    """Wood's (1994) sampler in half angles, with Ulrich's (1984) closed form for its symmetric Beta draw."""
+
+    def propose(attempt: Array, elements: Array, kappa: Array, b: Array) -> Array:
+        first, second, third = [uniform_at(k0, k1, elements, 3 * attempt + i) for i in range(3)]
+        log_height = 2 / (d - 2) * ops.log(first) if d > 2 else ops.full_like(first, -ops.inf)
+        radius = ops.sqrt(-ops.expm1(log_height))
+        inset = ops.exp(log_height) / (1 + radius)
+        near = b * (inset + 2 * radius * ops.square(ops.sin(math.pi / 2 * second)))
+        far = inset + 2 * radius * ops.square(ops.cos(math.pi / 2 * second))
+        bound = (d - 1) * special.log1pmx(2 * kappa / (d - 1) * (near / (near + far) - b / (1 + b)))
+        return ops.where(ops.log(third) < bound, 2 * ops.atan2(ops.sqrt(near), ops.sqrt(far)), ops.nan)
+
+    b = (d - 1) / (2 * kappa + _hypotenuse(kappa, d))
+    return until_accepted(propose, elements, kappa, b, needed=kappa >= 0)
+
+
+def _angle_slope(angle: Array, k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:
+    """dθ/dκ at a fixed quantile, integrated over the side of θ on which the integrand keeps its sign."""
+    mean, (low, high) = angle_integrals(kappa, d=d)[1], _window(kappa, d)
+    others, weights = _nodes(ops.where(_versine(angle) < mean, low, high), angle, 40)
+    ratios = ops.exp(_log_kernel(others, kappa, d) - _log_kernel(angle, kappa, d))
+    return ops.sum(weights * (_versine(others) - mean) * ratios, 0)
+
+
+_angle_at.derivatives(None, None, None, _angle_slope)
+
+
+class VonMisesFisher(Axial):
+    """Unit vectors with density ∝ exp(κ μ·x), for μ = `mean_direction` and κ = `concentration`."""
+
+    def _angle(self, key: Key, shape: Shape) -> Array:
+        return draw(lambda *each: _angle_at(*each, d=self.event_shape[0]), key, shape, None, self.concentration)
+
+    def _log_peak(self) -> Array:
+        return angle_integrals(self.concentration, d=self.event_shape[0])[0]
+
+    def _log_ratio(self, near: Array, far: Array) -> Array:
+        return self._log_peak() - 2 * self.concentration * near
+
+    def _moments(self) -> AngleMoments:
+        (d,), kappa = self.event_shape, self.concentration
+        _, versine, along, across = angle_integrals(kappa, d=d)
+        return AngleMoments(mean_cosine(kappa, versine, across, d), versine, along, across)
+
+    def _mean_log_ratio(self) -> Array:
+        # While it is small, it comes from the series for the uniform distribution's E exp(κ cos θ).
+        (d,), kappa, moments = self.event_shape, self.concentration, self._moments()
+        is_small = kappa < math.sqrt(d)
+        x = ops.square(ops.where(is_small, kappa, 0)) / (2 * d)
+        terms = [math.prod([d / (k * (d + 2 * k - 2)) for k in range(1, n + 1)]) for n in range(1, 14)]
+        small = kappa * moments.cosine - ops.log1p(x * polynomial(terms, x))
+        return ops.where(is_small, small, self._log_peak() - kappa * moments.versine)
