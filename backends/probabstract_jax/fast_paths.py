@@ -14,7 +14,7 @@ from probabstract.runtime.placement import decide
 from probabstract_numpy.host_loops import BATCHED_LOOPS, LIKELIHOODS, located
 
 FEWEST_POINTS = 200
-"""For a smaller Gaussian process, leaving XLA costs more than it saves."""
+"""For a smaller dense Gaussian process, leaving XLA costs more than it saves."""
 
 
 class _Likelihood:
@@ -60,7 +60,7 @@ def on_host(name: str) -> Callable[..., Any]:
     def call(*arguments: Array, **options: Any) -> Any:
         if jax.default_backend() != "cpu" or any(x.size == 0 for x in arguments):
             return NotImplemented
-        if name in LIKELIHOODS and len(arguments[0]) < FEWEST_POINTS:
+        if name.startswith("radial") and len(arguments[0]) < FEWEST_POINTS:
             return NotImplemented
         return _called_back(name, tuple(options.items()))(*arguments)
 

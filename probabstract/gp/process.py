@@ -205,7 +205,7 @@ class Process(Distribution):
 
     def _regular_covariance(self, missing: Array = None) -> Covariance:
         return self._regular(
-            self._latent_covariance(), self._noise_variance(), self.kernel.diagonal(self._points()), missing
+            self._latent_covariance(), self._noise_variance(), self.kernel._diagonal(self._points()), missing
         )
 
     def _over_blocks(self, function: Callable[[Array], Array], width: Any) -> Array:
@@ -236,7 +236,7 @@ class Process(Distribution):
         return self._mean()
 
     def _latent_variance(self) -> Array:
-        return self.kernel.diagonal(self._points())
+        return self.kernel._diagonal(self._points())
 
     def _latent_covariance(self) -> Array:
         return self._prior_covariance(self._points())

@@ -196,7 +196,7 @@ class GaussianProcessRegressionModel(Conditioned, GaussianAtPoints):
     def _latent_variance(self) -> Array:
         if (split := self._sequential_split()) is None:
             return super()._latent_variance()
-        white = self.kernel.diagonal(self._points()) - sum([term.variance for term in split.terms])
+        white = self.kernel._diagonal(self._points()) - sum([term.variance for term in split.terms])
         return self._smoothed(split)[1] + white
 
     def _latent_covariance(self) -> Array:

@@ -66,7 +66,7 @@ class SparseGaussianProcess(Prior, Inducing):
             information = gram(projection * (present / ops.sqrt(noise))[..., None, :])
         factor = ops.cholesky(plus_diagonal(information, ops.ones(1)))
         white = whitened(factor, times(projection, residual / noise))
-        unexplained = ops.sum(present * self.kernel.diagonal(points) / noise, -1) - ops.trace(information)
+        unexplained = ops.sum(present * self.kernel._diagonal(points) / noise, -1) - ops.trace(information)
         misfit = ops.vecdot(residual, residual / noise) - squared_norm(white)
         log_det = ops.sum(ops.log(ops.diagonal(factor)), -1) + ops.vecdot(present, ops.log(noise) / 2 + LOG_SQRT_2PI)
         return _Collapsed(factor, white, -(misfit + unexplained) / 2 - log_det)

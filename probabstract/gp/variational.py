@@ -170,7 +170,7 @@ class VariationalGaussianProcess(Inducing):
     def _marginals(self, factor: Array, loc: Array, scale: Array, points: Array) -> tuple[Array, Array]:
         projection = self._projection(factor, points)
         kept = ops.sum(ops.square(ops.matmul(ops.matrix_transpose(scale), projection)), -2)
-        unexplained = ops.maximum(self.kernel.diagonal(points) - ops.sum(ops.square(projection), -2), 0.0)
+        unexplained = ops.maximum(self.kernel._diagonal(points) - ops.sum(ops.square(projection), -2), 0.0)
         return self._prior_mean(points) + ops.matvec(ops.matrix_transpose(projection), loc), unexplained + kept
 
     def _marginal(self, moment: int) -> Array:

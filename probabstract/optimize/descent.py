@@ -8,6 +8,8 @@ import numpy as np
 Evaluate = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 ROUNDS = 12
+EVALUATIONS = 2
+"""Long line searches count as one iteration for every so many evaluations."""
 FEW = 40
 """Up to this many coordinates, differences of the gradient give the whole Hessian."""
 VERY_FEW = 8
@@ -79,10 +81,16 @@ class Descent:
             return loss / self.unit, (gradient if basis is None else gradient @ basis) / self.unit
 
         highest, left = self.best[0], self.max_iterations - self.iterations
-        options = {"maxiter": left, "maxfun": 20 * left, "ftol": self.tolerance, "gtol": 0.0, "maxcor": 30}
+        options = {
+            "maxiter": left,
+            "maxfun": EVALUATIONS * (left + 10),
+            "ftol": self.tolerance,
+            "gtol": 0.0,
+            "maxcor": 30,
+        }
         with np.errstate(all="ignore"):
             result = minimize(objective, np.zeros_like(origin), jac=True, method="L-BFGS-B", options=options)
-        self.iterations += result.nit
+        self.iterations += max(result.nit, result.nfev // EVALUATIONS - 10)
 
     def _curvature(self, vector: np.ndarray, gradient: np.ndarray, step: np.ndarray) -> np.ndarray:
         """The Hessian times `step`. It is zero if the loss is infinite on both sides."""

@@ -1,5 +1,8 @@
 """Real data, against published results and other libraries' figures."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -56,3 +59,9 @@ def test_the_sparse_process_nears_the_published_error_on_proteins(shared):
     fitted = pa.infer.fit(start, train[::5, -1], max_iterations=60).distribution
     predicted = fitted.at(train[:, :-1]).posterior_predictive(train[:, -1], test[:, :-1]).mean()
     assert np.sqrt(np.mean((predicted - test[:, -1]) ** 2)) < 0.76
+
+
+def test_the_example_forecasts_six_years_ahead(tmp_path):
+    found = runpy.run_path(str(Path(__file__).parents[2] / "examples/co2_forecast.py"))["main"](tmp_path)
+    assert found["log likelihood when fitted"] > found["log likelihood at the start"]
+    assert found["forecast error, ppm"] < 2.5 and (tmp_path / "co2_forecast.png").exists()

@@ -13,6 +13,8 @@ from probabstract_conformance.rows import Instance, Row
 
 ROWS_OF_POINTS = np.array([[0.3, -1.1, 0.7], [1.2, 0.4, -0.2], [-0.8, 0.9, 1.5], [0.1, 0.2, 0.6]])
 COLUMNS_OF_POINTS = np.array([[0.5, 0.5, -0.4], [1.2, 0.4, -0.2], [-1.3, 0.1, 0.9]])
+STRUCTURES = ("RationalQuadratic", "SpectralMixture", "ChangePoint", "FeatureScaled", "FeatureTransformed")
+"""One kernel for each way of holding parameters, to be copied, moved and sliced."""
 
 
 def matern(order: float, r: Any) -> Any:
@@ -64,10 +66,11 @@ def kernel(name: str, build: Callable[..., Any], parameters: dict[str, Any], ora
         }
 
     varied = [key for key in inputs if key != "exponent"] + ([] if name == "WhiteNoise" else ["x"])
-    return [
+    rows = [
         Row(f"{name}.matrix", ours, {"x": ROWS_OF_POINTS, **inputs}, theirs, gradients=varied, tolerance=ORDINARY),
         Instance(name, build, inputs, lambda k: k.apply(ROWS_OF_POINTS[:, None], [0.3, -1.1, 0.7]), tolerance=ORDINARY),
     ]
+    return rows if name in STRUCTURES else rows[:1]
 
 
 def built_in(name: str, parameters: dict[str, Any], oracle: Callable[..., Any]) -> list[Row]:

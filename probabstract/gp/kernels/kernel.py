@@ -44,22 +44,22 @@ class PositiveSemidefiniteKernel(Parameterized):
     is_stationary = False
     """Whether k depends on x − y alone, so that the points may be centred."""
 
-    @placed(constants=["example_ndims"], as_given=["x1", "x2"])
-    def apply(self, x1: Array, x2: Array, example_ndims: int = 0) -> Array:
+    def apply(self, x1: Array, x2: Array, example_ndims: int = 0, name: Any = None) -> Array:
         """k at each pair of points. The `example_ndims` axes before the features are not matched with the batch."""
-        pairs = Pairs(inputs.as_given(x1), inputs.as_given(x2), example_ndims, "by value")
-        return self._at(pairs)
+        return self._called("_matching", x1, x2, example_ndims)
 
-    @placed(as_given=["x1", "x2"])
-    def matrix(self, x1: Array, x2: Array = None) -> Array:
+    def matrix(self, x1: Array, x2: Array = None, name: Any = None) -> Array:
         """k between each of n points and each of m, as (..., n, m). One set gives its own covariance."""
-        return self._table(x1, x1, "by position") if x2 is None else self._table(x1, x2, "by value")
+        return self._called("_table", x1, x2, "by position" if x2 is None else "by value")
 
-    @placed(as_given=["x"])
     def diagonal(self, x: Array) -> Array:
         """The diagonal of `matrix(x)`, without the rest."""
-        x = inputs.as_points(x, self.feature_ndims)
-        return self._at(Pairs(x, x, 1, "by position"))
+        return self._called("_diagonal", x, None, None)
+
+    def _called(self, formula: str, x1: Array, x2: Array, constant: Any) -> Array:
+        sets = [inputs.as_given(x) for x in (x1, x2) if x is not None]
+        run = _with_floats if inputs.far_origin(sets, self.feature_ndims) is None else _with_wide_points
+        return run(self, formula, x1, x1 if x2 is None else x2, constant)
 
     def __add__(self, other: Any) -> "Sum":
         return Sum([*Sum.members_of(self), *Sum.members_of(self._as_kernel(other))])
@@ -91,6 +91,13 @@ class PositiveSemidefiniteKernel(Parameterized):
             if given[name] is None and isinstance(field.default, float):
                 given[name] = field.default
         return given
+
+    def _matching(self, x1: Array, x2: Array, example_ndims: int) -> Array:
+        return self._at(Pairs(inputs.as_given(x1), inputs.as_given(x2), example_ndims, "by value"))
+
+    def _diagonal(self, x: Array, *_: Any) -> Array:
+        x = inputs.as_points(x, self.feature_ndims)
+        return self._at(Pairs(x, x, 1, "by position"))
 
     def _table(self, x1: Array, x2: Array, identity: Identity = "never") -> Array:
         features = (slice(None),) * self.feature_ndims
@@ -142,6 +149,15 @@ class PositiveSemidefiniteKernel(Parameterized):
 
 
 Kernel = PositiveSemidefiniteKernel
+
+
+def _run(kernel: Kernel, formula: str, x1: Array, x2: Array, constant: Any) -> Array:
+    return getattr(kernel, formula)(x1, x2, constant)
+
+
+_with_floats = placed(constants=["formula", "constant"])(_run)
+_with_wide_points = placed(constants=["formula", "constant"], as_given=["x1", "x2"])(_run)
+"""Leaves the points to be centred, at the price of not being compiled as a whole."""
 
 
 class Combination(Kernel):
