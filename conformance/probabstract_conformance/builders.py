@@ -42,7 +42,7 @@ def with_portable(routine: str, row: Row) -> list[Row]:
 
 def family(
     build: Callable[..., Any],
-    parameters: Mapping[str, Sequence[float]],
+    parameters: Mapping[str, Sequence[Any]],
     oracle: Callable[..., Any],
     *,
     at: Sequence[float],

@@ -49,6 +49,11 @@ def quantile(distribution: "Distribution", p: Array) -> Array:
     )
 
 
+def from_log(log_tail: Array) -> Array:
+    """A tail from its logarithm. Near 1, `exp` may be two steps off, and the quantile would not lead back."""
+    return ops.where(log_tail > -0.5, 1 + ops.expm1(log_tail), ops.exp(log_tail))
+
+
 SOURCES: dict[str, dict[str, Callable[[Array], Array]]] = {
     name: sources
     for plain, log, other_plain, other_log in [
@@ -56,7 +61,7 @@ SOURCES: dict[str, dict[str, Callable[[Array], Array]]] = {
         ("_survival_function", "_log_survival_function", "_cdf", "_log_cdf"),
     ]
     for name, sources in {
-        plain: {log: ops.exp, other_log: lambda s: -ops.expm1(s), other_plain: lambda s: 1 - s},
+        plain: {log: from_log, other_log: lambda s: -ops.expm1(s), other_plain: lambda s: 1 - s},
         log: {other_log: special.log1mexp, plain: ops.log, other_plain: lambda s: ops.log1p(-s)},
     }.items()
 }
@@ -70,4 +75,4 @@ def derived(distribution: "Distribution", name: str, x: Array) -> Array:
             return convert(getattr(distribution, source)(x))
     lower, upper = distribution._log_tails(x)
     log_tail = lower if "cdf" in name else upper
-    return log_tail if "log" in name else ops.exp(log_tail)
+    return log_tail if "log" in name else from_log(log_tail)

@@ -1,9 +1,24 @@
+import math
+
 from probabstract import ops
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, option, part
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+
+
+def covariance_or_variance(distribution: Distribution) -> Array:
+    """With the event shape twice over, which for a scalar is no axes."""
+    return distribution.covariance() if distribution.event_shape else distribution.variance()
+
+
+def covariance_of_independent(each: Array, batch: Shape, members: Shape, event: Shape) -> Array:
+    """The block-diagonal covariance of independent `members`, from `each` of the shape batch + members + 2·event."""
+    count, size = math.prod(members), math.prod(event)
+    blocks = ops.reshape(ops.broadcast_to(each, (*batch, *members, *event, *event)), (*batch, count, size, 1, size))
+    full = ops.where(ops.eye(count)[:, None, :, None] == 1, blocks, 0)
+    return ops.reshape(full, (*batch, *members, *event, *members, *event))
 
 
 class Independent(Distribution):
@@ -59,6 +74,10 @@ class Independent(Distribution):
 
     def _stddev(self) -> Array:
         return self.distribution.stddev()
+
+    def _covariance(self) -> Array:
+        each, event = covariance_or_variance(self.distribution), self.distribution.event_shape
+        return covariance_of_independent(each, self.batch_shape, self._joined_shape(), event)
 
     def _mode(self) -> Array:
         return self.distribution.mode()

@@ -1,12 +1,12 @@
 from probabstract import ops, random
-from probabstract.families.discrete.odds import Odds
+from probabstract.families.discrete.trials import Trials
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 
 
-class Binomial(Odds):
+class Binomial(Trials):
     """The number of successes in `total_count` trials, each with the chance p."""
 
     total_count: Array = parameter(constraints.nonnegative_integer)
@@ -17,8 +17,11 @@ class Binomial(Odds):
     def _sample(self, key: Key, shape: Shape) -> Array:
         return random.binomial(key, self.total_count, self._p(), shape, complement=self._q())
 
+    def _failures(self, x: Array) -> Array:
+        return self.total_count - x
+
     def _log_prob(self, x: Array) -> Array:
-        return self._log_binomial_term(x, self.total_count - x)
+        return self._log_term(x)
 
     def _mean(self) -> Array:
         return self.total_count * self._p()

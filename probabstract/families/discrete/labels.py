@@ -5,19 +5,27 @@ from typing import Any
 from probabstract import ops
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array
-from probabstract.parameters import option
+from probabstract.parameters import InvalidParameterError, option
 from probabstract.runtime.dtypes import dtype_name
+
+_DTYPES = ("int32", "int64", "float32", "float64", "bool")
 
 
 class Labels(Distribution):
-    """Draws and the mode have the `dtype`, by default int32. `dtype=float` is the float type in use."""
+    """Draws have the `dtype`, by default int32. `float` and `int` mean the types in use."""
 
     dtype: Any = option(default="int32", kw_only=True)
 
     def _check(self) -> None:
         super()._check()
-        is_in_use = self.dtype is float or (isinstance(self.dtype, str) and self.dtype == "float")
-        object.__setattr__(self, "dtype", "float" if is_in_use else dtype_name(self.dtype))
+        self._name_dtype()
+
+    def _name_dtype(self) -> None:
+        """Keep the dtype as a string, which belongs to no framework."""
+        name = "float" if self.dtype is float else "int" if self.dtype is int else dtype_name(self.dtype)
+        if name not in (*_DTYPES, "float", "int"):
+            raise InvalidParameterError(f"{type(self).__name__}: dtype must be one of {_DTYPES}, got {self.dtype!r}")
+        object.__setattr__(self, "dtype", name)
 
     def _labelled(self, x: Array) -> Array:
-        return ops.astype(x, float if self.dtype == "float" else self.dtype)
+        return ops.astype(x, {"float": float, "int": int}.get(self.dtype, self.dtype))

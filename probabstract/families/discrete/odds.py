@@ -1,6 +1,6 @@
 """The chance of an event, given as `probs=` or as `logits=`."""
 
-from probabstract import ops, special
+from probabstract import ops
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter, placed
@@ -67,19 +67,7 @@ class Odds(Distribution):
         centred = 2 * ops.atanh(2 * ops.where(near_half, self.probs, 0.5) - 1)
         return ops.where(near_half, centred, self._log_p() - self._log_q())
 
-    def _log_binomial_term(self, k: Array, m: Array) -> Array:
-        """log[(k + m)! / (k! m!) · pᵏ qᵐ], also where p or q underflows."""
-        if self.probs is not None:
-            return special.log_binomial_term(k, m, self.probs, 1 - self.probs)
-        limit = log_limit(self.logits)
-        held = self.logits
-        if ops.surely(ops.abs(held) <= limit):
-            return special.log_binomial_term(k, m, ops.sigmoid(held), ops.sigmoid(-held))
-        # The term at logits held within the limit, times the powers of p and q that this leaves out.
-        is_far = ops.abs(held) > limit
-        held = ops.where(is_far, ops.where(held > 0, limit, -limit), held)
-        log_p, log_q = self._log_p(), self._log_q()
-        term = special.log_binomial_term(k, m, ops.sigmoid(held), ops.sigmoid(-held))
-        rest = times_log(k, log_p - ops.log_sigmoid(held)) + times_log(m, log_q - ops.log_sigmoid(-held))
-        far = ops.where((k == 0) | (m == 0), times_log(k, log_p) + times_log(m, log_q), term + rest)
-        return ops.where(is_far, far, term)
+
+def odds_of(probs: Array, logits: Array) -> Odds:
+    """The formulas of `Odds`, for a placed object that keeps its chance under other names."""
+    return Odds._assembled({"probs": probs, "logits": logits})

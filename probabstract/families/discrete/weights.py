@@ -1,25 +1,23 @@
 """The chances of several outcomes, given as `probs=` or as `logits=`."""
 
 from probabstract import ops
-from probabstract.families.discrete.odds import log_of_chance, times_log
+from probabstract.families.discrete.categories import sum_after, sum_before
+from probabstract.families.discrete.odds import log_of_chance
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter, placed
 
 
-def sum_before(x: Array) -> Array:
-    """For each entry along the last axis, the sum of the earlier ones."""
-    return ops.cumulative_sum(x, -1, include_initial=True)[..., :-1]
-
-
-def sum_after(x: Array) -> Array:
-    """For each entry along the last axis, the sum of the later ones."""
-    return ops.flip(sum_before(ops.flip(x, -1)), -1)
-
-
 def sum_of_others(x: Array) -> Array:
     """For each entry along the last axis, the sum of the rest. Subtracting it from the total would cancel."""
     return sum_before(x) + sum_after(x)
+
+
+def covariance_of_choice(probs: Array) -> Array:
+    """The covariance of a one-hot vector."""
+    return ops.where(
+        ops.eye(ops.shape(probs)[-1]) == 1, (probs * sum_of_others(probs))[..., None], -ops.outer(probs, probs)
+    )
 
 
 class Weights(Distribution):
@@ -57,9 +55,3 @@ class Weights(Distribution):
             return log_of_chance(probs)
         rest = ops.sum(ops.where(is_large, 0, probs), -1, keepdims=True)
         return ops.where(is_large, ops.log1p(-ops.where(is_large, rest, 0)), log_of_chance(probs))
-
-    def _likeliest(self) -> Array:
-        return ops.argmax(self._log_probs(), -1)
-
-    def _entropy_of_weights(self) -> Array:
-        return -ops.sum(times_log(self._probs(), self._log_probs()), -1)

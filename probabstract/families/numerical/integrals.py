@@ -124,11 +124,16 @@ def _shares(distribution: "Distribution", low: Array, high: Array, tail_start: A
 
 def log_tails(distribution: "Distribution", x: Array) -> tuple[Array, Array]:
     """log P(X ≤ x) and log P(X > x) inside the support. The side away from the bulk is summed, and gives the other."""
+    is_lower = x < _centre(distribution, *ends(distribution))
+    return both_tails(log_tail(distribution, x, is_lower), is_lower)
+
+
+def log_tail(distribution: "Distribution", x: Array, is_lower: Array) -> Array:
+    """log P(X ≤ x) where it `is_lower`, and elsewhere log P(X > x), by summing or integrating that side."""
     low, high = ends(distribution)
-    is_lower = x < _centre(distribution, low, high)
     after = x + 1 if scalar_support(distribution).is_discrete else x
     low, high = ops.where(is_lower, low, after), ops.where(is_lower, x, high)
-    return both_tails(_shares(distribution, low, high, x).log_mass, is_lower)
+    return _shares(distribution, low, high, x).log_mass
 
 
 def both_tails(log_near: Array, is_lower: Array) -> tuple[Array, Array]:

@@ -1,0 +1,60 @@
+from probabstract import ops, special
+from probabstract.families import numerical
+from probabstract.families.discrete.binomial import Binomial
+from probabstract.families.discrete.odds import times_log
+from probabstract.families.discrete.poisson import log_poisson_mass
+from probabstract.families.discrete.tallies import Tallies, multinomial
+from probabstract.families.discrete.weights import Weights, covariance_of_choice, sum_of_others
+from probabstract.ops import Array, Shape
+from probabstract.random import Key
+
+
+@ops.routine(fused=True)
+def _likeliest_counts(total: Array, probs: Array) -> Array:
+    """The mode is at least the floor of each mean. Each count left goes where it raises the mass most."""
+    length = ops.shape(probs)[-1]
+
+    def add_one(counts: Array, _: None) -> tuple[Array, None]:
+        best = ops.one_hot(ops.argmax(probs / (counts + 1), -1), length)
+        return counts + ops.where((ops.sum(counts, -1) < total)[..., None], best, 0), None
+
+    return ops.scan(add_one, ops.floor(total[..., None] * probs), length=length)[0]
+
+
+class Multinomial(Tallies, Weights):
+    """How many of `total_count` trials fall in each category. A vector with another total has no mass."""
+
+    def _event_shape(self) -> Shape:
+        return (self.num_categories,)
+
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        return multinomial(key, self.total_count, self._probs(), shape)
+
+    def _log_mass(self, x: Array) -> Array:
+        """Independent Poisson counts given their sum, a form that does not cancel at large totals."""
+        n, log_probs = self.total_count, self._log_probs()
+        log_means = None if self.logits is None else ops.log(ops.maximum(n, 1))[..., None] + log_probs
+        spread = ops.sum(log_poisson_mass(x, self._mean(), log_means), -1) - special.log_poisson_term(n, n)
+        is_lumped = ops.max(x, -1) == n
+        if ops.surely(~is_lumped):
+            return spread
+        return ops.where(is_lumped, ops.sum(times_log(x, log_probs), -1), spread)
+
+    def _mean(self) -> Array:
+        return self.total_count[..., None] * self._probs()
+
+    def _variance(self) -> Array:
+        return self._mean() * sum_of_others(self._probs())
+
+    def _covariance(self) -> Array:
+        return self.total_count[..., None, None] * covariance_of_choice(self._probs())
+
+    def _mode(self) -> Array:
+        return _likeliest_counts(ops.stop_gradient(self.total_count), ops.stop_gradient(self._probs()))
+
+    def _entropy(self) -> Array:
+        """Each Poisson term of the mass depends on one count, which is Binomial."""
+        n, means = self.total_count, self._mean()
+        marginals = Binomial(n[..., None], probs=ops.minimum(self._probs(), 1))
+        terms = numerical.expectation(marginals, lambda k: special.log_poisson_term(k, means))
+        return special.log_poisson_term(n, n) - ops.sum(terms, -1)
