@@ -8,6 +8,7 @@ import numpy as np
 
 from probabstract import ops
 from probabstract.ops import Array
+from probabstract.ops.dispatch import floated
 from probabstract.runtime.placement import host
 
 
@@ -56,7 +57,7 @@ class Interval(Constraint):
         if isinstance(low, (int, float)) and isinstance(high, (int, float)):
             low, high = max(low, min(high, 1) - 2), min(high, max(low, -1) + 2)
             return float((low + high) // 2 if self.is_discrete else (low + high) / 2)
-        low, high = ops.stop_gradient(low), ops.stop_gradient(high)
+        low, high = [ops.stop_gradient(end) for end in floated((low, high))[1]]
         inward = ops.where(
             ops.isfinite(low),
             low + 1 + ops.abs(low) / 8,

@@ -296,3 +296,8 @@ def test_gradients_at_the_edges(score, at, slope, dtype):
 def test_bad_input_names_its_cause(build, message):
     with pytest.raises((TypeError, ValueError), match=message):
         build()
+
+
+def test_a_whole_bound_beside_an_array_keeps_float32():
+    instance = d.Binomial(ops.asarray([3.0], dtype="float32"), probs=0.5)
+    assert ops.dtype_of(instance.support.inner_point(instance.total_count)) == "float32"
