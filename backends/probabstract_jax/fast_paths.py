@@ -11,6 +11,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
 from probabstract.runtime.placement import decide
+from probabstract_jax.special import SPECIAL
 from probabstract_numpy.host_loops import BATCHED_LOOPS, LIKELIHOODS, located
 
 FEWEST_POINTS = 200
@@ -67,4 +68,4 @@ def on_host(name: str) -> Callable[..., Any]:
     return call
 
 
-FAST_PATHS = {name: on_host(name) for name in [*BATCHED_LOOPS, *LIKELIHOODS]}
+FAST_PATHS = {**SPECIAL, **{name: on_host(name) for name in [*BATCHED_LOOPS, *LIKELIHOODS]}}

@@ -7,6 +7,7 @@ from probabstract.plugin import Array
 from probabstract_numpy import linalg
 from probabstract_numpy.backend import is_tracked
 from probabstract_numpy.host_loops import HOST_LOOPS
+from probabstract_numpy.special import SPECIAL
 
 
 def _unless_tracked(path: Callable[..., Any]) -> Callable[..., Any]:
@@ -18,5 +19,5 @@ def _unless_tracked(path: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-_PATHS = {**HOST_LOOPS, "cholesky_inverse": linalg.cholesky_inverse}
+_PATHS = {**HOST_LOOPS, **SPECIAL, "cholesky_inverse": linalg.cholesky_inverse}
 FAST_PATHS = {name: _unless_tracked(path) for name, path in _PATHS.items()}

@@ -13,6 +13,7 @@ from probabstract.plugin import Array
 from probabstract.runtime.placement import decide
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, LIKELIHOODS
 from probabstract_tfp.autodiff import is_tracked
+from probabstract_tfp.special import SPECIAL
 
 ALIGNMENT = 64
 """TensorFlow aborts the process on memory that is aligned less strictly."""
@@ -70,6 +71,7 @@ def on_host_under_tapes(name: str) -> Callable[..., Any]:
 
 
 FAST_PATHS = {
+    **SPECIAL,
     **{name: on_host(HOST_LOOPS[name]) for name in BATCHED_LOOPS},
     **{name: on_host_under_tapes(name) for name in [*LIKELIHOODS, "pairwise_squared_distances"]},
 }

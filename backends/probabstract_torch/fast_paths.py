@@ -9,7 +9,9 @@ import torch
 from probabstract.ops import peek
 from probabstract.plugin import Array
 from probabstract_numpy.host_loops import HOST_LOOPS
+from probabstract_numpy.special import SPECIAL as ON_HOST
 from probabstract_torch.autodiff import is_tracked
+from probabstract_torch.special import SPECIAL
 
 
 def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,6 +31,8 @@ def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
 
 
 FAST_PATHS = {
+    **{name: on_host(function) for name, function in ON_HOST.items()},
+    **SPECIAL,
     **{name: on_host(loop) for name, loop in HOST_LOOPS.items()},
     "cholesky_inverse": torch.cholesky_inverse,
 }

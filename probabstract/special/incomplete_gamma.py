@@ -150,7 +150,6 @@ def _gamma_root(a: Array, p: Array, *, upper: bool, log: bool) -> Array:
     return ops.log(scale) + log_ratio if log else scale * ops.exp(log_ratio)
 
 
-@ops.routine()
 def _log_either_tail(a: Array, x: Array, sign: Array) -> Array:
     """log P where `sign` is 1 and log Q where it is −1, for 0 < x < inf."""
     return tails.mass(_near_tail(a, x, slopes=False)[0], ops.where(_is_lower(a, x), sign, -sign) > 0, log=True)

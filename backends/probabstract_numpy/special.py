@@ -1,0 +1,73 @@
+"""SciPy's special functions, where they are accurate. All run in float64, since some of its float32 ones are not."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from probabstract.ops.routines import ROUTINES
+from probabstract.plugin.discovery import load
+from probabstract.runtime.placement import Placement
+
+LARGEST_SHAPE = 1e3
+"""At much larger shapes SciPy loses digits in the tails."""
+SMALLEST_MASS = 1e-280
+
+
+def _scipy(name: str, *arrays: np.ndarray) -> np.ndarray:
+    from scipy import special  # at first use, since it takes longer to import than the whole package
+
+    return getattr(special, name)(*[x.astype(float, copy=False) for x in arrays])
+
+
+def _renamed(name: str) -> Callable[..., np.ndarray]:
+    return lambda x: _scipy(name, x).astype(x.dtype, copy=False)
+
+
+def _mended(values: np.ndarray, is_right: np.ndarray, name: str, arrays: tuple[np.ndarray, ...], **options: Any) -> Any:
+    """`values`, with the core's own where they are not right."""
+    if is_right.all():
+        return values.astype(arrays[0].dtype, copy=False)
+    result = np.array(values, arrays[0].dtype)
+    rest = [np.broadcast_to(x, result.shape)[~is_right] for x in arrays]
+    place = Placement(load("numpy"), "cpu:0", result.dtype.name)
+    result[~is_right] = place.run(lambda: ROUTINES[name].portable(*rest, **options))
+    return result
+
+
+def gamma_mass(a: np.ndarray, x: np.ndarray, *, upper: bool, log: bool) -> np.ndarray:
+    own, other = ("gammaincc", "gammainc") if upper else ("gammainc", "gammaincc")
+    values = np.asarray(_scipy(own, a, x))
+    is_right = (values > SMALLEST_MASS) & (a > 0) & (a <= LARGEST_SHAPE)
+    if log:
+        is_large = values > 0.99
+        values = np.asarray(np.log(values))
+        values[is_large] = np.log1p(-_scipy(other, *[one[is_large] for one in np.broadcast_arrays(a, x)]))
+    return _mended(values, is_right, "gamma_mass", (a, x), upper=upper, log=log)
+
+
+def gamma_root(a: np.ndarray, p: np.ndarray, *, upper: bool, log: bool) -> np.ndarray:
+    root = _scipy("gammainccinv" if upper else "gammaincinv", a, p)
+    is_right = (root > SMALLEST_MASS) & (a <= LARGEST_SHAPE)
+    return _mended(np.log(root) if log else root, is_right, "gamma_root", (a, p), upper=upper, log=log)
+
+
+def beta_mass(a: np.ndarray, b: np.ndarray, x: np.ndarray, y: np.ndarray, *, log: bool) -> np.ndarray:
+    # SciPy takes only one of x and y. It is given the near tail's, which must be the smaller or not far from ½.
+    is_lower = x * np.maximum(b, 1) <= y * np.maximum(a, 1)
+    point, rest = np.where(is_lower, x, y), np.where(is_lower, y, x)
+    exact = np.where(point < rest, point, 1 - rest.astype(float))
+    near = _scipy("betainc", np.where(is_lower, a, b), np.where(is_lower, b, a), exact)
+    values = np.where(is_lower, np.log(near), np.log1p(-near)) if log else np.where(is_lower, near, 1 - near)
+    is_right = (near > SMALLEST_MASS) & (near < 0.99) & (rest > 1e-3) & (np.maximum(a, b) <= LARGEST_SHAPE)
+    return _mended(values, is_right, "beta_mass", (a, b, x, y), log=log)
+
+
+_NAMES = ["digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "ndtri_exp", "i0e", "i1e"]
+SPECIAL: dict[str, Callable[..., np.ndarray]] = {
+    **{name: _renamed(name) for name in _NAMES},
+    "lgamma": _renamed("gammaln"),
+    "gamma_mass": gamma_mass,
+    "gamma_root": gamma_root,
+    "beta_mass": beta_mass,
+}
