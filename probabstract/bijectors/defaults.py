@@ -21,7 +21,15 @@ from probabstract.bijectors.matrices import (
 )
 from probabstract.bijectors.sigmoid import Sigmoid, ToInterval
 from probabstract.bijectors.tail_weights import Sinh
-from probabstract.bijectors.vectors import Ascending, IteratedSigmoidCentered, UnitVector, ZeroSum, ZeroSums
+from probabstract.bijectors.vectors import (
+    Ascending,
+    IteratedSigmoidCentered,
+    OntoLogSimplex,
+    UnitVector,
+    ZeroSum,
+    ZeroSums,
+    log_simplex,
+)
 from probabstract.bijectors.wrappers import Invert
 from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Constraint, Each, Interval
@@ -79,6 +87,7 @@ _FACTORIES: dict[Any, Factory] = {
     # Weights mean the same at any scale, so one scale is enough. The inverse takes them at any.
     constraints.weights: lambda _: IteratedSigmoidCentered(),
     constraints.simplex: lambda _: IteratedSigmoidCentered(),
+    log_simplex: lambda _: OntoLogSimplex(),
     constraints.ordered: lambda _: Ascending(),
     constraints.zero_sum: lambda _: ZeroSum(),
     lower_triangular: lambda _: FillTriangular(),

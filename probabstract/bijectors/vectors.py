@@ -12,6 +12,13 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, option
 from probabstract.parameters.constraints import Constraint, Rule
 
+log_simplex = constraints.Rule(
+    "the logarithms of numbers that sum to 1",
+    1,
+    lambda x: ops.abs(ops.logsumexp(x, -1)) <= constraints.SLACK,
+    lambda x: ops.log(constraints.simplex.inner_point(x)),
+)
+
 
 class Ascending(Bijector):
     """Onto increasing vectors: y₀ = x₀, and yᵢ = yᵢ₋₁ + exp(xᵢ)."""
@@ -91,6 +98,18 @@ class IteratedSigmoidCentered(_OntoSimplex):
 
 def _log_remaining(x: Array) -> Array:
     return ops.log(ops.flip(ops.arange(ops.shape(x)[-1], dtype=float)) + 1)
+
+
+class OntoLogSimplex(_OneLonger):
+    """The log-softmax of x with a 0 appended. Densities there are for the differences yᵢ − yₖ, which are x itself."""
+
+    codomain = log_simplex
+
+    def _forward_and_log_det(self, x: Array) -> Mapped:
+        return ops.log_softmax(append(x, 0.0)), 0.0
+
+    def _inverse(self, y: Array) -> Array:
+        return y[..., :-1] - y[..., -1:]
 
 
 class UnitVector(_OneLonger):

@@ -61,6 +61,27 @@ def test_the_log_determinant_integrates_to_known_volumes(constraint, event, log_
     assert_allclose(np.exp(log_weight(y) + log_det).sum() * 0.4**size, integral, 3e-3)
 
 
+@pytest.mark.parametrize(
+    "family",
+    [
+        distributions.ExpRelaxedOneHotCategorical(2.0, probs=[0.2, 0.3, 0.5]),
+        distributions.Dirichlet([2.0, 3.0, 4.0]),
+        distributions.ZeroSumNormal(1.0, [2, 3]),
+        distributions.VonMisesFisher([0.6, 0.8, 0.0], 1.5),
+        distributions.LKJ(3, 2.0),
+        distributions.CholeskyLKJ(3, 2.0),
+    ],
+    ids=lambda family: type(family).__name__,
+)
+def test_densities_integrate_to_one_in_unconstrained_space(family):
+    bijector = b.for_constraint(family.support)
+    shape = bijector.inverse_event_shape(family.event_shape)
+    size = int(np.prod(shape))
+    x = np.stack(np.meshgrid(*[np.linspace(-6, 6, 37)] * size), -1).reshape(-1, *shape)
+    y, log_det = bijector.forward_and_log_det(x, len(shape))
+    assert_allclose(np.exp(family.log_prob(y) + log_det).sum() / 3**size, 1, 2e-3)
+
+
 def test_a_transformed_support_is_reached_with_the_right_density():
     base = distributions.Dirichlet([2.0, 3.0, 4.0])
     stretched, x = b.Scale([2.0, 3.0, 4.0])(base), np.array([0.3, -0.5])

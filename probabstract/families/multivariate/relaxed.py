@@ -4,18 +4,12 @@ A category of weight zero is left out: its entry is always 0, and the density is
 """
 
 from probabstract import ops, random, special
+from probabstract.bijectors.vectors import log_simplex
 from probabstract.families.discrete.weights import Weights
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
-
-log_simplex = constraints.Rule(
-    "the logarithms of numbers that sum to 1",
-    1,
-    lambda x: ops.abs(ops.logsumexp(x, -1)) <= constraints.SLACK,
-    lambda x: ops.log(constraints.simplex.inner_point(x)),
-)
 
 
 class _Relaxed(Weights):

@@ -2,6 +2,7 @@ import math
 from typing import Any
 
 from probabstract import ops, random
+from probabstract.bijectors import ZeroSum
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
@@ -38,16 +39,7 @@ class ZeroSumNormal(_GivenShape):
         return tuple(range(-len(self.event_shape), 0))
 
     def _support(self) -> Constraint:
-        axes = self._axes()
-        if len(axes) == 1:
-            return constraints.zero_sum
-
-        def test(x: Array) -> Array:
-            slack = constraints.SLACK * ops.sum(ops.abs(x), axes)
-            sums = [ops.max(ops.abs(ops.sum(x, axis, keepdims=True)), axes) for axis in axes]
-            return ops.isfinite(slack) & (ops.max(ops.stack(sums), 0) <= slack)
-
-        return constraints.Rule("an array that sums to 0 along each axis", len(axes), test, ops.zeros_like)
+        return ZeroSum(len(self.event_shape)).codomain
 
     def _freedom(self) -> int:
         return math.prod([length - 1 for length in self.event_shape])
