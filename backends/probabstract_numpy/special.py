@@ -63,6 +63,11 @@ def beta_mass(a: np.ndarray, b: np.ndarray, x: np.ndarray, y: np.ndarray, *, log
     return _mended(values, is_right, "beta_mass", (a, b, x, y), log=log)
 
 
+def log_bessel_kve(v: np.ndarray, x: np.ndarray) -> np.ndarray:
+    values = np.log(_scipy("kve", v, x))
+    return _mended(values, np.isfinite(values) & (np.abs(v) <= LARGEST_SHAPE), "log_bessel_kve", (v, x))
+
+
 _NAMES = ["digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "ndtri_exp", "i0e", "i1e"]
 SPECIAL: dict[str, Callable[..., np.ndarray]] = {
     **{name: _renamed(name) for name in _NAMES},
@@ -70,4 +75,5 @@ SPECIAL: dict[str, Callable[..., np.ndarray]] = {
     "gamma_mass": gamma_mass,
     "gamma_root": gamma_root,
     "beta_mass": beta_mass,
+    "log_bessel_kve": log_bessel_kve,
 }

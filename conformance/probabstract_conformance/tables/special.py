@@ -1,11 +1,13 @@
 """Special functions against mpmath: the bulk, the tails, large parameters and the edges."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from probabstract import special
+from probabstract_conformance.builders import with_portable
 from probabstract_conformance.rows import Row
 from probabstract_conformance.special_oracles import evaluate
 
@@ -22,6 +24,17 @@ def points(name: str, *arguments: Any, **inputs: Any) -> Row:
         lambda **arrays: evaluate(name, *[arrays[key] for key in inputs], *arguments),
         gradients=list(inputs),
     )
+
+
+def portable(routine: str, name: str, **options: bool) -> Row:
+    """The row of `special.<name>`, on the core's own definition of a routine that plugins replace."""
+    row = next(row for row in ROWS if row.name == f"special.{name}")
+
+    def call(function: Callable[..., Any], **arrays: Any) -> Any:
+        arguments = [arrays[key] for key in row.inputs]
+        return function(*arguments, *([1 - arrays["x"]] if routine == "beta_mass" else []), **options)
+
+    return with_portable(routine, replace(row, function=call))[1]
 
 
 POSITIVES, REALS = [1e-3, 0.3, 1.001, 1.999, 2.6, 9.0, 400.0], [-8.0, -3.0, -0.4, 1e-9, 0.7, 2.0, 9.3]
@@ -115,4 +128,11 @@ ROWS = [
         lambda rate, q: -rate + 3 * np.log1p(-q),
         slopes={"rate": [-1.0], "q": [-3.0]},
     ),
+]
+ROWS += [
+    *[portable(name, name) for name in ["lgamma", "digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr"]],
+    *[portable(name, name) for name in ["ndtri", "ndtri_exp", "i0e", "i1e", "log_bessel_kve"]],
+    portable("gamma_mass", "log_gammaincc", upper=True, log=True),
+    portable("gamma_root", "gammaincinv", upper=False, log=False),
+    portable("beta_mass", "log_betainc", log=True),
 ]
