@@ -16,6 +16,8 @@ from jax.custom_derivatives import SymbolicZero
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 
+_SHORT_SUM = 4096
+
 
 @cache
 def _devices() -> dict[str, Any]:
@@ -140,6 +142,14 @@ class JaxBackend(ArrayApiBackend):
 
     def abs(self, x: Array) -> Array:
         return _abs(x) if isinstance(x, Tracer) and x.dtype.kind == "f" else jnp.abs(x)
+
+    def sum(self, x: Array, axes: tuple[int, ...]) -> Array:  # type: ignore[override]
+        total = jnp.sum(x, axes)
+        if not (isinstance(x, Tracer) and x.dtype.kind == "f" and x.size > _SHORT_SUM):
+            return total
+        # On CPUs, jaxlib 0.10.2 can fuse a long sum with the steps after it into wrong numbers. This identity stops it.
+        limits = jnp.finfo(x.dtype)
+        return lax.reduce_precision(total, limits.nexp, limits.nmant)
 
     def take(self, x: Array, indices: Array, axis: int) -> Array:
         return jnp.take(x, indices, axis, mode="clip")

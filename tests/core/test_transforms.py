@@ -71,3 +71,10 @@ def test_a_scalar_that_is_also_indexed_has_its_gradient():
 
     assert pa.grad(function)(2.0) == 15
     assert pa.grad(pa.grad(function))(2.0) == 6
+
+
+def test_a_long_compiled_sum_of_products_is_right(backend):
+    rng = np.random.default_rng(0)
+    weights, x = rng.normal(size=(2, 3)).astype("float32"), rng.normal(size=(20_000, 2, 3)).astype("float32")
+    found = pa.jit(lambda weights, x: ops.vecdot(weights, x) * weights[:, 0])(weights, x)
+    np.testing.assert_allclose(pa.to_numpy(found), (weights * x).sum(-1) * weights[:, 0], atol=1e-5)
