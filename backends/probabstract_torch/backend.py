@@ -134,7 +134,7 @@ class TorchBackend(Backend):
         return base.index_put(chosen, function(*[x.expand(mask.shape)[chosen] if x.ndim else x for x in arguments]))
 
     def cond(self, condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
-        if not condition.is_meta and not autodiff.is_transformed():
+        if not (torch.compiler.is_compiling() or condition.is_meta or autodiff.is_transformed()):
             return super().cond(condition, if_true, if_false)
         # There is no value to branch on, or under `vmap` there are many.
         return [torch.where(condition, *sides) for sides in zip(if_true(), if_false(), strict=True)]
