@@ -92,6 +92,7 @@ def test_von_mises_fisher(close, length, kappa):
     close(family.variance()[:2], [1 - ratio**2 - (length - 1) * ratio / kappa, ratio / kappa])
     close(family.entropy(), -constant - kappa * ratio, 1)
     close(pa.grad(lambda k: d.VonMisesFisher(axis, k).log_prob(axis))(kappa), 1 - ratio)
+    close(family.kl_divergence(d.SphericalUniform(length)), constant + kappa * ratio + log_area(length))
 
 
 @pytest.mark.parametrize("length", [2, 3, 512])

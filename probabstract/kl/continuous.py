@@ -1,0 +1,91 @@
+"""Closed forms between two members of one family of real scalars."""
+
+import math
+
+from probabstract import ops, special
+from probabstract.families.continuous import (
+    Cauchy,
+    ContinuousBernoulli,
+    Gumbel,
+    Laplace,
+    Moyal,
+    Pareto,
+    Uniform,
+    Weibull,
+)
+from probabstract.families.divergence import register_kl
+from probabstract.families.multivariate.student_t import log1p_squared_norm
+from probabstract.kl.discrete import logit_step
+from probabstract.kl.supports import escapes, infinite_where
+from probabstract.kl.terms import exp_excess, lgamma_gap, log_ratio, tangent_gap
+from probabstract.ops import Array
+
+
+@register_kl(Laplace, Laplace)
+def _laplaces(p: Laplace, q: Laplace) -> Array:
+    # A `where` keeps the curvature at 0, which abs would lose.
+    shift, t = p.loc - q.loc, log_ratio(p.scale, q.scale)
+    return exp_excess(t) + p.scale / q.scale * exp_excess(ops.where(shift < 0, shift, -shift) / p.scale)
+
+
+@register_kl(Cauchy, Cauchy)
+def _cauchys(p: Cauchy, q: Cauchy) -> Array:
+    """Chyzak and Nielsen (2019)."""
+    gaps = ops.stack(ops.broadcast_arrays(p.loc - q.loc, p.scale - q.scale), -1)
+    return log1p_squared_norm(gaps / (2 * ops.sqrt(p.scale) * ops.sqrt(q.scale))[..., None])
+
+
+def _gumbel_divergence(shift: Array, p_scale: Array, q_scale: Array) -> Array:
+    """`shift` is the difference of the locations, in units of q's scale."""
+    step = (p_scale - q_scale) / q_scale
+    return exp_excess(special.lgamma_ratio(2.0, step) - shift) + lgamma_gap(1.0, p_scale / q_scale, step)
+
+
+@register_kl(Gumbel, Gumbel)
+def _gumbels(p: Gumbel, q: Gumbel) -> Array:
+    return _gumbel_divergence((p.loc - q.loc) / q.scale, p.scale, q.scale)
+
+
+@register_kl(Weibull, Weibull)
+def _weibulls(p: Weibull, q: Weibull) -> Array:
+    """−log X is Gumbel, with the scale 1/concentration."""
+    return _gumbel_divergence(q.concentration * log_ratio(q.scale, p.scale), q.concentration, p.concentration)
+
+
+@register_kl(Moyal, Moyal)
+def _moyals(p: Moyal, q: Moyal) -> Array:
+    step = (p.scale - q.scale) / q.scale
+    log_moment = special.lgamma_ratio(1.5, step) + step * math.log(2) - (p.loc - q.loc) / q.scale
+    return (exp_excess(log_moment) + lgamma_gap(1.5, 1.5 + step, step)) / 2 + exp_excess(log_ratio(p.scale, q.scale))
+
+
+@register_kl(Pareto, Pareto)
+def _paretos(p: Pareto, q: Pareto) -> Array:
+    def finite(p: Pareto, q: Pareto) -> Array:
+        return q.concentration * log_ratio(p.scale, q.scale) + exp_excess(log_ratio(q.concentration, p.concentration))
+
+    return infinite_where(escapes(p, q), finite, p, q)
+
+
+@register_kl(Uniform, Uniform)
+def _uniforms(p: Uniform, q: Uniform) -> Array:
+    def finite(p: Uniform, q: Uniform) -> Array:
+        return log_ratio(q.high - q.low, p.high - p.low, (q.high - p.high) + (p.low - q.low))
+
+    return infinite_where(escapes(p, q), finite, p, q)
+
+
+@register_kl(ContinuousBernoulli, ContinuousBernoulli)
+def _continuous_bernoullis(p: ContinuousBernoulli, q: ContinuousBernoulli) -> Array:
+    """The tangent gap of the log normaliser, mirrored so that p's mass lies near 0, where its mean does not round."""
+
+    def near(a: Array, _: Array, step: Array) -> Array:
+        return tangent_gap(lambda logits: ContinuousBernoulli(logits=logits).variance(), a, step)
+
+    def far(a: Array, b: Array, _: Array) -> Array:
+        ours = ContinuousBernoulli(logits=a)
+        return -ours.entropy() - ContinuousBernoulli(logits=b).log_prob(ours.mean())
+
+    sign = ops.where(p._logit() > 0, -1.0, 1.0)
+    a, b, step = sign * p._logit(), sign * q._logit(), sign * logit_step(p, q)
+    return ops.branch(ops.abs(step) < ops.maximum(-a / 2, 3), near, far, a, b, step)

@@ -1,0 +1,140 @@
+"""Closed forms and finite sums between discrete distributions."""
+
+from typing import Any
+
+from probabstract import ops
+from probabstract.families.discrete import (
+    Bernoulli,
+    Binomial,
+    Geometric,
+    NegativeBinomial,
+    OneHotCategorical,
+    Poisson,
+)
+from probabstract.families.discrete.categories import Categories
+from probabstract.families.discrete.finite_discrete import FiniteDiscrete
+from probabstract.families.discrete.odds import Odds, log_of_chance, times_log
+from probabstract.families.discrete.weights import Weights
+from probabstract.families.distribution import Distribution
+from probabstract.families.divergence import joint_batch, register_kl
+from probabstract.kl.supports import by_supports
+from probabstract.kl.terms import deviance, exp_excess, log_ratio, refined
+from probabstract.ops import Array
+
+TERMS = 128
+"""The number of counts that stand for a Binomial in a sum."""
+
+
+def logit_step(p: Odds, q: Odds) -> Array:
+    """q's logit less p's."""
+    rough = q._logit() - p._logit()
+    if p.probs is None or q.probs is None:
+        return rough
+    ours, theirs = ops.stop_gradient(p.probs), ops.stop_gradient(q.probs)
+    return refined(rough, log_ratio(theirs, ours) + log_ratio(1 - ours, 1 - theirs, theirs - ours))
+
+
+def _outcome_steps(p: Odds, q: Odds) -> tuple[Array, Array]:
+    """log(q/p) for success and for failure, from the step between the logits. NaN unless that step is short."""
+    step = ops.stop_gradient(logit_step(p, q))
+    step = ops.where(ops.abs(step) < 1, step, ops.nan)
+    success, failure = ops.stop_gradient(p._p()), ops.stop_gradient(p._q())
+    return -ops.log1p(failure * ops.expm1(-step)), -ops.log1p(success * ops.expm1(step))
+
+
+@register_kl(Bernoulli, Bernoulli)
+def _bernoullis(p: Odds, q: Odds) -> Array:
+    success, failure = _outcome_steps(p, q)
+    return deviance(p._p(), q._p(), p._log_p(), q._log_p(), success) + _failure_deviance(p, q, failure)
+
+
+def _failure_deviance(p: Odds, q: Odds, fine: Array) -> Array:
+    return deviance(p._q(), q._q(), p._log_q(), q._log_q(), fine)
+
+
+@register_kl(Geometric, Geometric)
+def _geometrics(p: Geometric, q: Geometric) -> Array:
+    """That of one trial, times the 1/p trials that are expected."""
+    success, failure = _outcome_steps(p, q)
+    chance = ops.maximum(p._p(), ops.finfo(success).smallest_normal)
+    return exp_excess(refined(q._log_p() - p._log_p(), success)) + _failure_deviance(p, q, failure) / chance
+
+
+@register_kl(Poisson, Poisson)
+def _poissons(p: Poisson, q: Poisson) -> Array:
+    log_p, log_q = [one.log_rate if one.rate is None else log_of_chance(one.rate) for one in (p, q)]
+    fine = None if p.rate is None or q.rate is None else log_ratio(ops.stop_gradient(q.rate), ops.stop_gradient(p.rate))
+    return deviance(p._mean(), q._mean(), log_p, log_q, fine)
+
+
+def _table(p: Any) -> tuple[Array, Array]:
+    """The probabilities and their logarithms. Logits are measured from the largest, whose gradient would cancel."""
+    if getattr(p, "logits", None) is None:
+        return p._probs(), p._log_probs()
+    is_largest = ops.argmax(p.logits, -1, keepdims=True) == ops.arange(p.num_categories)
+    largest = ops.sum(ops.where(is_largest, p.logits, 0), -1, keepdims=True)
+    logs = ops.log_softmax(ops.where(is_largest, 0, p.logits - largest))
+    return ops.exp(logs), logs
+
+
+def _weight_steps(p: Any, q: Any) -> Array:
+    """log(q/p) up to a constant, if the two were given in the same way."""
+    if not (isinstance(p, Weights) and isinstance(q, Weights)) or (p.probs is None) != (q.probs is None):
+        return None
+    return q.logits - p.logits if p.probs is None else log_ratio(ops.stop_gradient(q.probs), ops.stop_gradient(p.probs))
+
+
+@register_kl(Categories, Categories)
+@register_kl(OneHotCategorical, OneHotCategorical)
+def _categoricals(p: Any, q: Any) -> Array:
+    if isinstance(p, FiniteDiscrete) or isinstance(q, FiniteDiscrete) or p.num_categories != q.num_categories:
+        return _over_outcomes(p, q)
+    (ours, log_p), (theirs, log_q), fine = _table(p), _table(q), _weight_steps(p, q)
+    if fine is not None:
+        is_likeliest = ops.argmax(log_p, -1, keepdims=True) == ops.arange(p.num_categories)
+        anchors = [ops.sum(ops.where(is_likeliest, x, 0), -1, keepdims=True) for x in (fine, log_q - log_p)]
+        fine = (fine - anchors[0]) + anchors[1]
+    return ops.sum(deviance(ours, theirs, log_p, log_q, fine), -1)
+
+
+def _sum_at(p: Distribution, q: Distribution, values: Array) -> Array:
+    """Σ p·log(p/q), over the first axis of the values."""
+    log_p, log_q = p.log_prob(values), q.log_prob(values)
+    has_p, has_both = log_p > -ops.inf, (log_p > -ops.inf) & (log_q > -ops.inf)
+    log_p, log_q = ops.where(has_both, log_p, 0), ops.where(has_both, log_q, 0)
+    return ops.sum(ops.where(has_p & ~has_both, ops.inf, ops.exp(log_p) * (log_p - log_q)), 0)
+
+
+def _before_batch(values: Array, p: Distribution, q: Distribution) -> Array:
+    return ops.reshape(values, (-1, *[1] * len(joint_batch(p, q))))
+
+
+@register_kl(Bernoulli, (Odds, Categories, Poisson))
+@register_kl(Categories, (Odds, Poisson))
+def _over_outcomes(p: Any, q: Distribution) -> Array:
+    if not q._support().is_discrete and not isinstance(q, FiniteDiscrete):
+        return by_supports(p, q)
+    outcomes = ops.arange(2, dtype=float) if isinstance(p, Bernoulli) else p._outcomes()
+    return _sum_at(p, q, _before_batch(outcomes, p, q))
+
+
+@register_kl(Binomial, Poisson)
+def _over_counts(p: Binomial, q: Distribution) -> Array:
+    """A sum over evenly spaced counts. With three or more to a standard deviation, it equals the sum over all."""
+    stride = ops.stop_gradient(ops.floor(ops.sqrt(p._variance()) / 6) + 1)
+    first = ops.maximum(ops.stop_gradient(ops.floor(p._mean())) - TERMS // 2 * stride, 0)
+    return stride * _sum_at(p, q, first + stride * _before_batch(ops.arange(TERMS, dtype=float), p, q))
+
+
+@register_kl(Binomial, (Binomial, Bernoulli))
+def _binomials(p: Binomial, q: Any) -> Array:
+    n, m = p.total_count, 1.0 if isinstance(q, Bernoulli) else q.total_count
+    equal = ops.broadcast_to(times_log(n, _bernoullis(p, q)), joint_batch(p, q))
+    (result,) = ops.cond(ops.all(n == m), lambda: [equal], lambda: [ops.where(n == m, equal, _over_counts(p, q))])
+    return ops.where((n > m) & (p._log_p() > -ops.inf), ops.inf, result)
+
+
+@register_kl((Poisson, Geometric, NegativeBinomial), (Bernoulli, Binomial, Categories))
+def _unbounded_bounded(p: Distribution, q: Distribution) -> Array:
+    """Infinite, unless p is certain to be 0."""
+    return ops.where(p.log_prob(1.0) == -ops.inf, -q.log_prob(0.0), ops.inf)

@@ -1,0 +1,86 @@
+"""The pieces that divergences are sums of. None is negative, and none cancels when the parameters are close."""
+
+from collections.abc import Callable
+
+from probabstract import ops, special
+from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
+from probabstract.ops import Array
+from probabstract.special import tails
+from probabstract.special.series import bernoulli, by_precision, polynomial
+
+exp_excess = ops.routine(fused=True)(tails.exp_excess)
+exp_excess.derivatives(lambda _, t: ops.expm1(t))
+
+
+@ops.routine(fused=True)
+def _log_ratio(a: Array, b: Array, gap: Array) -> Array:
+    growth = ops.abs(gap) / ops.minimum(a, b)
+    near = ops.where(gap < 0, -1.0, 1.0) * ops.log1p(growth)
+    return near if ops.surely(growth < ops.inf) else ops.where(growth < ops.inf, near, ops.log(a) - ops.log(b))
+
+
+_log_ratio.derivatives(lambda _, a, b, gap: 1 / a, lambda _, a, b, gap: -1 / b, None)
+
+
+def log_ratio(a: Array, b: Array, gap: Array = None) -> Array:
+    """log(a/b), to full relative precision. Give `gap` = a − b if it is known better than by subtracting."""
+    return _log_ratio(a, b, a - b if gap is None else gap)
+
+
+def scale_divergence(p: Array, q: Array) -> Array:
+    """KL between centred Normals with these scales."""
+    return exp_excess(2 * log_ratio(p, q)) / 2
+
+
+def refined(rough: Array, fine: Array) -> Array:
+    """The value of `fine` with the derivatives of `rough`, wherever the two are within rounding of each other."""
+    return rough + ops.stop_gradient(ops.where(ops.abs(fine - rough) < 1e-3, fine - rough, 0))
+
+
+def deviance(p: Array, q: Array, log_p: Array, log_q: Array, fine: Array = None) -> Array:
+    """p·log(p/q) − p + q, for masses that may be 0 or have underflowed. `fine` is a more exact log(q/p)."""
+    has_p, has_q = log_p > -ops.inf, log_q > -ops.inf
+    is_plain = ops.surely(has_p & has_q)
+    t = log_q - log_p if is_plain else ops.where(has_p & has_q, log_q, 0) - ops.where(has_p & has_q, log_p, 0)
+    t = t if fine is None else refined(t, fine)
+    value = ops.where(t < 1, p * exp_excess(ops.where(t < 1, t, 0)), q - p * (1 + t))
+    return value if is_plain else ops.where(has_p, ops.where(has_q, value, ops.inf), q)
+
+
+def tangent_gap(curvature: Callable[[Array], Array], a: Array, step: Array) -> Array:
+    """f(a + step) − f(a) − step·f′(a), from f″. The step may reach half way to the nearest singularity."""
+    return step * step * average(SHORT_RULE, lambda t, a, step: (1 - t) * curvature(a + step * t), a, step)
+
+
+def _scaled_curvature(x: Array) -> Array:
+    """x²·(trigamma(x) − 1/x), by the recurrence and then the asymptotic series."""
+    steps = by_precision(x, 3, 10)
+    inverse = 1 / (x + steps)
+    series = 0.5 + inverse * polynomial([float(bernoulli(2 * k)) for k in range(1, 7)], inverse * inverse)
+    return (
+        sum([ops.square(x / (x + j)) / (x + j + 1) for j in range(1, steps)], 1 / (x + 1)) + series * (x * inverse) ** 2
+    )
+
+
+@ops.routine(fused=True)
+def shape_divergence(a: Array, b: Array, step: Array) -> Array:
+    """KL between Gammas of one mean, with concentrations a and b = a + step.
+
+    It is the tangent gap of lgamma(x) − x·log x.
+    """
+
+    def near(a: Array, b: Array, step: Array) -> Array:
+        # In units of a, so that no square overflows.
+        return tangent_gap(lambda ratio: _scaled_curvature(a[..., None] * ratio) / (ratio * ratio), 1.0, step / a)
+
+    def far(a: Array, b: Array, step: Array) -> Array:
+        remainders = special.stirling_remainder(b) - special.stirling_remainder(a)
+        return log_ratio(a, b) / 2 + remainders - step * special.digamma_remainder(a)
+
+    return ops.branch((b < 2 * a) & (a < 2 * b), near, far, a, b, step)
+
+
+def lgamma_gap(a: Array, b: Array, step: Array) -> Array:
+    """lgamma(b) − lgamma(a) − step·digamma(a), at b = a + step."""
+    t = log_ratio(b, a, step)
+    return shape_divergence(a, b, step) + deviance(b, a, t, ops.zeros_like(t))
