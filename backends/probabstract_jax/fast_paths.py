@@ -39,8 +39,7 @@ def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..
     loop, mapping = (_Likelihood(name), "sequential") if name in LIKELIHOODS else (located(name), "expand_dims")
 
     def fill(_: Any, results: Sequence[Any], *arguments: Any) -> None:
-        with np.errstate(all="ignore"):
-            loop.fill([np.asarray(x) for x in results], [np.asarray(x) for x in arguments], **dict(options))
+        loop.fill([np.asarray(x) for x in results], [np.asarray(x) for x in arguments], **dict(options))
 
     def portable(*arguments: Array) -> Any:
         return decide(arguments).run(lambda: ROUTINES[name].portable(*arguments, **dict(options)))

@@ -1,13 +1,25 @@
 """Host loops over a batch that write into memory of the caller's choosing."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 Layout = tuple[tuple[int, ...], Any]
 """A shape and a dtype."""
+SIZE_PER_THREAD = 80_000
+
+
+def _threads(members: int, size: int) -> int:
+    """How many to share a batch between. `OMP_NUM_THREADS` limits them, as it does the frameworks' own."""
+    if members < 2 or size < 2 * SIZE_PER_THREAD:
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(members, size // SIZE_PER_THREAD, cores, int(asked) if asked.isdigit() else cores), 1)
 
 
 class BatchedLoop(NamedTuple):
@@ -43,7 +55,8 @@ class BatchedLoop(NamedTuple):
         self._run(wide, arguments, dtype=dtype.name, **options)
         for result, x in zip(results, wide, strict=True):
             if result is not x:
-                result[...] = x
+                with np.errstate(all="ignore"):
+                    result[...] = x
 
     def _run(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
         batch = self._batch(arguments)
@@ -55,7 +68,20 @@ class BatchedLoop(NamedTuple):
             flat.append(np.ascontiguousarray(x).reshape(count, *x.shape[len(own) :]))
             flat[-1].flags.writeable = False  # or Numba would compile again for each mix of the two kinds
         rows = [x.reshape(math.prod(batch), *x.shape[len(batch) :]) for x in results]
-        self.kernel(rows, flat, members.reshape(-1, len(arguments)), **options)
+        members = members.reshape(-1, len(arguments))
+
+        def run(share: slice) -> None:
+            with np.errstate(all="ignore"):
+                self.kernel([x[share] for x in rows], flat, members[share], **options)
+
+        threads = _threads(len(members), len(members) * max(math.prod(x.shape[1:]) for x in flat))
+        if threads == 1:
+            return run(slice(None))
+        shares = [slice(len(members) * i // threads, len(members) * (i + 1) // threads) for i in range(threads)]
+        with ThreadPoolExecutor(threads - 1) as pool:  # a lasting pool would not survive a fork
+            others = pool.map(run, shares[1:])
+            run(shares[0])
+            list(others)
 
     def __call__(self, *arguments: np.ndarray, empty: Callable[..., np.ndarray] = np.empty, **options: Any) -> Any:
         results = [empty(*layout) for layout in self.layouts(arguments)]

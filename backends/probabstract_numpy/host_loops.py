@@ -8,6 +8,7 @@ from typing import Any
 BATCHED_LOOPS = {
     "hmm_forward": "hmm:forward",
     "hmm_filter": "hmm:filtered",
+    "hmm_marginals": "hmm:marginals",
     "hmm_smooth": "hmm:smoothed",
     "hmm_viterbi": "hmm:viterbi",
     "hmm_draw": "hmm:draw",

@@ -121,6 +121,19 @@ def splat(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def lane(_: Any, lanes: Any, position: Any) -> Any:
+    return types.float64(_LANES, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
+
+
+@intrinsic
+def where_at_least(_: Any, a: Any, b: Any, value: Any, otherwise: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">=", *values[:2]), _spread(builder, values[2]), values[3])
+
+    return _LANES(_LANES, _LANES, types.float64, _LANES), emit
+
+
+@intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
     """array[at : at + WIDTH], from a contiguous float64 vector, unchecked."""
 
@@ -139,16 +152,43 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, _LANES), emit
 
 
+@intrinsic
+def _transpose_tile(_: Any, out: Any, at: Any, out_stride: Any, array: Any, start: Any, stride: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def places(position: int) -> list[Any]:
+            data = context.make_array(signature.args[position])(context, builder, values[position]).data
+            first, step = values[position + 1 : position + 3]
+            offsets = [builder.add(first, builder.mul(step, step.type(i))) for i in range(WIDTH)]
+            return [builder.bitcast(builder.gep(data, [offset]), _REALS.as_pointer()) for offset in offsets]
+
+        rows = [builder.load(place, align=8) for place in places(3)]
+        for _ in range(WIDTH.bit_length() - 1):  # each round rotates the bits of (row, lane) by one
+            halves = [_POSITIONS([*range(parity, 2 * WIDTH, 2)]) for parity in (0, 1)]
+            rows = [builder.shuffle_vector(*rows[i : i + 2], half) for half in halves for i in range(0, WIDTH, 2)]
+        for row, place in zip(rows, places(0), strict=True):
+            builder.store(row, place, align=8)
+
+    return types.none(out, types.intp, types.intp, array, types.intp, types.intp), emit
+
+
+@piece
+def transpose(out: Any, out_stride: int, array: Any, stride: int, rows: int, columns: int) -> None:
+    """Between flat matrices with these row strides, in whole tiles."""
+    for i in range(0, rows, WIDTH):
+        for j in range(0, columns, WIDTH):
+            _transpose_tile(out, j * out_stride + i, out_stride, array, i * stride + j, stride)
+
+
 _LOG_2_HEAD = math.floor(math.log(2) * 2**32) / 2**32
 _LOG_2_TAIL = 1.9082149292705877e-10
-_TAYLOR = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
+_TAYLOR = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 
 
 @piece
 def exp(x: Lanes) -> Lanes:
     """eˣ for x < 709, to two roundings, and zero where it would be denormal."""
     n = _nearest(x * (1 / math.log(2)), 0.0)
-    rest, series = (x - n * _LOG_2_HEAD) - n * _LOG_2_TAIL, splat(0.0)
-    for coefficient in _TAYLOR:
-        series = series * rest + coefficient
-    return _scaled(series, n)
+    rest, even, odd = (x - n * _LOG_2_HEAD) - n * _LOG_2_TAIL, splat(0.0), splat(0.0)
+    for i in range(0, len(_TAYLOR), 2):  # two short chains run side by side
+        odd, even = odd * (rest * rest) + _TAYLOR[i], even * (rest * rest) + _TAYLOR[i + 1]
+    return _scaled(even + odd * rest, n)

@@ -8,10 +8,24 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy import inf, uint64
 from numpy import ndarray as Array
 
-from probabstract_numpy.lanes import WIDTH, exp, first_at_least, larger, largest, load, piece, splat, store, total
+from probabstract_numpy.lanes import (
+    WIDTH,
+    Lanes,
+    exp,
+    first_at_least,
+    lane,
+    larger,
+    largest,
+    load,
+    piece,
+    splat,
+    store,
+    total,
+)
 
 SCALED, LOGS, BEST = 0, 1, 2
 FAINTEST = 1e-30
@@ -79,6 +93,23 @@ def advance(ring: int, out: Array, at: int, message: Array, start: int, matrix: 
 
 
 @piece
+def _two_rows(ring: int, message: Lanes, matrix: Array, i: int) -> Lanes:
+    a, b, first, second = lane(message, i), lane(message, i + 1), load(matrix, i * WIDTH), load(matrix, (i + 1) * WIDTH)
+    return a * first + b * second if ring == SCALED else larger(a + first, b + second)
+
+
+@piece
+def advance_narrow(ring: int, message: Lanes, matrix: Array, count: int) -> Lanes:
+    """`advance` in `SCALED` or `BEST` for states that fit one register, which the message then never leaves."""
+    result = _two_rows(ring, message, matrix, np.intp(0))
+    for i in range(2, WIDTH, 2):
+        if i < count:
+            more = _two_rows(ring, message, matrix, i)
+            result = result + more if ring == SCALED else larger(result, more)
+    return result
+
+
+@piece
 def row_max(row: Array, at: int, width: int) -> float:
     peaks = load(row, at)
     for j in range(WIDTH, width, WIDTH):
@@ -116,8 +147,16 @@ def times(ring: int, out: Array, a: Array, b: Array, at: int, width: int) -> flo
 def weigh(ring: int, out: Array, message: Array, weights: Array, at: int, width: int) -> float:
     """out = message · weights, over a scale whose log is returned. That is -inf if no weight is left."""
     peak = times(ring, out, message, weights, at, width)
-    if peak > (FAINTEST if ring == SCALED else math.log(FAINTEST)):
-        return 0.0
+    return 0.0 if peak >= faintest(ring) else brighten(ring, out, at, peak, width)
+
+
+@piece
+def faintest(ring: int) -> float:
+    return FAINTEST if ring == SCALED else math.log(FAINTEST)
+
+
+@piece
+def brighten(ring: int, out: Array, at: int, peak: float, width: int) -> float:
     log_scale = math.log(peak) if ring == SCALED else peak
     if log_scale > -inf:
         rescale(ring, out, at, log_scale, width)

@@ -39,8 +39,7 @@ def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
         arrays = [peek(x) for x in tensors]
         if any(array is None for array in arrays) or is_tracked(*tensors):
             return NotImplemented
-        with np.errstate(all="ignore"):
-            result = loop(*arrays, empty=_aligned_empty, **options)
+        result = loop(*arrays, empty=_aligned_empty, **options)
         return tf.nest.map_structure(lambda array: _adopted(array, tensors[0]), result)
 
     return call

@@ -33,3 +33,8 @@ class Paths:
 
     def best(self) -> np.ndarray:
         return self.paths[np.argmax(self.scores >= self.scores.max() - 1e-10)]
+
+    def moves(self) -> np.ndarray:
+        """How often each state is expected to follow each."""
+        visits = np.eye(self.count)[self.paths]
+        return np.einsum("p,pti,ptj->ij", self.probs(), visits[:, :-1], visits[:, 1:])

@@ -166,6 +166,14 @@ def hmm_smooth(
     return total, _batch_first(first, 1), _batch_first(moves, 3), ops.matrix_transpose(_batch_first(marginals, 2))
 
 
+@ops.routine(fused=True)
+def hmm_marginals(initial: Array, transition: Array, emission: Array, **options: Any) -> Array:
+    """P(state at t | all steps), of shape (..., T, K). It is NaN for an impossible sequence."""
+    arrays = initial, transition, emission, whole_lengths(emission)
+    total, _, _, marginals = hmm_smooth.portable(*arrays, **options, slopes=(False, False, False))
+    return ops.where((total > -ops.inf)[..., None, None], ops.matrix_transpose(marginals), ops.nan)
+
+
 def _moves(ring: Semiring, before: Array, after: Array, transitions: Array, limit: float | None) -> Array:
     """Σₜ before[t, i] transitions[i, j] after[t, j], without the transitions if there is a `limit` for slopes."""
 

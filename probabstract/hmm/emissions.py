@@ -4,22 +4,30 @@ import math
 from typing import Any
 
 from probabstract import ops
-from probabstract.families.discrete.categorical import Categorical
+from probabstract.families.continuous.normal import Normal
+from probabstract.families.discrete import Bernoulli, Categorical, Poisson
+from probabstract.families.discrete.odds import Odds
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array
 from probabstract.parameters import Parameterized, placed
 from probabstract.random import Key
 
+LARGE = 20_000
+FURTHEST = 200
+"""With every mean within this many deviations of one centre, expanding the square costs under 1e-11."""
+
 
 def are_logs(emission: Distribution) -> bool:
     """Whether `weights` gives logarithms. A table of probabilities stays one, to keep the slopes at its zeros."""
-    return type(emission) is not Categorical or emission.probs is None
+    return type(emission) not in (Bernoulli, Categorical) or emission.parameters["probs"] is None
 
 
 @placed(constants=["varies"])
 def weights(emission: Distribution, x: Array, missing: Array, varies: bool) -> Array:
     """The likelihood of each step under each state, (..., K, T), and 1 at missing steps; as logs if `are_logs`."""
     rank = len(emission._value_shape())
+    if type(emission) is Normal and not varies and (scores := _as_one_product(emission, x, missing)) is not None:
+        return scores
     # With time last, every array operation runs along a long axis, however few the states are.
     time_last = not varies and is_built_in(emission)
     if not varies:
@@ -29,14 +37,54 @@ def weights(emission: Distribution, x: Array, missing: Array, varies: bool) -> A
     if missing is not None:
         missing = ops.expand_dims(missing, axis)
         x = ops.where(ops.expand_dims(missing, tuple(range(-rank, 0))), emission.support.inner_point(x), x)
-    scores = emission.log_prob(x) if are_logs(emission) else _looked_up(emission, x)
+    scores = _log_prob(emission, x) if are_logs(emission) else _looked_up(emission, x)
     if missing is not None:
         scores = ops.where(missing, 0.0 if are_logs(emission) else 1.0, scores)
     return scores if time_last else ops.matrix_transpose(scores)
 
 
+def _as_one_product(normal: Normal, x: Array, missing: Array) -> Array:
+    """A Gaussian's log density as coefficients times powers of x, or None unless that can be seen to keep its digits.
+
+    Uncompiled code then fills one large array in place of five, and so does its gradient.
+    """
+    loc, scale, seen = ops.peek(normal.loc), ops.peek(normal.scale), ops.peek(x)
+    if loc is None or scale is None or seen is None or seen.dtype.name != "float64" or len(normal.batch_shape) > 1:
+        return None
+    if seen.size * max(loc.size, scale.size) < LARGE:
+        return None
+    if missing is not None:
+        x = ops.where(missing, 0, x)
+        seen = ops.peek(x)
+    centre = float(loc.max() + loc.min()) / 2
+    if seen is None or not (abs(loc - centre) < FURTHEST * scale).all():
+        return None
+    if not (1e-50 < scale.min() <= scale.max() < 1e50 and -1e50 < seen.min() <= seen.max() < 1e50):
+        return None
+    x, offset, precision = x - centre, normal.loc - centre, normal.scale**-2
+    columns = ops.broadcast_arrays(normal.log_prob(centre), offset * precision, -0.5 * precision)
+    powers = ops.stack([ops.ones_like(x), x, x * x], -2)
+    return ops.matmul(
+        ops.stack(columns, -1), powers if missing is None else ops.where(missing[..., None, :], 0, powers)
+    )
+
+
+def _log_prob(emission: Distribution, x: Array) -> Array:
+    is_plain = isinstance(emission, (Odds, Poisson)) and emission.parameters.get("logits") is None
+    if not (is_plain and emission._is_built_in() and emission.support.is_discrete):
+        return emission.log_prob(x)
+    # A rate or chance of zero has an infinite slope at other counts, which a weight of zero would turn into NaN.
+    is_certain = emission.variance() == 0
+    if ops.surely(~is_certain):
+        return emission.log_prob(x)
+    count = ops.stop_gradient(emission.mean())
+    return ops.where(is_certain & ops.not_equal(x, count), -ops.inf, emission.log_prob(ops.where(is_certain, count, x)))
+
+
 def _looked_up(emission: Any, x: Array) -> Array:
     table, support, seen = emission.probs_parameter(), emission.support, ops.peek(x)
+    if type(emission) is Bernoulli:
+        table = ops.stack([1 - table, table], -1)
     if seen is not None and support.holds(seen):
         return ops.pick_last(table, ops.astype(x, int))
     inside = support.contains(x)

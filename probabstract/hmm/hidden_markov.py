@@ -260,13 +260,7 @@ class HiddenMarkovModel(Distribution):
 
     @placed()
     def _smoothed(self, x: Array, mask: Array, lengths: Array) -> Array:
-        *arrays, ends = self._trellis(x, mask, lengths)
-        # With lengths of zero no transitions are counted, which is a third of the work.
-        total, _, _, marginals = chain.hmm_smooth(
-            *arrays, ops.zeros_like(ends), **self._options(), slopes=(False, False, False)
-        )
-        marginals, is_possible = ops.matrix_transpose(marginals), total > -ops.inf
-        return marginals if ops.surely(is_possible) else ops.where(is_possible[..., None, None], marginals, ops.nan)
+        return chain.hmm_marginals(*self._trellis(x, mask, lengths)[:3], **self._options())
 
     @placed()
     def _decoded(self, x: Array, mask: Array, lengths: Array) -> Array:
