@@ -58,20 +58,26 @@ def value_and_grad(function: Callable[[Arrays], Arrays], arguments: Arrays) -> t
     return outputs, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
 
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """XLA, called through concrete functions, which skips `tf.function`'s dispatch and its warnings about retracing."""
+def _tracer(function: Callable[..., Any]) -> Callable[[Arrays], Any]:
+    """From arguments to the concrete XLA function for their shapes and dtypes."""
 
     @lru_cache(maxsize=64)
     def concrete(*layouts: tuple[Any, Any]) -> Any:
         traceable = tf.function(lambda *arguments: function(*arguments), jit_compile=True, autograph=False)
         return traceable.get_concrete_function(*[tf.TensorSpec(shape, dtype) for shape, dtype in layouts])
 
-    return lambda *arguments: concrete(*[(tuple(x.shape), x.dtype) for x in arguments])(*arguments)
+    return lambda arguments: concrete(*[(tuple(x.shape), x.dtype) for x in arguments])
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """XLA, called through concrete functions, which skips `tf.function`'s dispatch and its warnings about retracing."""
+    traced = _tracer(function)
+    return lambda *arguments: traced(arguments)(*arguments)
 
 
 def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     """`jit`, with a gradient that recomputes the function, since a loop's history cannot leave an XLA computation."""
-    compiled = jit(function)
+    traced = _tracer(function)
 
     @cache
     def pullback(wanted: tuple[bool, ...]) -> Callable[..., Arrays]:
@@ -87,7 +93,8 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
         return fuse(gradients)
 
     def call(*arguments: Array) -> Any:
-        wanted = _wanted(arguments)
+        # Traced before recording stops, which would blind any tape inside the function.
+        wanted, compiled = _wanted(arguments), traced(arguments)
         if not any(wanted):
             return compiled(*arguments)
         with record.stop_recording():
