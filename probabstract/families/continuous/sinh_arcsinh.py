@@ -10,6 +10,11 @@ from probabstract.parameters import InvalidParameterError, constraints, paramete
 from probabstract.random import Key
 
 
+def _sinh(angle: Array) -> Array:
+    side = ops.where(angle < 0, -1.0, 1.0)
+    return side * overflowing(ops.sinh, side * angle)
+
+
 class _Given(Standard):
     """A user's distribution, in the place of a standard form."""
 
@@ -64,7 +69,7 @@ class SinhArcsinh(Warped):
         return self.loc + self._width() * ops.sinh(self._angle(z))
 
     def _z(self, x: Array) -> Array:
-        return ops.sinh(ops.asinh((x - self.loc) / self._width()) / self.tailweight - self.skewness)
+        return _sinh(ops.asinh((x - self.loc) / self._width()) / self.tailweight - self.skewness)
 
     def _log_stretch(self, z: Array) -> Array:
         return ops.log(self._width() * self.tailweight) + log_cosh(self._angle(z)) - 0.5 * log1p_square(z)
@@ -73,4 +78,4 @@ class SinhArcsinh(Warped):
         y = (x - self.loc) / self._width()
         angle = ops.asinh(y) / self.tailweight - self.skewness  # finite even where z overflows
         log_slope = log_cosh(angle) - 0.5 * log1p_square(y) - ops.log(self._width() * self.tailweight)
-        return self._standard.log_kernel(ops.sinh(angle)) + log_slope - self._standard.log_normalizer
+        return self._standard.log_kernel(_sinh(angle)) + log_slope - self._standard.log_normalizer

@@ -38,7 +38,8 @@ def landmarks(distribution: "Distribution", low: Array, high: Array) -> Array:
     parts = [one for one in with_parts(distribution) if hasattr(one, "_has_several_modes")]
     if not any(one._has_several_modes or not one._is_built_in() for one in parts):
         return None
-    if not all(one._has_tails() or one._is_built_in() for one in parts) or not distribution._has_tails():
+    has_tails = distribution._has_tails() or distribution._defines("_log_tails")
+    if not has_tails or not all(one._has_tails() or one._is_built_in() for one in parts):
         return None
     quantiles = distribution.quantile(leading(_LEVELS, low))
     return ops.clip(ops.where(ops.isfinite(quantiles), quantiles, 0), low, high)

@@ -41,25 +41,18 @@ class _Windowed(Distribution):
     def _support(self) -> Constraint:
         return constraints.Interval(*limits(self.low, self.high))
 
-    def _log_total(self, window: Window) -> Array:
-        log_total = window.log_total()
-        is_empty = log_total == -math.inf
-        if ops.surely(ops.any(is_empty)):
-            raise InvalidParameterError(f"{self!r} has no mass between low and high")
-        return ops.where(is_empty, math.nan, log_total)
-
     def _sample(self, key: Key, shape: Shape) -> Array:
         return self._window().draw(self, random.uniform(key, shape))
 
     def _log_prob(self, x: Array) -> Array:
         window = self._window()
-        return window.log_density(x) - self._log_total(window)
+        return window.log_density(x) - window.log_total()
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         window = self._window()
         x = ops.broadcast_to(x, ops.broadcast_shapes(ops.shape(x), self.batch_shape))
         starts, stops = ops.broadcast_arrays(window.start, x), ops.broadcast_arrays(x, window.high)
-        shares = window.log_between(ops.stack(starts), ops.stack(stops)) - self._log_total(window)
+        shares = window.log_between(ops.stack(starts), ops.stack(stops)) - window.log_total()
         return log_chance(shares[0], ops.exp(shares[1])), log_chance(shares[1], ops.exp(shares[0]))
 
     def _quantile(self, p: Array) -> Array:
@@ -127,8 +120,21 @@ class Truncated(_Windowed):
 
     def _window(self) -> Window:
         base, support = self.distribution, self._support()
+        self._is_empty()  # so that no search is started in vain
         if type(base) is Normal:
             return NormalWindow(base.loc, base._nan_if_invalid(base.scale), support.low, support.high)
         if type(base) is Cauchy:
             return CauchyWindow(base.loc, base._nan_if_invalid(base.scale), support.low, support.high)
         return GeneralWindow(base, support.low, support.high)
+
+    def _is_empty(self) -> Array:
+        support = self._support()
+        is_empty = support.low > support.high if support.is_discrete else support.low >= support.high
+        if ops.surely(ops.any(is_empty)):
+            raise InvalidParameterError("Truncated: the distribution has no mass between low and high")
+        return is_empty
+
+    def _nan_if_invalid(self, result: Array, event_ndims: int = 0) -> Array:
+        is_empty = self._is_empty()
+        result = result if ops.surely(~is_empty) else result * ops.where(is_empty, math.nan, 1.0)
+        return super()._nan_if_invalid(result, event_ndims)

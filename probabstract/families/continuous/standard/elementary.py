@@ -39,7 +39,7 @@ def log1p_square(x: Array) -> Array:
 
 
 def overflowing(growth: Callable[[Array], Array], x: Array, factor: Array = None) -> Array:
-    """factor·growth(x), for exp or expm1. Where that overflows its slopes are 0, so that exp(−it) has no NaN ones."""
+    """factor·growth(x), for a growth like eˣ. Where it overflows its slopes are 0, so that exp(−it) has no NaN ones."""
     overflows = x > by_precision(x, 88.7, 709.7)
     fits = ops.surely(~overflows)
     value = growth(x if fits else ops.where(overflows, 0, x))
