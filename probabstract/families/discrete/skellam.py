@@ -64,9 +64,9 @@ def _is_lower(k: Array, rate1: Array, rate2: Array) -> Array:
 def _summed_tail(k: Array, rate1: Array, rate2: Array) -> Array:
     # Summed over the count with the smaller rate, the other's tail is smooth from one term to the next.
     swaps = rate1 < rate2
+    is_lower = _is_lower(k, rate1, rate2) != swaps
     k, rate1, rate2 = ops.where(swaps, -1 - k, k), ops.maximum(rate1, rate2), ops.minimum(rate1, rate2)
     j, stride = _second_counts(k, rate1, rate2)
-    is_lower = _is_lower(k, rate1, rate2)
     tails = ops.branch(is_lower, special.log_gammaincc, special.log_gammainc, j + k + 1, rate1)
     return ops.logsumexp(tails + special.log_poisson_term(j, rate2), 0) + ops.log(stride)
 

@@ -121,6 +121,11 @@ def test_a_discrete_base_keeps_both_its_bounds(sweep):
         np.testing.assert_allclose(found[:3], [oracle.mean(), oracle.var(), oracle.entropy()], **close)
 
 
+def test_skellams_tails_are_right_half_a_step_from_its_mean():
+    rate1, rate2, k = np.array([1.0, 3.5]), np.array([3.5, 1.0]), np.array([-3, 2])
+    np.testing.assert_allclose(pd.Skellam(rate1, rate2).cdf(k), stats.skellam(rate1, rate2).cdf(k), 1e-12)
+
+
 def test_a_narrow_window_is_right_across_a_kink_and_on_whole_numbers(sweep):
     widths = np.array([1e-12, 1e-8, 1e-4, 1e-2, 0.1], sweep.dtype).astype(float)
     mass = -(np.expm1(-widths) + np.expm1(-2 * widths)) / 2
