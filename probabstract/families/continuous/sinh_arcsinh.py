@@ -3,7 +3,7 @@ import math
 from probabstract import ops
 from probabstract.families.continuous.normal import StandardNormal
 from probabstract.families.continuous.standard import Standard, Warped
-from probabstract.families.continuous.standard.elementary import log1p_square, log_cosh
+from probabstract.families.continuous.standard.elementary import log1p_square, log_cosh, overflowing
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, parameter, part

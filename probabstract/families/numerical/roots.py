@@ -24,9 +24,9 @@ class _Bracket(NamedTuple):
     is_done: Array
 
 
-def quantile(distribution: "Distribution", p: Array) -> Array:
-    """The smallest x with cdf(x) ≥ p, for 0 < p < 1."""
-    root, slope = _bracketed_root(distribution, p)
+def quantile(distribution: "Distribution", p: Array, guess: Array = math.nan) -> Array:
+    """The smallest x with cdf(x) ≥ p, for 0 < p < 1. A continuous search starts from a `guess` inside the support."""
+    root, slope = _bracketed_root(distribution, p, ops.asarray(guess))
     support = scalar_support(distribution)
     if support.is_discrete:
         return root
@@ -49,7 +49,7 @@ def _log_tail(distribution: "Distribution", x: Array, is_upper: Array) -> Array:
 
 
 @search
-def _bracketed_root(distribution: "Distribution", p: Array) -> tuple[Array, Array]:
+def _bracketed_root(distribution: "Distribution", p: Array, guess: Array) -> tuple[Array, Array]:
     """The quantile, and the size of the slope of the smaller tail's logarithm there.
 
     Newton's steps are taken while they stay in the bracket and shrink fast. Otherwise the bracket is split.
@@ -99,7 +99,7 @@ def _bracketed_root(distribution: "Distribution", p: Array) -> tuple[Array, Arra
         below = low - 1
         start = ops.where(below < high - 1, _split(below, high, whole), high)
     else:
-        below, start = low, _split(low, high, whole)
+        below, start = low, ops.where((low < guess) & (guess < high), guess, _split(low, high, whole))
     state = _Bracket(below, high, start, ops.full_like(p, ops.inf), ops.zeros_like(p), ops.isnan(p))
     found = repeat_until(lambda state: state.is_done, narrow, state, MOST_STEPS)
     if has_slope or whole:

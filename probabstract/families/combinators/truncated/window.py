@@ -6,6 +6,7 @@ from probabstract import ops
 from probabstract.families import numerical
 from probabstract.families.combinators.truncated.masses import just_below, log_mass
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical.searches import search
 from probabstract.ops import Array
 from probabstract.special.series import by_precision
 
@@ -29,7 +30,7 @@ class Window:
         return self.log_between(self.start, self.high)
 
     def quantile(self, whole: Distribution, p: Array) -> Array:
-        return numerical.quantile(whole, p)
+        raise NotImplementedError
 
     def draw(self, whole: Distribution, uniform: Array) -> Array:
         """The quantile, which here need be right only on the scale of the distribution's spread."""
@@ -52,6 +53,19 @@ class Window:
         return ops.where(x < self.low, self.low, ops.where(x > self.high, self.high, x))
 
 
+@search
+def _by_constant_hazard(base: Distribution, low: Array, high: Array, p: Array) -> Array:
+    """A guess at the quantile of a window that leaves out much of one tail, and otherwise NaN."""
+    log_above_low, log_below_high = base.log_survival_function(low), base.log_cdf(high)
+    is_upper = log_above_low < log_below_high
+    log_tail, dense = ops.minimum(log_above_low, log_below_high), ops.where(is_upper, low, high)
+    share = ops.minimum(ops.exp(log_mass(base, low, high) - log_tail), 1)
+    # Where the window ends before the tail does, the hazard is the one that makes level 1 land on that end.
+    length = ops.where(share < 0.999, (high - low) / -ops.log1p(-share), ops.exp(log_tail - base.log_prob(dense)))
+    step = ops.where(is_upper, -ops.log1p(-p * share), ops.log1p((p - 1) * share)) * length
+    return ops.where(log_tail < -0.3, dense + step, math.nan)
+
+
 class GeneralWindow(Window):
     """Through the public methods of any distribution."""
 
@@ -64,6 +78,11 @@ class GeneralWindow(Window):
 
     def log_between(self, start: Array, stop: Array) -> Array:
         return log_mass(self.base, start, stop)
+
+    def quantile(self, whole: Distribution, p: Array) -> Array:
+        if whole.support.is_discrete:
+            return numerical.quantile(whole, p)
+        return numerical.quantile(whole, p, _by_constant_hazard(self.base, self.low, self.high, p))
 
     def draw(self, whole: Distribution, uniform: Array) -> Array:
         """By the base's own quantile function, wherever its levels are fine enough to resolve the window."""
