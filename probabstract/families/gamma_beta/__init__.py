@@ -11,3 +11,4 @@ from probabstract.families.gamma_beta.noncentral_chi2 import NoncentralChi2
 from probabstract.families.gamma_beta.normal_inverse_gaussian import NormalInverseGaussian
 from probabstract.families.gamma_beta.sigmoid_beta import SigmoidBeta
 from probabstract.families.gamma_beta.student_t import HalfStudentT, StudentT
+from probabstract.families.gamma_beta.von_mises import VonMises

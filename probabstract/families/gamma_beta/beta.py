@@ -2,9 +2,11 @@ from collections.abc import Iterable
 
 from probabstract import ops, special
 from probabstract.families.gamma_beta.of_beta import OfBeta, Split, is_saddle, logit_entropy
+from probabstract.families.gamma_beta.of_gamma import is_surely_between
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
+from probabstract.special.gamma_ratios import is_moderate
 
 
 def _saddle_log_density(k: Array, m: Array, p: Array, q: Array) -> Array:
@@ -57,6 +59,8 @@ class Beta(_OnInterval):
             return _saddle_log_density(a - 1, b - 1, x, 1 - x)
 
         a, b = self._shapes()
+        if is_moderate(a, b) and is_surely_between(x, 0, 1):
+            return (a - 1) * ops.log(x) + (b - 1) * ops.log1p(-x) - special.lbeta(a, b)
         return ops.branch(is_saddle(a, b), saddle, plain, a, b, x)
 
     def _mode(self) -> Array:

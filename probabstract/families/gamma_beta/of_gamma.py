@@ -9,11 +9,18 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+from probabstract.special.gamma_ratios import is_moderate
 
 
 def is_negligible(z: Array) -> Array:
     """Whether e⁻ᶻ is 1 to the last digit of any result. Formulas then use log z, which does not underflow."""
     return z < ops.finfo(z).eps ** 2
+
+
+def is_surely_between(x: Array, low: float, high: float) -> bool:
+    """Whether all of `x` can be seen to lie strictly between the bounds. It makes no array, so short cuts are cheap."""
+    seen = ops.peek(x)
+    return seen is not None and constraints.Interval(low, high, "()").holds(seen)
 
 
 def log_gamma_tail(a: Array, z: Array, log_z: Array, *, upper: bool) -> Array:
@@ -140,8 +147,10 @@ class PowerOfGamma(OfGamma):
         def plain(a: Array, log_rate: Array, z: Array, x: Array) -> Array:
             return special.xlogy(power * a - 1, x) - z + (a * log_rate + log_power - special.lgamma(a))
 
-        a, z = self._a(), self._z(x)
-        return ops.branch(_is_saddle(a, z), saddle, plain, a, self._log_rate(), z, x)
+        a, z, log_rate = self._a(), self._z(x), self._log_rate()
+        if is_moderate(a) and is_surely_between(z, ops.finfo(z).eps ** 2, math.inf):
+            return (a - 1 / power) * ops.log(z) - z + (log_rate / power + log_power - special.lgamma(a))
+        return ops.branch(_is_saddle(a, z), saddle, plain, a, log_rate, z, x)
 
     def _mode(self) -> Array:
         peak = self._a() - 1 / self._power

@@ -5,7 +5,7 @@ from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.families.continuous.standard.form import LOG_2
 from probabstract.families.gamma_beta.bell import Bell, ScoredDraws
 from probabstract.families.gamma_beta.of_beta import Split, from_odds, log_beta_cdf
-from probabstract.families.gamma_beta.of_gamma import log_root_ratio, quotient_or_inf
+from probabstract.families.gamma_beta.of_gamma import is_surely_between, log_root_ratio, quotient_or_inf
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
@@ -33,7 +33,7 @@ class StandardStudentT(Bell):
 
     def log_kernel(self, z: Array) -> Array:
         root, limit = z / ops.sqrt(self.df), _largest_root(z)
-        if ops.surely(root < limit) and ops.surely(root > -limit):
+        if is_surely_between(root, -limit, limit):
             return -(self.df + 1) / 2 * ops.log1p(root * root)
         is_far = ops.abs(root) > limit
         near = ops.where(is_far, 0, z) / ops.sqrt(self.df)
