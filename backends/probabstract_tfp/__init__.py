@@ -28,3 +28,17 @@ def probabstract_fast_paths(backend: str) -> Mapping[str, Callable[..., Any]] | 
 @hookimpl
 def probabstract_conformance_rig(backend: str) -> Rig | None:
     return resolve_name("probabstract_tfp.rig:RIG") if backend == "tfp" else None
+
+
+@hookimpl
+def probabstract_to_native(backend: str, distribution: Any) -> Any:
+    return resolve_name("probabstract_tfp.native:to_native")(distribution) if backend == "tfp" else None
+
+
+@hookimpl
+def probabstract_from_native(native: Any) -> Any:
+    is_ours = any(
+        cls.__name__ == "Distribution" and cls.__module__.split(".")[0] == "tensorflow_probability"
+        for cls in type(native).__mro__
+    )
+    return resolve_name("probabstract_tfp.native:from_native")(native) if is_ours else None

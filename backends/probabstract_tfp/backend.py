@@ -65,6 +65,7 @@ class TensorFlowBackend(Backend):
     fuse = staticmethod(autodiff.fuse)
     stop_gradient = staticmethod(tf.stop_gradient)
     unstack = staticmethod(tf.unstack)
+    variable = staticmethod(tf.Variable)
     devices = staticmethod(_devices)
 
     def __init__(self) -> None:

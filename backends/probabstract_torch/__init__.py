@@ -28,3 +28,16 @@ def probabstract_fast_paths(backend: str) -> Mapping[str, Callable[..., Any]] | 
 @hookimpl
 def probabstract_conformance_rig(backend: str) -> Rig | None:
     return resolve_name("probabstract_torch.rig:RIG") if backend == "torch" else None
+
+
+@hookimpl
+def probabstract_to_native(backend: str, distribution: Any) -> Any:
+    return resolve_name("probabstract_torch.native:to_native")(distribution) if backend == "torch" else None
+
+
+@hookimpl
+def probabstract_from_native(native: Any) -> Any:
+    is_ours = any(
+        cls.__name__ == "Distribution" and cls.__module__.split(".")[0] == "torch" for cls in type(native).__mro__
+    )
+    return resolve_name("probabstract_torch.native:from_native")(native) if is_ours else None

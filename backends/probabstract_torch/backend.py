@@ -143,6 +143,9 @@ class TorchBackend(Backend):
         # Without values there is no telling when to stop, and one step shows every shape and device.
         return step(state) if proceed(state).is_meta else super().while_loop(proceed, step, state)
 
+    def variable(self, x: Array) -> Any:
+        return torch.nn.Parameter(x.clone())
+
     def stop_gradient(self, x: Array) -> Array:
         return x.detach()
 

@@ -15,6 +15,7 @@ from probabstract.bijectors.cdfs import (
     WeibullCDF,
 )
 from probabstract.bijectors.chain import Chain
+from probabstract.bijectors.conditioners import Conditioner
 from probabstract.bijectors.defaults import for_constraint, register_constraint
 from probabstract.bijectors.exponential import Exp, Expm1, Log, Log1p, PowerTransform
 from probabstract.bijectors.flows import MaskedAutoregressiveFlow, RealNVP

@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from probabstract.plugin import Array
-from probabstract.runtime.arrays import NUMBERS, dtype_of, holds_native
+from probabstract.runtime.arrays import NUMBERS, Deferred, dtype_of, holds_native
 from probabstract.runtime.dtypes import is_float
 from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.settings import thread
 
 
 def assembled(value: Array) -> Array:
-    """A list with tensors in it, stacked into one tensor. Anything else is returned as it is."""
+    """A list with tensors in it, stacked into one tensor, or a deferred array's value. Anything else as it is."""
+    if isinstance(value, Deferred):
+        return value.value()
     if not isinstance(value, (list, tuple)) or not holds_native(value):
         return value
     place, rows = promoted(value)

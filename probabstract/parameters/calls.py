@@ -10,7 +10,7 @@ from probabstract.ops.transforms import Compiled, partition
 from probabstract.parameters.table import Parameterized
 from probabstract.parameters.validation import check_values
 from probabstract.runtime import trees
-from probabstract.runtime.arrays import dtype_of, is_native
+from probabstract.runtime.arrays import Deferred, dtype_of, is_native
 from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.settings import thread
 from probabstract.runtime.trees import Node, Structure
@@ -71,6 +71,8 @@ def _are_placed(values: Sequence[Any], place: Placement | None) -> bool:
 def _converted(place: Placement, value: Any) -> Any:
     if value is None or place.holds(value):
         return value
+    if isinstance(value, Deferred):
+        return place.floats(value.value())
     if isinstance(value, Parameterized):
         return value._placed(place)
     if isinstance(value, Node):

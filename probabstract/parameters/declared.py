@@ -7,7 +7,7 @@ from typing import Any, ClassVar, dataclass_transform
 from probabstract import ops
 from probabstract.parameters.fields import REQUIRED, Field, option, parameter, part
 from probabstract.plugin.discovery import suggest
-from probabstract.runtime.arrays import holds_native, is_native, on_host
+from probabstract.runtime.arrays import Deferred, holds_native, is_native, on_host
 from probabstract.runtime.trees import Node
 
 BOOKKEEPING: dict[str, Any] = {
@@ -94,6 +94,8 @@ class Declared(Node):
         """Neutral data stays neutral, and a native tensor or variable is kept itself so that its updates are seen."""
         if isinstance(value, (int, float)):
             return float(value) if field.conversion == "floats" or isinstance(value, float) else on_host(value)
+        if isinstance(value, Deferred):
+            return value
         if holds_native(value):
             return value if is_native(value) else ops.asarray(value)
         try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from probabstract import ops
 from probabstract.ops import Array, Shape
+from probabstract.ops.dispatch import assembled
 from probabstract.runtime.arrays import is_native, on_host, to_numpy
 from probabstract.runtime.dtypes import WORKING_FLOATS
 from probabstract.runtime.placement import decide, host
@@ -43,7 +44,7 @@ def members(owner: Owner, batch: Shape, positions: Array, inner: int) -> Owner:
         if value is None or field.kind == "option" or not field.batched:
             continue
         if field.kind == "parameter":
-            values[name] = _take(value, batch, positions, inner + field.rank(owner))
+            values[name] = _take(assembled(value), batch, positions, inner + field.rank(owner))
         else:
             parts = zip(value if isinstance(value, tuple) else (value,), owner._part_ranks(name), strict=True)
             taken = tuple([one._members(batch, positions, inner + rank) for one, rank in parts])

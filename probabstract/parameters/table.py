@@ -12,7 +12,7 @@ from probabstract.parameters.validation import InvalidParameterError, check_shap
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.plugin.discovery import imported_backends
 from probabstract.runtime import moving, trees
-from probabstract.runtime.arrays import is_array, is_native, shape_of
+from probabstract.runtime.arrays import Deferred, is_array, is_native, shape_of
 from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.trees import Static
 
@@ -28,6 +28,9 @@ class Parameterized(Declared):
 
     validate_args: bool = option(default=False, kw_only=True)
     name: str | None = option(default=None, kw_only=True)
+
+    _transient = ("_conversion",)
+    """Plain attributes that are not saved."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         imported_backends()  # so that every framework in the program can take this object as a tree
@@ -115,6 +118,7 @@ class Parameterized(Declared):
         unseen = check_values(self)
 
         def convert(value: Array, field: Field) -> Array:
+            value = value.value() if isinstance(value, Deferred) else value
             if field.conversion == "none":
                 return value
             return place.floats(value) if field.conversion == "floats" else place.convert(value)
@@ -190,6 +194,7 @@ class Parameterized(Declared):
 
     def _moved(self, place: Placement) -> Self:
         def move(value: Array, field: Field) -> Array:
+            value = value.value() if isinstance(value, Deferred) else value
             if field.conversion == "none":
                 return self._moved_as_given(value, place)
             moved = moving.move(value, place)

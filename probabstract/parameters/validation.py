@@ -7,6 +7,7 @@ import numpy as np
 
 from probabstract import ops
 from probabstract.ops import Array, Shape
+from probabstract.ops.dispatch import assembled
 from probabstract.parameters.constraints import Constraint
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.runtime.placement import host
@@ -53,7 +54,7 @@ def check_values(owner: "Parameterized") -> list[str]:
         value = owner.__dict__[name]
         if field.constraint is None or value is None:
             continue
-        seen[name] = value if isinstance(value, float) and not is_interpreted() else ops.peek(value)
+        seen[name] = value if isinstance(value, float) and not is_interpreted() else ops.peek(assembled(value))
         if seen[name] is None:
             unseen.append(name)
         elif not field.constraint.holds(seen[name]):

@@ -167,6 +167,10 @@ class Backend:
     def register_node(self, cls: type) -> None:
         """Let instances of a class with `tree_flatten` and `tree_unflatten` cross the framework's transformations."""
 
+    def variable(self, x: Array) -> Any:
+        """The framework's trainable holder of `x`, if it has such a thing."""
+        return x
+
     def key_words(self, key: Array) -> Array:
         """A random key of the framework's, or an integer array, as int32 words."""
         return self.asarray(key, "int32", self.device_of(key))

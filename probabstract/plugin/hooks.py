@@ -58,3 +58,13 @@ def probabstract_fast_paths(backend: str) -> Mapping[str, Callable[..., Any]] | 
 @hookspec(firstresult=True)
 def probabstract_conformance_rig(backend: str) -> Rig | None:
     """The test rig for `backend`."""
+
+
+@hookspec(firstresult=True)
+def probabstract_to_native(backend: str, distribution: Any) -> Any:
+    """One of our distributions, with its parameters on `backend`, as an object of that backend's own library."""
+
+
+@hookspec(firstresult=True)
+def probabstract_from_native(native: Any) -> Any:
+    """One of our distributions for an object of the plugin's own library, and None for any other object."""

@@ -12,6 +12,17 @@ NUMBERS = {float: "float64", int: "int64", bool: "bool"}
 _HOST_DTYPES = {np.dtype(name): name for name in ("float32", "float64", "int32", "int64", "bool")}
 
 
+class Deferred:
+    """Stands for an array that is computed anew each time it is used."""
+
+    @property
+    def shape(self) -> Shape:
+        raise NotImplementedError
+
+    def value(self) -> Array:
+        raise NotImplementedError
+
+
 def is_native(value: Any) -> bool:
     return owner_of(type(value)) is not None
 
@@ -58,7 +69,7 @@ def shape_of(value: Array) -> Shape:
     if type(value) in NUMBERS:
         return ()
     owner = owner_of(type(value))
-    return owner.shape(value) if owner else tuple(np.asarray(value).shape)
+    return owner.shape(value) if owner else tuple((value if isinstance(value, Deferred) else np.asarray(value)).shape)
 
 
 def dtype_of(value: Array) -> str:
@@ -75,6 +86,7 @@ def dtype_of(value: Array) -> str:
 
 def to_numpy(value: Array) -> np.ndarray:
     """A NumPy array of the same values, off any device and without gradients."""
+    value = value.value() if isinstance(value, Deferred) else value
     owner = owner_of(type(value))
     return owner.to_numpy(value) if owner else on_host(value)
 

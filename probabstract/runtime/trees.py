@@ -35,8 +35,12 @@ class Node:
         return deciding_values(self.tree_flatten()[0])
 
 
+def node_classes() -> list[type]:
+    return list(_node_classes)
+
+
 def _register_nodes(backend: Backend) -> None:
-    for cls in list(_node_classes):
+    for cls in node_classes():
         backend.register_node(cls)
 
 

@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+import pytest
+from autograd import jacobian
+from scipy import stats
+
+import probabstract as pa
+from probabstract import bijectors, distributions
+from probabstract.bijectors import Conditioner
+from probabstract.runtime import trees
+
+
+def flows(bins):
+    role = "bijector_fn" if bins else "shift_and_log_scale_fn"
+    coupling = bijectors.RealNVP(1, **{role: Conditioner.coupling(1, 2, (8,), bins=bins)})
+    return [coupling, bijectors.MaskedAutoregressiveFlow(**{role: Conditioner.autoregressive(3, (8, 8), bins=bins)})]
+
+
+@pytest.mark.parametrize("flow", [*flows(None), *flows(4)])
+def test_a_flow_starts_as_the_identity_and_stays_triangular(flow):
+    generator, x = np.random.default_rng(0), np.array([0.3, -1.0, 2.0])
+    np.testing.assert_allclose(flow.forward(x), x)
+    flow = trees.map_leaves(lambda leaf: leaf if leaf.dtype == bool else generator.normal(0, 0.5, leaf.shape), flow)
+    (y, log_det), slopes = flow.forward_and_log_det(x), jacobian(flow.forward)(x)
+    np.testing.assert_allclose(flow.inverse(y), x)
+    assert not np.triu(slopes, 1).any() and slopes[2, 0] and log_det == pytest.approx(np.linalg.slogdet(slopes)[1])
+
+
+def test_a_flow_beats_a_gaussian_on_held_out_eruptions(shared):
+    rows = pd.read_csv(shared / "data" / "faithful.csv").to_numpy()
+    train, test = ((part - rows[::2].mean(0)) / rows[::2].std(0) for part in (rows[::2], rows[1::2]))
+    flow = bijectors.MaskedAutoregressiveFlow(bijector_fn=Conditioner.autoregressive(2, (2,), bins=4, bound=3.0))
+    start = flow(distributions.MultivariateNormalDiag([0.0, 0.0], [1.0, 1.0]))
+    fitted = pa.infer.fit(start, train, max_iterations=25).distribution
+    gaussian = stats.multivariate_normal(train.mean(0), np.cov(train.T))
+    assert fitted.log_prob(test).mean() > gaussian.logpdf(test).mean() + 0.2
