@@ -54,17 +54,18 @@ def from_log(log_tail: Array) -> Array:
     return ops.where(log_tail > -0.5, 1 + ops.expm1(log_tail), ops.exp(log_tail))
 
 
-SOURCES: dict[str, dict[str, Callable[[Array], Array]]] = {
-    name: sources
-    for plain, log, other_plain, other_log in [
-        ("_cdf", "_log_cdf", "_survival_function", "_log_survival_function"),
-        ("_survival_function", "_log_survival_function", "_cdf", "_log_cdf"),
-    ]
-    for name, sources in {
+Sources = dict[str, Callable[[Array], Array]]
+
+
+def _sources(plain: str, log: str, other_plain: str, other_log: str) -> dict[str, Sources]:
+    return {
         plain: {log: from_log, other_log: lambda s: -ops.expm1(s), other_plain: lambda s: 1 - s},
         log: {other_log: special.log1mexp, plain: ops.log, other_plain: lambda s: ops.log1p(-s)},
-    }.items()
-}
+    }
+
+
+_LOWER, _UPPER = ("_cdf", "_log_cdf"), ("_survival_function", "_log_survival_function")
+SOURCES = _sources(*_LOWER, *_UPPER) | _sources(*_UPPER, *_LOWER)
 """For each tail function, the others that it can be had from, most accurate first."""
 
 

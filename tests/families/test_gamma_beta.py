@@ -132,9 +132,9 @@ def log_von_mises(x, loc, kappa):
 
 def von_mises_tails(x, loc, kappa):
     start = abs(x - loc)
-    cuts = [min(start + step / (1 + mp.sqrt(kappa) + kappa * mp.sin(start)), mp.pi) for step in (0, 3, 12, 80)]
+    cuts = [min(step / (1 + mp.sqrt(kappa) + kappa * mp.sin(start)), mp.pi - start) for step in (0, 3, 12, 80)]
     with mp.workdps(15):
-        ratio = mp.quad(lambda t: mp.exp(-2 * kappa * mp.sin(t / 2) * mp.sin(start + t / 2)), [c - start for c in cuts])
+        ratio = mp.quad(lambda t: mp.exp(-2 * kappa * mp.sin(t / 2) * mp.sin(start + t / 2)), cuts)
     return mirrored(x - loc, 2 * ratio * mp.exp(log_von_mises(x, loc, kappa)))
 
 

@@ -42,10 +42,10 @@ class Gamma(PowerOfGamma):
 class Chi2(Gamma):
     """The sum of the squares of `df` standard normals: Gamma(df/2, ½)."""
 
-    df: Array = parameter(constraints.positive)
+    df: Array = parameter(constraints.positive)  # type: ignore[misc]  # Gamma's fields have left the table
 
     rate, log_rate = 0.5, None
 
-    @property
+    @property  # type: ignore[misc]
     def concentration(self) -> Array:
         return self.df / 2
