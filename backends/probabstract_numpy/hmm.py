@@ -192,7 +192,7 @@ def _viterbi(
                     store(scores, (first + t) * count, _pointers(t, count, tie, work))
                 else:
                     copy_row(scores, (first + t) * count, work.filtered, t * width, width)
-        state, moves = np.int64(0), stay
+        state, moves = 0, stay
         for t in range(end - 1 if best > -inf else -1, -1, -1):
             if is_narrow and t < end - 1:
                 out[n, uint64(t)] = state = int(scores[uint64(t * count + state)])

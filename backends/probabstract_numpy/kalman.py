@@ -259,7 +259,8 @@ def _run_smoother(results: Sequence[Array], arguments: Sequence[Array], members:
 
 
 def _run_slopes(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
-    states, results[0][...], history = _filtered(arguments, members, {})
+    states, totals, history = _filtered(arguments, members, {})
+    results[0][...] = totals
     slopes = results[1:]
     for slope in slopes:
         slope.fill(0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from probabstract.ops import Array
+from probabstract.ops import Array, jit
 from probabstract.ops.routines import ROUTINES
 from probabstract.runtime.placement import decide
 from probabstract_conformance.rows import Draws, Instance, Row, Tolerance
@@ -20,8 +20,11 @@ TAILS = {"cdf": "cdf", "log_cdf": "logcdf", "survival_function": "sf", "log_surv
 MOMENTS = {"mean": "mean", "variance": "var", "entropy": "entropy"}
 
 
-def with_portable(routine: str, row: Row) -> list[Row]:
-    """A row whose function takes the named routine first, once as backends run it and once as the core defines it."""
+def with_portable(routine: str, row: Row, *, as_one_program: bool = False) -> list[Row]:
+    """A row whose function takes the named routine first, once as backends run it and once as the core defines it.
+
+    `as_one_program` compiles the latter whole, which for a long routine is far quicker than operation by operation.
+    """
     fast = ROUTINES[routine]
 
     def portable(*arguments: Array, **options: Any) -> Any:
@@ -32,7 +35,7 @@ def with_portable(routine: str, row: Row) -> list[Row]:
         replace(
             row,
             name=f"{routine} (portable)",
-            function=partial(row.function, portable),
+            function=partial(row.function, jit(portable) if as_one_program else portable),
             gradients=(),
             slopes={},
             compiles=False,

@@ -155,7 +155,7 @@ def hmm_smooth(
             )
 
         first = slope(trellis.emissions[0] + ring.to_log(future[0]), evidence[0]) if slopes[0] else marginals[0]
-        ahead = ops.where(trellis.times() < lengths, ring.times(weights, future), ring.zero)
+        ahead = ops.where(ops.less(trellis.times(), lengths), ring.times(weights, future), ring.zero)
         moves = _moves(ring, filtered[:-1], ahead[1:], trellis.transitions, limit if slopes[1] else None)
         if slopes[2]:
             others = ring.to_log(predictions) + ring.to_log(future) + trellis.at_first_step(trellis.initial)
@@ -237,7 +237,7 @@ def hmm_viterbi(
         trellis = _Trellis.of(initial, transition, emission, logs, parallel)
         weights, _ = trellis.weights()
         predictions, best = trellis.sweep(BEST, weights)
-        is_live = trellis.times() < lengths
+        is_live = ops.less(trellis.times(), lengths)
         is_possible = ops.all((best > -ops.inf) | ~is_live[:, 0], 0)
         scores = ops.flip(ops.where(is_live & is_possible, predictions + weights, ops.nan), 0)
         return [ops.flip(_walk(first_best, _reversed(trellis.transitions), scores, best, parallel), 0)]

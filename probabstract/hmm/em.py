@@ -147,16 +147,18 @@ class Fitter:
         if len(each) == 1:
             return each[0]
         *sums, weights = zip(*each, strict=True)
-        return _Counts(*[sum(terms) for terms in sums], ops.concat(weights, 1))  # type: ignore[call-arg]
+        return _Counts(*[ops.sum(ops.stack(terms), 0) for terms in sums], ops.concat(weights, 1))  # type: ignore[call-arg]
 
     def maximised(self, model: Any, first: Array, moves: Array, weights: Array) -> Any:
         tallies = {"initial_distribution": first, "transition_distribution": moves}
-        changes = {name: _normalised(getattr(model, name), tallies[name]) for name in tallies if name in self.free}
+        changes: dict[str, Any] = {
+            name: _normalised(getattr(model, name), tallies[name]) for name in tallies if name in self.free
+        }
         emission = getattr(model, EMISSION)
         if EMISSION in self.free and self.is_closed:
             changes[EMISSION] = _fitted(emission, self.points, weights, self.floor)
         elif EMISSION in self.free:
-            options = {"fixed": self.held, "max_iterations": NUMERICAL_STEPS, "progress": False}
+            options: dict[str, Any] = {"fixed": self.held, "max_iterations": NUMERICAL_STEPS, "progress": False}
             changes[EMISSION] = _numerical_fit(emission, self.groups, weights, self.varies, **options).parameters
         return model._replaced(changes)
 

@@ -32,11 +32,8 @@ class FilterResults(NamedTuple):
     observation_covs: Array
 
 
-def _matrix(side: str) -> Any:
-    def rank(self: Any) -> int:
-        return 2 + (getattr(self, f"time_varying_{side}") and ops.ndim(getattr(self, f"{side}_matrix")) > 2)
-
-    return parameter(constraints.real_matrix, event_ndims=rank)
+def _matrix_rank(model: Any, side: str) -> int:
+    return 2 + (getattr(model, f"time_varying_{side}") and ops.ndim(getattr(model, f"{side}_matrix")) > 2)
 
 
 class LinearGaussianStateSpaceModel(Distribution):
@@ -49,9 +46,13 @@ class LinearGaussianStateSpaceModel(Distribution):
     """
 
     num_timesteps: int | None = option()
-    transition_matrix: Array = _matrix("transition")
+    transition_matrix: Array = parameter(
+        constraints.real_matrix, event_ndims=lambda self: _matrix_rank(self, "transition")
+    )
     transition_noise: Gaussian = part(event_ndims=lambda self: int(self.time_varying_transition))
-    observation_matrix: Array = _matrix("observation")
+    observation_matrix: Array = parameter(
+        constraints.real_matrix, event_ndims=lambda self: _matrix_rank(self, "observation")
+    )
     observation_noise: Gaussian = part(event_ndims=lambda self: int(self.time_varying_observation))
     initial_state_prior: Gaussian = part()
     time_varying_transition: bool = option(default=False, kw_only=True)

@@ -54,7 +54,7 @@ def is_list_of_sequences(observations: Any, rank: int) -> bool:
     return isinstance(observations, (list, tuple)) and bool(observations) and ops.ndim(observations[0]) >= rank
 
 
-def _padded(model: Any, sequences: Any, masks: Any) -> list[tuple[np.ndarray, ...]]:
+def _padded(model: Any, sequences: Any, masks: Any) -> list[tuple[Array, Array, Array]]:
     """Batches of sequences within a factor of two in length, so that padding never outweighs them."""
     if len(masks) != len(sequences):
         raise ValueError(f"HiddenMarkovModel: there are {len(sequences)} sequences and {len(masks)} masks")

@@ -1,6 +1,8 @@
 """Where scaled recursions go wrong, long sequences, and the rest of the model's surface."""
 
+import runpy
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -280,3 +282,20 @@ def test_the_plot_has_a_band_for_each_run_of_a_state():
     }
     assert (bands["low"], bands["high"]) == ([[1989.5, 1991.5], [1992.5, 1993.5]], [[1991.5, 1992.5]])
     pyplot.close(ax.figure)
+
+
+def test_the_free_width_is_measured_even_inside_a_trace(backend):
+    def width(x):
+        place = pa.runtime.placement.decide([x])._replace(device="cpu:0")
+        return x + pa.hmm.schedule.free_width(place, 8, 2**14)
+
+    assert 0 < pa.jit(width)(0.0) <= 2**18
+
+
+def test_the_example_finds_the_great_moderation(tmp_path):
+    pytest.importorskip("statsmodels")
+    pytest.importorskip("matplotlib").use("Agg")
+    found = runpy.run_path(str(Path(__file__).parents[2] / "examples/regimes.py"))["main"](tmp_path)
+    # The fall in the volatility of US growth is commonly dated to 1984.
+    assert found["BIC of 1, 2 and 3 states"].argmin() == 1 and 1983.5 < found["the calm begins"] < 1985
+    assert len(list(tmp_path.glob("*.png"))) == 2

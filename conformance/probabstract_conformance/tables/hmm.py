@@ -20,8 +20,8 @@ MASK = np.array([False, True, False, False, False])
 
 
 def gaussian(initial: Array, transition: Array, loc: Array, **options: Any) -> Any:
-    parts = [distributions.Categorical(probs=probs) for probs in (initial, transition)]
-    return distributions.HiddenMarkovModel(*parts, distributions.Normal(loc, 1.0), **options)
+    first, moves = (distributions.Categorical(probs=probs) for probs in (initial, transition))
+    return distributions.HiddenMarkovModel(first, moves, distributions.Normal(loc, 1.0), **options)
 
 
 def paths(initial: Any, transition: Any, loc: Any, x: Any, mask: Any = False) -> Paths:
@@ -74,19 +74,25 @@ def prior_shares(**given: Any) -> Any:
 def posterior_paths(key: random.Key, count: int, x: Array, **given: Array) -> Array:
     """Each path as one number, so that the joint distribution is tested."""
     states = gaussian(**given).sample_posterior(x, count, key)
-    return states[:, :1] + 3 * states[:, 1:2] + 9 * states[:, 2:]
+    return ops.sum(ops.multiply(states, [1, 3, 9]), -1, keepdims=True)
 
 
 def recursion(name: str, oracle: Callable[..., Any], chain: Any, *, ragged: bool = False, **options: Any) -> list[Row]:
     """The rows of a routine in `probabstract.hmm.chain`."""
 
     def function(routine: Any, initial: Array, transition: Array, scores: Array) -> Any:
-        arrays = [initial, transition[None], ops.matrix_transpose(scores), *[ops.full((), 5.0, like=scores)] * ragged]
+        arrays = [
+            initial,
+            ops.expand_dims(transition),
+            ops.matrix_transpose(scores),
+            *[ops.full((), 5.0, like=scores)] * ragged,
+        ]
         results = routine(*arrays, logs=(False, False, True), parallel=False, **options)
         return dict(zip("abcd", results, strict=True)) if isinstance(results, tuple) else results
 
     inputs = {**chain, "scores": stats.norm(MODEL["loc"]).logpdf(np.array(X)[:, None])}
-    return with_portable(name, Row(name, function, inputs, lambda **given: oracle(*given.values()), tolerance=ORDINARY))
+    row = Row(name, function, inputs, lambda **given: oracle(*given.values()), tolerance=ORDINARY)
+    return with_portable(name, row, as_one_program=True)
 
 
 def counts(*chain: Any) -> Any:
@@ -162,10 +168,11 @@ ROWS = [
         "hmm_draw",
         Row(
             "hmm_draw",
-            lambda draw, moves, u: draw(ops.log(moves)[None], ops.zeros((4, 3), like=u), u, parallel=False),
+            lambda draw, moves, u: draw(ops.expand_dims(ops.log(moves)), ops.zeros((4, 3), like=u), u, parallel=False),
             {"moves": ONWARD["transition"], "u": [0.3, 0.8, 0.4, 0.6]},
             # 0.3 is in the first third; 0.8 is past 0.75; 0.4 is short of 0.5; and 0.6 is past it.
             lambda **_: np.array([0, 1, 1, 2]),
         ),
+        as_one_program=True,
     ),
 ]

@@ -34,6 +34,11 @@ def conformance_halvings(x: Array) -> Array:
 
 
 @ops.routine(fused=True)
+def conformance_choice(x: Array) -> Array:
+    return ops.cond(ops.sum(x) > 0, lambda: [x * x], lambda: [ops.sin(x)])[0]
+
+
+@ops.routine(fused=True)
 def conformance_decay(rate: Array, x: Array) -> Array:
     return decay(rate, x)["states"]
 
@@ -66,6 +71,13 @@ ROWS = [
         SERIES,
         lambda **s: filtered(**s)["states"],
         gradients=["rate", "x"],
+    ),
+    row(
+        "ops.cond",
+        lambda x: conformance_choice(x) + conformance_choice(-x),
+        {"x": [0.5, 3.0]},
+        lambda x: x * x - np.sin(x),
+        gradients=["x"],
     ),
     row(
         "ops.while_loop",

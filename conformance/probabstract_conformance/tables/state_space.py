@@ -88,7 +88,8 @@ def recursion(name: str, oracle: Callable[..., Any], pick: Callable[[Any], Any] 
     def function(routine: Any, **given: Array) -> Any:
         return pick(routine(*[given[argument] for argument in SYSTEM], parallel=False))
 
-    return with_portable(name, Row(name, function, SYSTEM, lambda **x: named(oracle(*dense(**x))), tolerance=ORDINARY))
+    row = Row(name, function, SYSTEM, lambda **given: named(oracle(*dense(**given))), tolerance=ORDINARY)
+    return with_portable(name, row, as_one_program=True)
 
 
 ROWS = [
