@@ -1,6 +1,6 @@
 """Families of real scalars, where their textbook formulas fail."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from probabstract.ops import Array
 from probabstract_conformance.rows import Row
 
 
-def hard(name: str, method: str, x: Sequence[float], truth: Callable[..., Any], **parameters: Any) -> Row:
+def hard(name: str, method: str, x: Any, truth: Callable[..., Any], **parameters: Any) -> Row:
     """A method at points where its textbook form fails. `truth(mp, x, **parameters)` is that form, in mpmath."""
 
     def ours(x: Array, **given: Array) -> Array:

@@ -32,7 +32,7 @@ class Censored(Distribution):
         check_base(self, self.distribution)
 
     def _rules(self) -> Iterable[tuple[Array, str]]:
-        low, high = limits(self.low, self.high)
+        low, high = limits(self)
         rules = [(low < high, "low must be below high")]
         if not self.has_atoms:
             are_whole = (ops.floor(low) == low) & (ops.floor(high) == high)
@@ -40,7 +40,7 @@ class Censored(Distribution):
         return rules
 
     def _clipped(self, x: Array) -> Array:
-        low, high = limits(self.low, self.high)
+        low, high = limits(self)
         return ops.where(low > x, low, ops.where(high < x, high, x))
 
     def _support(self) -> Constraint:
@@ -48,7 +48,7 @@ class Censored(Distribution):
         return constraints.Interval(self._clipped(base.low), self._clipped(base.high), whole=base.is_discrete)
 
     def _log_atom(self, *, is_high: bool) -> Array:
-        base, (low, high) = self.distribution, limits(self.low, self.high)
+        base, (low, high) = self.distribution, limits(self)
         return base.log_survival_function(just_below(base, high)) if is_high else base.log_cdf(low)
 
     def _with_atoms(self, x: Array, log_prob: Array) -> Array:
@@ -81,7 +81,7 @@ class Censored(Distribution):
 
     def _interior(self) -> tuple[Distribution, Array]:
         """The base strictly between the bounds, or all of it if it has no mass there, and the log of that mass."""
-        base, (low, high) = self.distribution, limits(self.low, self.high)
+        base, (low, high) = self.distribution, limits(self)
         last = just_below(base, high)
         log_share = log_mass(base, low, last)
         is_empty, first = ~(log_share > -math.inf), low if self.has_atoms else low + 1
@@ -90,7 +90,7 @@ class Censored(Distribution):
     def _pieces(self, interior: Distribution, log_share: Array) -> list[tuple[Array, Array]]:
         """The mass and the mean of the two atoms and of what lies between them."""
         log_masses = self._log_atom(is_high=False), self._log_atom(is_high=True), log_share
-        means = *limits(self.low, self.high), interior.mean()
+        means = *limits(self), interior.mean()
         return [(ops.exp(one), ops.where(one == -math.inf, 0, x)) for one, x in zip(log_masses, means, strict=True)]
 
     def _mean(self) -> Array:
@@ -105,7 +105,7 @@ class Censored(Distribution):
         return ops.where(within == math.inf, math.inf, within + between)
 
     def _mode(self) -> Array:
-        low, high = limits(self.low, self.high)
+        low, high = limits(self)
         inside = self._clipped(self._interior()[0].mode())
         points = ops.stack(ops.broadcast_arrays(low, inside, high, ops.zeros(self.batch_shape))[:3])
         return ops.take_along_axis(points, ops.argmax(self.log_prob(points), 0)[None], 0)[0]

@@ -18,8 +18,8 @@ class ImproperUniform(Distribution):
     shape: Shape = option()
 
     def __init__(self, support: Constraint, batch_shape: Any = (), event_shape: Any = (), **options: Any) -> None:
-        batch = ops.as_shape(batch_shape)
-        super().__init__(np.zeros(batch).tolist(), support, ops.as_shape(event_shape), **options)
+        zeros = np.zeros(ops.as_shape(batch_shape)).tolist()  # a list has no say in the dtype
+        super().__init__(**{"zeros": zeros, "constraint": support, "shape": ops.as_shape(event_shape), **options})
 
     def _check(self) -> None:
         if not isinstance(self.constraint, Constraint):

@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from probabstract import ops, random
 from probabstract.families.combinators.truncated.cauchy import CauchyWindow
@@ -21,25 +22,23 @@ def bound(default: float | None) -> Array:
     return parameter(constraints.extended_real, default=default, trainable=False)
 
 
-def limits(low: Array, high: Array) -> tuple[Array, Array]:
-    """Two bounds, each infinite if it was left out."""
+def limits(bounded: Any) -> tuple[Array, Array]:
+    """Its two bounds, each infinite if it was left out."""
+    low, high = bounded.low, bounded.high
     return ops.asarray(-math.inf) if low is None else low, ops.asarray(math.inf) if high is None else high
 
 
 class _Windowed(Distribution):
     """A distribution whose formulas come from a `Window`."""
 
-    low: Array
-    high: Array
-
     def _window(self) -> Window:
         raise NotImplementedError
 
     def _rules(self) -> Iterable[tuple[Array, str]]:
-        return [(ops.less(*limits(self.low, self.high)), "low must be below high")]
+        return [(ops.less(*limits(self)), "low must be below high")]
 
     def _support(self) -> Constraint:
-        return constraints.Interval(*limits(self.low, self.high))
+        return constraints.Interval(*limits(self))
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         return self._window().draw(self, random.uniform(key, shape))
@@ -80,7 +79,7 @@ class TruncatedNormal(_Windowed):
     high: Array = bound(math.inf)
 
     def _window(self) -> Window:
-        return NormalWindow(self.loc, self.scale, *limits(self.low, self.high))
+        return NormalWindow(self.loc, self.scale, *limits(self))
 
 
 class TruncatedCauchy(_Windowed):
@@ -92,7 +91,7 @@ class TruncatedCauchy(_Windowed):
     high: Array = bound(math.inf)
 
     def _window(self) -> Window:
-        return CauchyWindow(self.loc, self.scale, *limits(self.low, self.high))
+        return CauchyWindow(self.loc, self.scale, *limits(self))
 
 
 class Truncated(_Windowed):
@@ -108,11 +107,11 @@ class Truncated(_Windowed):
     def _rules(self) -> Iterable[tuple[Array, str]]:
         if not self.distribution.support.is_discrete:
             return super()._rules()
-        low, high = limits(self.low, self.high)
+        low, high = limits(self)
         return [(ops.ceil(low) <= ops.floor(high), "there must be a whole number from low to high")]
 
     def _support(self) -> constraints.Interval:
-        base, (low, high) = scalar_support(self.distribution), limits(self.low, self.high)
+        base, (low, high) = scalar_support(self.distribution), limits(self)
         low, high = ops.where(low >= base.low, low, base.low), ops.where(high <= base.high, high, base.high)
         if base.is_discrete:
             return constraints.Interval(ops.ceil(low), ops.floor(high), whole=True)

@@ -174,7 +174,8 @@ def _quantile_slopes(
     wanted: Sequence[bool], outputs: Sequence[Array], p: Array, *parameters: Array, exactly: bool
 ) -> list[Array]:
     x, window = outputs[0], NormalWindow(*parameters)
-    log_height, pulls, leverage = window.log_height(x), [], (x - window.loc) / window.scale
+    pulls: list[Array] = []
+    log_height, leverage = window.log_height(x), (x - window.loc) / window.scale
     for bound, log_share in (window.low, ops.log1p(-p)), (window.high, ops.log(p)):
         is_finite = ops.isfinite(bound)
         bound = ops.where(is_finite, bound, window.peak)
