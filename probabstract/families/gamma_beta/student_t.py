@@ -86,12 +86,14 @@ class StandardHalfStudentT(StandardStudentT):
         return ops.abs(normal), log_stretch
 
 
-class StudentT(ScoredDraws):
-    """Student's t, with density proportional to (1 + z²/df)^(−(df + 1)/2) at z = (x − loc) / scale."""
-
+class _WithDegrees(ScoredDraws):
     df: Array = parameter(constraints.positive)
     loc: Array = parameter(constraints.real)
     scale: Array = parameter(constraints.positive)
+
+
+class StudentT(_WithDegrees):
+    """Student's t, with density proportional to (1 + z²/df)^(−(df + 1)/2) at z = (x − loc) / scale."""
 
     @property
     def _standard(self) -> Bell:
@@ -105,12 +107,8 @@ class StudentT(ScoredDraws):
         return ops.where(self.df > 2, self.scale * ops.sqrt(df / (df - 2)), ops.where(self.df > 1, ops.inf, ops.nan))
 
 
-class HalfStudentT(ScoredDraws):
+class HalfStudentT(_WithDegrees):
     """The half of a StudentT distribution from `loc` upwards."""
-
-    df: Array = parameter(constraints.positive)
-    loc: Array = parameter(constraints.real)
-    scale: Array = parameter(constraints.positive)
 
     @property
     def _standard(self) -> Bell:
