@@ -143,7 +143,7 @@ class JaxBackend(ArrayApiBackend):
     def abs(self, x: Array) -> Array:
         return _abs(x) if isinstance(x, Tracer) and x.dtype.kind == "f" else jnp.abs(x)
 
-    def sum(self, x: Array, axes: tuple[int, ...]) -> Array:  # type: ignore[override]
+    def sum(self, x: Array, axes: tuple[int, ...]) -> Array:
         total = jnp.sum(x, axes)
         if not (isinstance(x, Tracer) and x.dtype.kind == "f" and x.size > _SHORT_SUM):
             return total

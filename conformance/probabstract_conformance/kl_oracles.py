@@ -121,6 +121,12 @@ FAMILIES = dict(
             concentration=(2.5, 1.25),
             scale=(1.5, 0.75),
         ),
+        _family(
+            "VonMises",
+            lambda loc, concentration: _density(stats.vonmises(concentration, loc).logpdf, -np.pi, np.pi),
+            loc=(0.5, -2.0),
+            concentration=(3.0, 2.0),
+        ),
         _family("Bernoulli", lambda probs: stats.bernoulli(probs), probs=(0.25, 0.625)),
         _family("ProbitBernoulli", lambda probits: stats.bernoulli(special.ndtr(probits)), probits=(0.5, -1.0)),
         _family("Binomial", lambda logits: stats.binom(9, special.expit(logits)), logits=(0.5, -1.0)),

@@ -25,7 +25,7 @@ from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.families.continuous.standard.quadrature import exponential_expectation
 from probabstract.families.distribution import Distribution
 from probabstract.families.divergence import no_closed_form, register_kl
-from probabstract.families.gamma_beta import Beta, Gamma
+from probabstract.families.gamma_beta import Beta, Gamma, VonMises
 from probabstract.kl.supports import by_supports, escapes, fills_interval, infinite_where
 from probabstract.kl.terms import lgamma_gap
 from probabstract.ops import Array
@@ -133,9 +133,9 @@ JENSEN_GAPS: Mapping[type, Callable[[Any, Any], Array]] = {
 
 @register_kl(Distribution, tuple(JENSEN_GAPS))
 def _by_expectations(p: Distribution, q: Distribution) -> Array:
-    if not (fills_interval(p) and p._defines("_entropy")):
+    if not (fills_interval(p) and p._defines("_entropy")) or isinstance(p, VonMises):  # its moments are circular
         return by_supports(p, q)
-    outside, low = escapes(p, q), p._support().low
+    outside, low = escapes(p, q), getattr(p._support(), "low", None)
     if outside is True or (isinstance(q, Pareto) and isinstance(low, (int, float)) and low <= 0):
         return ops.inf
     gap = next(JENSEN_GAPS[family] for family in type(q).__mro__ if family in JENSEN_GAPS)

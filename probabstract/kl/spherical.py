@@ -2,6 +2,7 @@
 
 from probabstract import ops
 from probabstract.families.divergence import register_kl
+from probabstract.families.gamma_beta import VonMises
 from probabstract.families.multivariate import PowerSpherical, SphericalUniform, VonMisesFisher
 from probabstract.families.multivariate.roots import squared_norm
 from probabstract.families.multivariate.spherical import Axial
@@ -19,6 +20,11 @@ def _fisher_divergence(a: Array, b: Array, versine: Array, d: int) -> Array:
     near = tangent_gap(lambda kappa: angle_integrals(kappa, d=d)[2], a, ops.where(is_near, b - a, 0))
     far = log_peak - angle_integrals(b, d=d)[0] + (b - a) * own_versine
     return ops.where(is_near, near, far) + b * mean_cosine(a, own_versine, across, d) * versine
+
+
+@register_kl(VonMises, VonMises)
+def _von_mises(p: VonMises, q: VonMises) -> Array:
+    return _fisher_divergence(p.concentration, q.concentration, 2 * ops.square(ops.sin((p.loc - q.loc) / 2)), 2)
 
 
 @register_kl(VonMisesFisher, VonMisesFisher)

@@ -80,6 +80,7 @@ CASES = {
         continuous_bernoulli,
         [(1e-4,), (-2.5,), (7.0,), (1e5,)],
     ),
+    "VonMises": (d.VonMises, von_mises, [(1.0, 1e-3), (1.0, 2.0), (0.5, 20.0), (1e-3, 1e6)]),
     "Poisson": (d.Poisson, lambda a, b: a * mp.log(a / b) + b - a, [(1e-15,), (2.0,), (1e12,)]),
     "Poisson by log rate": (
         lambda x: d.Poisson(log_rate=x),

@@ -12,7 +12,7 @@ from probabstract.ops import Array
 from probabstract_conformance.kl_oracles import divergence, pair_row
 from probabstract_conformance.rows import Draws, Row
 
-WITHIN = """Normal Laplace Cauchy Weibull Moyal Uniform Pareto ContinuousBernoulli Beta Binomial Geometric
+WITHIN = """Normal Laplace Cauchy Weibull Moyal Uniform Pareto ContinuousBernoulli VonMises Beta Binomial Geometric
 Poisson OrderedLogistic OneHotCategorical MultivariateNormalTriL MultivariateNormalDiag MatrixNormal
 MultivariateNormalDiagPlusLowRankCovariance"""
 ACROSS = [
@@ -83,9 +83,9 @@ def combined_oracle(loc: Any) -> dict[str, Any]:
 
 def estimates(key: Any, count: int, loc: Array) -> Array:
     """Between unit Normals the log ratio is Normal, so each estimate's t statistic is Student's."""
-    p, q = distributions.Normal(loc * ops.ones(count, like=loc), 1.0), distributions.Normal(0.0, 1.0)
+    p, q = distributions.Normal(ops.broadcast_to(loc, (count,)), 1.0), distributions.Normal(0.0, 1.0)
     estimate, error = pa.kl.monte_carlo(p, q, 16, seed=key)
-    return (estimate - loc * loc / 2) / error
+    return ops.divide(ops.subtract(estimate, ops.divide(ops.square(loc), 2)), error)
 
 
 ROWS = [
@@ -93,7 +93,7 @@ ROWS = [
     *[pair_row(*pair) for pair in ACROSS],
     hard_row(
         "close and large Gammas",
-        lambda x: distributions.Gamma(x[:, 0], x[:, 1]),
+        lambda x: distributions.Gamma(*ops.unstack(x, 1)),
         [[1e5, 1e5], [2.0, 3.0], [1e-6, 1.0], [1e8, 1.0]],
         [[2e5, 2e5], [2.0005, 2.999], [1.001e-6, 1.0], [1.0001e8, 1.0]],
         gammas,

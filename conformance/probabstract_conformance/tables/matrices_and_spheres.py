@@ -157,7 +157,7 @@ ROWS = [
         lkj,
         at=[np.eye(3), CORRELATION_FACTOR @ CORRELATION_FACTOR.T],
         statistics=["variance", "entropy"],
-        project=lambda x: x[..., 2, 1],
+        project=lambda x: ops.vecdot(ops.vecdot(x, [1, 0, 0]), [0, 0, 1]),
     ),
     *multivariate_family(
         partial(distributions.CholeskyLKJ, 3),
@@ -165,7 +165,7 @@ ROWS = [
         cholesky_lkj,
         at=[np.eye(3), CORRELATION_FACTOR],
         statistics=["mean", "variance", "entropy"],
-        project=lambda x: x[..., 2, 1],
+        project=lambda x: ops.vecdot(ops.vecdot(x, [1, 0, 0]), [0, 0, 1]),
     ),
     *axial_family(distributions.VonMisesFisher, lambda kappa, t: np.exp(kappa * (t - 1))),
     *axial_family(distributions.PowerSpherical, lambda kappa, t: ((1 + t) / 2) ** kappa),
@@ -177,7 +177,7 @@ ROWS = [
     ),
     Draws(
         "SphericalUniform.sample",
-        lambda key, count, like: distributions.SphericalUniform(3).sample(count, seed=key, like=like)[:, 0],
+        lambda key, count, like: ops.vecdot(distributions.SphericalUniform(3).sample(count, key, like=like), AXES[0]),
         {"like": 1.0},
         lambda like: {"edges": [-0.9, 0.0, 0.5], "cdf": [0.05, 0.5, 0.75]},
     ),

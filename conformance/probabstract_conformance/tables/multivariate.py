@@ -141,7 +141,7 @@ ROWS = [
         dirichlet,
         at=[*SHARES, [-0.25, 0.5, 0.75]],
         statistics=ALL,
-        project=lambda x: x[..., 0],
+        project=lambda x: ops.vecdot(x, [1, 0, 0]),
     ),
     *gaussian_family(
         distributions.MultivariateNormalDiagPlusLowRankCovariance,
@@ -191,7 +191,7 @@ ROWS = [
         concrete,
         at=SHARES,
         statistics=(),
-        project=lambda x: ops.log(x[..., 0]) - ops.log(x[..., 1]),
+        project=lambda x: ops.vecdot(ops.log(x), [1, -1, 0]),
     ),
     *multivariate_family(
         distributions.ExpRelaxedOneHotCategorical,
@@ -199,7 +199,7 @@ ROWS = [
         exp_concrete,
         at=np.log(SHARES),
         statistics=["mode", "entropy"],
-        project=lambda y: y[..., 0] - y[..., 1],
+        project=lambda y: ops.vecdot(y, [1, -1, 0]),
     ),
     *multivariate_family(
         distributions.LogisticNormal,
@@ -207,6 +207,6 @@ ROWS = [
         logistic_normal,
         at=SHARES,
         statistics=(),
-        project=lambda x: ops.log(x[..., 0]) - ops.log(x[..., 1] + x[..., 2]),
+        project=lambda x: ops.log(ops.divide(ops.vecdot(x, [1, 0, 0]), ops.vecdot(x, [0, 1, 1]))),
     ),
 ]
