@@ -29,6 +29,8 @@ class Distribution(Parameterized):
     _subclass_keywords = ("dtype", "parameters", "reparameterization_type")
     has_atoms = False
     """Whether single points of a continuous support carry mass."""
+    _scores_any_value = False
+    """Whether `_log_prob` is right at any value, NaN included, as when it leaves that to the parts' public methods."""
     _has_several_modes = False
     """Whether a built-in family's mass may lie in places far apart, which numerical methods must then look for."""
 
@@ -79,7 +81,10 @@ class Distribution(Parameterized):
         """The log density or mass: -inf outside the support, and NaN at NaN."""
         x = ops.astype(value, float)
         check_argument(self, "value", x, self._value_shape())
-        rank, support, seen = len(self._value_shape()), self._scored_values(), ops.peek(x)
+        rank = len(self._value_shape())
+        if self._scores_any_value:
+            return self._over_batch(self._log_prob(x), ops.shape(x)[: x.ndim - rank])
+        support, seen = self._scored_values(), ops.peek(x)
         if seen is not None and support.holds(seen):
             result = self._log_prob(x)
         else:

@@ -230,6 +230,14 @@ def test_blocks_have_a_default_bijector():
     assert np.isfinite(instance.log_prob(pa.bijectors.for_constraint(instance.support).forward(free))).all()
 
 
+def test_a_mask_hides_values_from_the_distributions_around_it():
+    masked, x = d.Masked(d.Exponential(2.0), [True, False]), np.array([[1.0, np.nan], [1.0, -1.0]])
+    kept = np.log(2) - 2
+    np.testing.assert_allclose(d.Independent(masked, 1).log_prob(x), [kept, kept])
+    np.testing.assert_allclose(d.Sample(masked, 2).log_prob(x.T), [2 * kept, 0])
+    np.testing.assert_allclose(d.BatchBroadcast(masked, [2, 2]).log_prob(x), [[kept, 0]] * 2)
+
+
 def test_masked_members_pass_on_no_gradient():
     def masked(loc):
         return d.Masked(d.Normal(loc, 1.0), [True, False])

@@ -17,6 +17,8 @@ class Blockwise(Distribution):
 
     distributions: Sequence[Distribution] = part()
 
+    _scores_any_value = True
+
     def _check(self) -> None:
         if not isinstance(self.distributions, tuple) or not self.distributions:
             raise TypeError("Blockwise: distributions must be a list of one or more distributions")

@@ -27,6 +27,8 @@ class Independent(Distribution):
     distribution: Distribution = part(event_ndims=lambda self: self._ndims())
     reinterpreted_batch_ndims: int | None = option(default=None)
 
+    _scores_any_value = True
+
     def _ndims(self) -> int:
         count = self.reinterpreted_batch_ndims
         return max(len(self.distribution.batch_shape) - 1, 0) if count is None else int(count)

@@ -4,8 +4,7 @@ from probabstract import ops
 from probabstract.families.combinators.wrapper import Wrapper
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
-from probabstract.parameters import constraints, option, parameter, placed
-from probabstract.parameters.validation import check_argument
+from probabstract.parameters import constraints, option, parameter
 from probabstract.random import Key
 
 
@@ -24,12 +23,9 @@ class Masked(Wrapper):
             ops.expand_dims(ops.astype(self.validity_mask, "bool"), tuple(range(-rank, 0))), kept, otherwise
         )
 
-    @placed()
-    def log_prob(self, value: Array) -> Array:
-        x = ops.astype(value, float)
-        check_argument(self, "value", x, self._value_shape())
+    def _log_prob(self, x: Array) -> Array:
         safe = self._kept(x, self._support().inner_point(x), len(self._value_shape()))
-        return self._nan_if_invalid(self._kept(self.distribution.log_prob(safe), 0))
+        return self._kept(self.distribution.log_prob(safe), 0)
 
     def _safe(self, draws: Array) -> Array:
         filler = draws if self.safe_sample_fn is None else self.safe_sample_fn(self.distribution)

@@ -21,6 +21,8 @@ from probabstract.runtime.placement import Placement
 class _Chosen(Mixing):
     reparameterize: bool = option(default=True, kw_only=True)
 
+    _scores_any_value = True
+
     def _choice(self) -> Categorical:
         raise NotImplementedError
 

@@ -17,6 +17,8 @@ class Sample(Distribution):
     distribution: Distribution = part()
     sample_shape: Any = option(default=())
 
+    _scores_any_value = True
+
     def _check(self) -> None:
         object.__setattr__(self, "sample_shape", ops.as_shape(self.sample_shape))
         if any(isinstance(length, int) and length < 0 for length in self.sample_shape):

@@ -12,6 +12,8 @@ class Wrapper(Distribution):
 
     distribution: Distribution = part()
 
+    _scores_any_value = True
+
     @property
     def has_atoms(self) -> bool:  # type: ignore[override]
         return self.distribution.has_atoms
