@@ -127,7 +127,7 @@ ROWS = [
         name="Truncated counts",
         fixed=["low", "high"],
         discrete=True,
-        lacks=["quantile", "mean", "variance", "entropy"],
+        lacks=["cdf", "log_cdf", "survival_function", "quantile", "mean", "variance", "entropy"],
     ),
     *family(
         lambda loc, scale, low, high: pd.Censored(pd.Normal(loc, scale), low, high),
