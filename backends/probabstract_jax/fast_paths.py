@@ -14,18 +14,21 @@ from probabstract.runtime.placement import decide
 from probabstract_jax.special import SPECIAL
 from probabstract_numpy.host_loops import BATCHED_LOOPS, LIKELIHOODS, located
 
+SOLVERS = [*LIKELIHOODS, "cholesky_inverse"]
+"""XLA has no inverse from a Cholesky factor, and copies a matrix between the routines that it has."""
 FEWEST_POINTS = 200
 """For a smaller dense Gaussian process, leaving XLA costs more than it saves."""
 
 
-class _Likelihood:
-    """One of the `LIKELIHOODS`, with the methods of a batched loop. XLA has no inverse from a Cholesky factor."""
+class _Solver:
+    """One of the `SOLVERS`, with the methods of a batched loop."""
 
     def __init__(self, name: str) -> None:
-        self.function, self.has_slopes = located(name), name.endswith("slopes")
+        self.name, self.function, self.has_slopes = name, located(name), name.endswith("slopes")
 
     def layouts(self, arguments: Sequence[Array]) -> list[Any]:
-        return [((), arguments[0].dtype), *[(x.shape, x.dtype) for x in arguments if self.has_slopes]]
+        first = () if self.name in LIKELIHOODS else arguments[0].shape
+        return [(first, arguments[0].dtype), *[(x.shape, x.dtype) for x in arguments if self.has_slopes]]
 
     def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
         found = self.function(*arguments, **options)
@@ -36,7 +39,7 @@ class _Likelihood:
 @cache
 def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..., Any]:
     """A host loop as one step of an XLA program, on XLA's own buffers. Its derivative is the portable routine's."""
-    loop, mapping = (_Likelihood(name), "sequential") if name in LIKELIHOODS else (located(name), "expand_dims")
+    loop, mapping = (_Solver(name), "sequential") if name in SOLVERS else (located(name), "expand_dims")
 
     def fill(_: Any, results: Sequence[Any], *arguments: Any) -> None:
         loop.fill([np.asarray(x) for x in results], [np.asarray(x) for x in arguments], **dict(options))
@@ -60,11 +63,11 @@ def on_host(name: str) -> Callable[..., Any]:
     def call(*arguments: Array, **options: Any) -> Any:
         if jax.default_backend() != "cpu" or any(x.size == 0 for x in arguments):
             return NotImplemented
-        if name.startswith("radial") and len(arguments[0]) < FEWEST_POINTS:
+        if name.startswith(("radial", "cholesky")) and arguments[0].shape[-2] < FEWEST_POINTS:
             return NotImplemented
         return _called_back(name, tuple(options.items()))(*arguments)
 
     return call
 
 
-FAST_PATHS = {**SPECIAL, **{name: on_host(name) for name in [*BATCHED_LOOPS, *LIKELIHOODS]}}
+FAST_PATHS = {**SPECIAL, **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS]}}

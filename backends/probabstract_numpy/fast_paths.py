@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from probabstract.plugin import Array
-from probabstract_numpy import linalg
 from probabstract_numpy.backend import is_tracked
 from probabstract_numpy.host_loops import HOST_LOOPS
 from probabstract_numpy.special import SPECIAL
@@ -19,5 +18,5 @@ def _unless_tracked(path: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-_PATHS = {**HOST_LOOPS, **SPECIAL, "cholesky_inverse": linalg.cholesky_inverse}
+_PATHS = {**HOST_LOOPS, **SPECIAL}
 FAST_PATHS = {name: _unless_tracked(path) for name, path in _PATHS.items()}

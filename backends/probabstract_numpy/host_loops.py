@@ -28,6 +28,7 @@ LIKELIHOODS = {
 _LOCATIONS = {
     **BATCHED_LOOPS,
     **LIKELIHOODS,
+    "cholesky_inverse": "linalg:cholesky_inverse",
     "pairwise_squared_distances": "gp_likelihood:pairwise_squared_distances",
     "threefry": "threefry:threefry",
     "normal_at": "threefry:normal_at",

@@ -72,5 +72,5 @@ def on_host_under_tapes(name: str) -> Callable[..., Any]:
 FAST_PATHS = {
     **SPECIAL,
     **{name: on_host(HOST_LOOPS[name]) for name in BATCHED_LOOPS},
-    **{name: on_host_under_tapes(name) for name in [*LIKELIHOODS, "pairwise_squared_distances"]},
+    **{name: on_host_under_tapes(name) for name in [*LIKELIHOODS, "cholesky_inverse", "pairwise_squared_distances"]},
 }

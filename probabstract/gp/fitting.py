@@ -9,6 +9,7 @@ from probabstract import ops
 from probabstract.gp.inducing import Inducing
 from probabstract.gp.inputs import far_origin
 from probabstract.gp.means import ConstantMean
+from probabstract.gp.prior import GaussianProcess
 from probabstract.gp.process import Process
 from probabstract.gp.regression import Conditioned
 from probabstract.gp.variational import VariationalGaussianProcess
@@ -23,6 +24,8 @@ NOISE_FLOOR = {"float64": 1e-8, "float32": 1e-5}
 """As a share of the data's variance. Without it, exact data would drive the covariance to be singular."""
 FIRST_NOISE = 0.1
 SCORED_AT_ONCE = 2**14
+FEWEST_UNCOMPILED = 300
+"""From here on the time goes to the solver, whose fast paths only a backend that fuses methods can compile."""
 
 Finish = Callable[[Any, float], tuple[Any, float]]
 
@@ -35,6 +38,7 @@ class Plan(NamedTuple):
     arguments: tuple[Any, ...]
     options: dict[str, Any]
     finishes: tuple[Finish, ...] = ()
+    compiled: bool = True
 
     def constrained(self, name: str, constraint: constraints.Constraint) -> "Plan":
         return self._replace(options={**self.options, "constraints": {name: constraint, **self.given_constraints}})
@@ -55,6 +59,8 @@ def planned(plan: Plan, data: Array, mask: np.ndarray | None, batch_size: int | 
     if isinstance(process, Conditioned):
         plan = plan._replace(start=process.copy(factorization=None))
     plan = _with_noise_floor(plan, data, mask)
+    if isinstance(process, GaussianProcess) and process._count() >= FEWEST_UNCOMPILED:
+        plan = plan._replace(compiled=decide(trees.deciding_values([process, data])).backend.fuses_methods)
     if isinstance(process, Inducing):
         plan = _near_the_origin(plan)
     return _variational(plan, data, mask, batch_size) if isinstance(process, VariationalGaussianProcess) else plan

@@ -38,7 +38,7 @@ def share_of_jitter(diagonal: Array, noise: Array, terms: Sequence[Array]) -> Ar
     return (diagonal - noise) / (sum(terms[::3]) + noise)
 
 
-@ops.routine(fused=True)
+@ops.routine()
 def radial_log_likelihood(
     points: Array, residual: Array, noise: Array, *terms: Array, profiles: tuple[str, ...], ladder: bool
 ) -> Array:

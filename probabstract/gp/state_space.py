@@ -75,7 +75,7 @@ def _by_kalman_filter(*arguments: Array, sizes: tuple[int, ...]) -> Array:
     return in_widest_floats(filtered, *arguments)[0]
 
 
-@ops.routine(fused=True)
+@ops.routine()
 def matern_log_likelihood(*arguments: Array, sizes: tuple[int, ...]) -> Array:
     """Of times (n) in any order, a residual (n), noise (n or 1), and the terms' variances and rates."""
     return _by_kalman_filter(*arguments, sizes=sizes)

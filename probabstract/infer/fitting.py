@@ -48,7 +48,9 @@ def fit(
         plan = processes.planned(plan, data, mask, batch_size)
     else:
         _check_data(distribution, to_numpy(data), mask)
-    minimizer = _SHARED.setdefault(plan.loss, Minimizer(plan.loss)) if _is_ours(plan) else Minimizer(plan.loss)
+    minimizer = Minimizer(plan.loss, plan.compiled)
+    if plan.compiled and _is_ours(plan):
+        minimizer = _SHARED.setdefault(plan.loss, minimizer)
     try:
         found = minimizer(plan.start, *plan.arguments, **plan.options)
     except NotFiniteError:

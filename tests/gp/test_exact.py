@@ -50,13 +50,14 @@ def test_the_radial_short_cut_has_the_plain_gradients(kernel, noise, rtol):
     np.testing.assert_allclose(leaves(gradients(lambda k: k)), leaves(gradients(disguised)), rtol, 1e-8)
 
 
-def test_second_derivatives_pass_through_the_fast_path(backend):
+@pytest.mark.parametrize("wrap", [lambda kernel: kernel, disguised], ids=["radial", "any kernel"])
+def test_second_derivatives_pass_through_the_fast_paths(backend, wrap):
     x = np.linspace(0, 40, 200)
 
     def slope(length):
-        return pa.grad(lambda s: GaussianProcess(kernels.MaternFiveHalves(1, s), x, None, 0.1).log_prob(np.sin(x)))(
-            length
-        )
+        return pa.grad(
+            lambda s: GaussianProcess(wrap(kernels.MaternFiveHalves(1, s)), x, None, 0.1).log_prob(np.sin(x))
+        )(length)
 
     with pa.using(backend="numpy"):
         expected = (slope(1.5 + 1e-5) - slope(1.5 - 1e-5)) / 2e-5
