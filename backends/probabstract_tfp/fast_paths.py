@@ -57,9 +57,10 @@ def on_host_under_tapes(name: str) -> Callable[..., Any]:
 
         def pull_back(*cotangents: Array) -> Any:
             with tf.GradientTape(watch_accessed_variables=False) as tape:
-                tape.watch(tensors)
-                outputs = tf.nest.flatten(place.run(lambda: ROUTINES[name].portable(*tensors, **options)))
-            return tape.gradient(outputs, list(tensors), [tf.convert_to_tensor(g) for g in cotangents])
+                leaves = [tf.identity(x) for x in tensors]  # distinct even if one tensor was passed twice
+                tape.watch(leaves)
+                outputs = tf.nest.flatten(place.run(lambda: ROUTINES[name].portable(*leaves, **options)))
+            return tape.gradient(outputs, leaves, [tf.convert_to_tensor(g) for g in cotangents])
 
         def connected(*_: Array) -> tuple[Any, Callable[..., Any]]:
             return tf.nest.map_structure(lambda array: tf.identity(tf.constant(array)), result), pull_back
