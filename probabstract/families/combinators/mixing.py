@@ -15,6 +15,14 @@ def has_mass(distribution: Distribution) -> bool:
     return distribution.has_atoms or distribution.support.is_discrete
 
 
+def _log_sum(log_terms: Array) -> Array:
+    """`ops.logsumexp` along the last axis, without the costly care for a result near 0 that `_log_share` takes."""
+    top = ops.stop_gradient(ops.max(log_terms, -1, keepdims=True))
+    gaps = log_terms - top
+    gaps = gaps if ops.surely(ops.isfinite(top)) else ops.where(ops.isfinite(top), gaps, 0)
+    return top[..., 0] + ops.log(ops.sum(ops.exp(gaps), -1))
+
+
 class Mixing(Distribution):
     """A weighted sum of distributions. A subclass gives the weights, and the components or else `_each`."""
 
@@ -66,7 +74,7 @@ class Mixing(Distribution):
 
     def _log_mixed(self, log_terms: Array) -> Array:
         """log Σ weight · exp(term)."""
-        total, weights = ops.logsumexp(self._log_weights() + log_terms, -1), self._weights()
+        total, weights = _log_sum(self._log_weights() + log_terms), self._weights()
         if not self._may_lack_weight() or ops.surely(weights > 0):
             return total
         is_counted = (weights == 0) & ops.isfinite(total)[..., None]
