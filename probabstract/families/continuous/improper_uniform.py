@@ -1,7 +1,5 @@
 from typing import Any
 
-import numpy as np
-
 from probabstract import ops
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
@@ -18,7 +16,9 @@ class ImproperUniform(Distribution):
     shape: Shape = option()
 
     def __init__(self, support: Constraint, batch_shape: Any = (), event_shape: Any = (), **options: Any) -> None:
-        zeros = np.zeros(ops.as_shape(batch_shape)).tolist()  # a list has no say in the dtype
+        zeros: Any = 0.0
+        for length in reversed(ops.as_shape(batch_shape)):
+            zeros = [zeros] * length  # a list, unlike an array, has no say in the dtype
         super().__init__(**{"zeros": zeros, "constraint": support, "shape": ops.as_shape(event_shape), **options})
 
     def _check(self) -> None:
