@@ -140,8 +140,15 @@ class Rule(Constraint):
         member: Callable[[Array], Array],
         *,
         whole: bool = False,
+        enough: Constraint | None = None,
     ) -> None:
         self.text, self.event_ndims, self.test, self.member, self.is_discrete = text, event_ndims, test, member, whole
+        self.enough = enough
+        """A set of scalars, quicker to check, such that an event with all its entries there is a member."""
+
+    def holds(self, seen: Any) -> bool:
+        is_filled = np.ndim(seen) >= self.event_ndims and np.size(seen) > 0
+        return (is_filled and self.enough is not None and self.enough.holds(seen)) or super().holds(seen)
 
     def contains(self, x: Array) -> Array:
         return self.test(ops.stop_gradient(x))
@@ -205,9 +212,9 @@ def _counting(x: Array) -> Array:
     return ops.arange(ops.shape(x)[-1], dtype=float)
 
 
-weights = Rule("non-negative with a positive sum", 1, _is_weights, _equal_shares)
+weights = Rule("non-negative with a positive sum", 1, _is_weights, _equal_shares, enough=positive)
 log_weights = Rule(
-    "free of NaN and +inf, with a finite entry", 1, lambda x: ops.isfinite(ops.max(x, -1)), ops.zeros_like
+    "free of NaN and +inf, with a finite entry", 1, lambda x: ops.isfinite(ops.max(x, -1)), ops.zeros_like, enough=real
 )
 simplex = Rule("non-negative and sum to 1", 1, lambda x: _is_weights(x) & _near(ops.sum(x, -1), 1), _equal_shares)
 sphere = Rule("a unit vector", 1, lambda x: _near(ops.vecdot(x, x), 1), lambda x: ops.sqrt(_equal_shares(x)))
