@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from probabstract import ops
-from probabstract.families.continuous.normal import Normal
+from probabstract.families.continuous.normal import LOG_SQRT_2PI, Normal
 from probabstract.families.discrete import Bernoulli, Categorical, Poisson
 from probabstract.families.discrete.odds import Odds
 from probabstract.families.distribution import Distribution
@@ -61,12 +61,17 @@ def _as_one_product(normal: Normal, x: Array, missing: Array) -> Array:
         return None
     if not (1e-50 < scale.min() <= scale.max() < 1e50 and -1e50 < seen.min() <= seen.max() < 1e50):
         return None
-    x, offset, precision = x - centre, normal.loc - centre, normal.scale**-2
-    columns = ops.broadcast_arrays(normal.log_prob(centre), offset * precision, -0.5 * precision)
+    x = x - centre
     powers = ops.stack([ops.ones_like(x), x, x * x], -2)
-    return ops.matmul(
-        ops.stack(columns, -1), powers if missing is None else ops.where(missing[..., None, :], 0, powers)
-    )
+    powers = powers if missing is None else ops.where(missing[..., None, :], 0, powers)
+    return ops.matmul(_normal_coefficients(normal.loc, normal.scale, centre), powers)
+
+
+@ops.routine(fused=True)
+def _normal_coefficients(loc: Array, scale: Array, centre: Array) -> Array:
+    z = (loc - centre) / scale
+    constant = -0.5 * z * z - (ops.log(scale) + LOG_SQRT_2PI)
+    return ops.stack([constant, z / scale, ops.broadcast_to(-0.5 / (scale * scale), ops.shape(z))], -1)
 
 
 def _log_prob(emission: Distribution, x: Array) -> Array:
