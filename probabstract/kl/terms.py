@@ -6,6 +6,7 @@ from probabstract import ops, special
 from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
 from probabstract.ops import Array
 from probabstract.special import tails
+from probabstract.special.quadrature import along_first_axis, in_chunks, legendre
 from probabstract.special.series import bernoulli, by_precision, polynomial
 
 exp_excess = ops.routine(fused=True)(tails.exp_excess)
@@ -54,15 +55,16 @@ def tangent_gap(curvature: Callable[[Array], Array], a: Array, step: Array) -> A
 
 def _scaled_curvature(x: Array) -> Array:
     """x²·(trigamma(x) − 1/x), by the recurrence and then the asymptotic series."""
-    steps = by_precision(x, 3, 10)
+    steps = by_precision(x, 3, 7)
     inverse = 1 / (x + steps)
-    series = 0.5 + inverse * polynomial([float(bernoulli(2 * k)) for k in range(1, 7)], inverse * inverse)
+    series = 0.5 + inverse * polynomial([float(bernoulli(2 * k)) for k in range(1, 8)], inverse * inverse)
     return (
         sum([ops.square(x / (x + j)) / (x + j + 1) for j in range(1, steps)], 1 / (x + 1)) + series * (x * inverse) ** 2
     )
 
 
 @ops.routine(fused=True)
+@in_chunks
 def shape_divergence(a: Array, b: Array, step: Array) -> Array:
     """KL between Gammas of one mean, with concentrations a and b = a + step.
 
@@ -71,13 +73,18 @@ def shape_divergence(a: Array, b: Array, step: Array) -> Array:
 
     def near(a: Array, b: Array, step: Array) -> Array:
         # In units of a, so that no square overflows.
-        return tangent_gap(lambda ratio: _scaled_curvature(a[..., None] * ratio) / (ratio * ratio), 1.0, step / a)
+        nodes, weights = [along_first_axis(values, a) for values in legendre(4)]
+        ratios = 1 + (step / a) * nodes
+        return ops.square(step / a) * ops.sum(
+            weights * (1 - nodes) * _scaled_curvature(a * ratios) / (ratios * ratios), 0
+        )
 
     def far(a: Array, b: Array, step: Array) -> Array:
         remainders = special.stirling_remainder(b) - special.stirling_remainder(a)
         return log_ratio(a, b) / 2 + remainders - step * special.digamma_remainder(a)
 
-    return ops.branch((b < 2 * a) & (a < 2 * b), near, far, a, b, step)
+    reach = by_precision(a, 2.0, 1.0625)  # beyond this ratio, the differences keep enough digits
+    return ops.branch((b < reach * a) & (a < reach * b), near, far, a, b, step)
 
 
 def lgamma_gap(a: Array, b: Array, step: Array) -> Array:
