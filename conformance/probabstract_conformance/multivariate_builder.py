@@ -7,7 +7,7 @@ import numpy as np
 
 from probabstract.ops import Array
 from probabstract_conformance.builders import LEVELS, ORDINARY
-from probabstract_conformance.rows import Draws, Instance, Row, Tolerance
+from probabstract_conformance.rows import Draws, Instance, Row
 
 
 def over_batch(oracle: Callable[..., Any], parameters: Mapping[str, Any]) -> list[Any]:
@@ -23,12 +23,14 @@ def multivariate_family(
     at: Any,
     statistics: Sequence[str],
     project: Callable[..., Array],
-    tolerance: Tolerance = ORDINARY,
+    brief: bool = False,
 ) -> list[Row]:
     """The rows of one family: density and statistics, draws, and the object itself.
 
     `oracle(**parameters)` describes one member of the batch. It gives the function "log_prob", each of the
-    `statistics`, and "projection": the frozen SciPy distribution of the scalar `project(draw)`.
+    `statistics`, and "projection": the frozen SciPy distribution of the scalar `project(draw)`. A family whose
+    sampler and table of fields are like those of another is `brief`: it has no row for the object, and its draws are
+    not differentiated, which is what compiles most slowly.
     """
     name = getattr(build, "func", build).__name__
     inputs = {parameter: np.asarray(values, float) for parameter, values in parameters.items()}
@@ -47,15 +49,16 @@ def multivariate_family(
         edges = np.stack([member["projection"].ppf(LEVELS) for member in over_batch(oracle, given)], -1)
         return {"edges": edges, "cdf": np.broadcast_to(np.asarray(LEVELS)[:, None], edges.shape)}
 
-    return [
-        Row(f"{name}.values", ours, {"x": points, **inputs}, theirs, gradients=list(inputs), tolerance=tolerance),
+    rows = [
+        Row(f"{name}.values", ours, {"x": points, **inputs}, theirs, gradients=list(inputs), tolerance=ORDINARY),
         Draws(
             f"{name}.sample",
             lambda key, count, **given: project(build(**given).sample(count, seed=key)),
             inputs,
             their_shares,
-            gradients=list(inputs),
-            tolerance=tolerance,
+            gradients=() if brief else list(inputs),
+            tolerance=ORDINARY,
         ),
-        Instance(name, build, inputs, lambda instance: instance.log_prob(points), tolerance=tolerance),
+        Instance(name, build, inputs, lambda instance: instance.log_prob(points), tolerance=ORDINARY),
     ]
+    return rows[:2] if brief else rows

@@ -1,5 +1,7 @@
 """Draws agree with the density, the moments and their gradients."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -103,3 +105,12 @@ def test_a_sparse_dirichlet_picks_each_vertex_by_its_weight():
         draws = d.Dirichlet([1e-5, 3e-5]).sample(COUNT, seed=0)
     assert_mean(draws.astype(float), [0.25, 0.75])
     assert np.mean((draws > 0.4) & (draws < 0.6)) < 1e-4
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name not in ("SphericalUniform", "MatrixNormal")])
+def test_a_member_of_a_pickled_batch_is_that_distribution(name):
+    sizes = np.array([2.0, 4.0])
+    batch = FAMILIES[name](sizes[:, None] if name in ("Dirichlet", "LogisticNormal") else sizes)
+    draws, single = batch.sample(3, seed=0), FAMILIES[name](4.0)
+    np.testing.assert_allclose(batch.log_prob(draws)[:, 1], single.log_prob(draws[:, 1]))
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(batch))[1].log_prob(draws[:, 1]), single.log_prob(draws[:, 1]))

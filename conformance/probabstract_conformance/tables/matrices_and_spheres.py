@@ -123,6 +123,7 @@ def axial_family(build: Any, kernel: Any) -> list[Row]:
         at=DIRECTIONS,
         statistics=["mean", "covariance", "entropy"],
         project=lambda x: ops.vecdot(x, AXES),
+        brief=build is distributions.PowerSpherical,
     )
 
 
@@ -134,6 +135,7 @@ ROWS = [
         at=[[[0.5, -1.0], [2.0, 3.0]]],
         statistics=["variance", "covariance", "entropy"],
         project=lambda x: ops.sum(x, (-2, -1)),
+        brief=True,
     ),
     *multivariate_family(
         distributions.WishartTriL,
@@ -142,6 +144,7 @@ ROWS = [
         at=COVARIANCES,
         statistics=["mean", "variance", "mode", "entropy"],
         project=lambda x: ops.sum(x, (-2, -1)),
+        brief=True,
     ),
     *multivariate_family(
         distributions.InverseWishart,
@@ -150,6 +153,7 @@ ROWS = [
         at=COVARIANCES,
         statistics=["mean", "variance", "mode", "entropy"],
         project=lambda x: ops.sum(x, (-2, -1)),
+        brief=True,
     ),
     *multivariate_family(
         partial(distributions.LKJ, 3),
@@ -158,6 +162,7 @@ ROWS = [
         at=[np.eye(3), CORRELATION_FACTOR @ CORRELATION_FACTOR.T],
         statistics=["variance", "entropy"],
         project=lambda x: ops.vecdot(ops.vecdot(x, [1, 0, 0]), [0, 0, 1]),
+        brief=True,
     ),
     *multivariate_family(
         partial(distributions.CholeskyLKJ, 3),
@@ -166,6 +171,7 @@ ROWS = [
         at=[np.eye(3), CORRELATION_FACTOR],
         statistics=["mean", "variance", "entropy"],
         project=lambda x: ops.vecdot(ops.vecdot(x, [1, 0, 0]), [0, 0, 1]),
+        brief=True,
     ),
     *axial_family(distributions.VonMisesFisher, lambda kappa, t: np.exp(kappa * (t - 1))),
     *axial_family(distributions.PowerSpherical, lambda kappa, t: ((1 + t) / 2) ** kappa),

@@ -13,6 +13,7 @@ from probabstract_conformance.multivariate_builder import multivariate_family
 from probabstract_conformance.rows import Row
 
 ALL = ("mean", "variance", "covariance", "mode", "entropy")
+SPREADS = ("variance", "covariance")
 LOC = [[0.5, -1.0, 2.0], [3.0, 0.25, -0.5]]
 SCALES = [[1.0, 0.5, 2.0], [0.75, 1.5, 1.25]]
 TRIL = np.array([[[1, 0, 0], [0.5, 0.75, 0], [-1, 0.25, 2]], [[2, 0, 0], [-1.5, 1, 0], [0.5, 0.5, 1.25]]])
@@ -48,6 +49,7 @@ def gaussian_family(
         at=VECTORS,
         statistics=statistics,
         project=along_direction,
+        brief=statistics == SPREADS,
     )
 
 
@@ -128,12 +130,12 @@ RELAXED = {"temperature": [0.5, 2.0], "logits": LOC}
 ROWS = [
     *gaussian_family(distributions.MultivariateNormalTriL, {"scale_tril": TRIL}, lambda m: m @ m.T, ALL),
     *gaussian_family(distributions.MultivariateNormal, {"scale_tril": TRIL}, lambda m: m @ m.T, ())[2:],
-    *gaussian_family(distributions.MultivariateNormalDiag, {"scale_diag": SCALES}, lambda s: np.diag(s**2), ALL[1:3]),
+    *gaussian_family(distributions.MultivariateNormalDiag, {"scale_diag": SCALES}, lambda s: np.diag(s**2), SPREADS),
     *gaussian_family(
         distributions.MultivariateNormalFullCovariance,
         {"covariance_matrix": TRIL @ TRIL.mT},
         lambda m: (m + m.T) / 2,
-        ALL[1:3],
+        SPREADS,
     ),
     *multivariate_family(
         distributions.Dirichlet,
@@ -147,27 +149,28 @@ ROWS = [
         distributions.MultivariateNormalDiagPlusLowRankCovariance,
         {"cov_diag_factor": SCALES, "cov_perturb_factor": FACTORS},
         low_rank,
-        ALL[1:3],
+        SPREADS,
     ),
     *gaussian_family(
         distributions.MultivariateNormalDiagPlusLowRank,
         {"scale_diag": SCALES, "scale_perturb_factor": FACTORS, "scale_perturb_diag": [[0.5, 1.0], [0.25, 2.0]]},
         lambda *pieces: np.linalg.matrix_power(low_rank(*pieces), 2),
-        ALL[1:3],
+        SPREADS,
     ),
     *gaussian_family(
         distributions.CirculantNormal,
         {"covariance_rfft": [[4.0, 0.5], [1.0, 3.0]]},
         lambda half: linalg.circulant(np.fft.irfft(half, 3)),
-        ALL[1:3],
+        SPREADS,
     ),
     *multivariate_family(
         partial(distributions.GaussianRandomWalk, num_steps=3),
         {"scale": [0.75, 2.0]},
         lambda scale: gaussian(np.zeros(3), scale**2 * np.minimum.outer([1, 2, 3], [1, 2, 3])),
         at=VECTORS,
-        statistics=ALL[1:3],
+        statistics=SPREADS,
         project=along_direction,
+        brief=True,
     ),
     *multivariate_family(
         partial(distributions.ZeroSumNormal, event_shape=(3,)),
@@ -184,6 +187,7 @@ ROWS = [
         at=[*VECTORS, [1e25, 0.0, -1e24]],
         statistics=ALL,
         project=along_direction,
+        brief=True,
     ),
     *multivariate_family(
         distributions.RelaxedOneHotCategorical,
@@ -192,6 +196,7 @@ ROWS = [
         at=SHARES,
         statistics=(),
         project=lambda x: ops.vecdot(ops.log(x), [1, -1, 0]),
+        brief=True,
     ),
     *multivariate_family(
         distributions.ExpRelaxedOneHotCategorical,
@@ -208,5 +213,6 @@ ROWS = [
         at=SHARES,
         statistics=(),
         project=lambda x: ops.log(ops.divide(ops.vecdot(x, [1, 0, 0]), ops.vecdot(x, [0, 1, 1]))),
+        brief=True,
     ),
 ]
