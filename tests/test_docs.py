@@ -29,3 +29,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_the_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)[)#]", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_table_of_families_is_current():
+    generated = runpy.run_path(str(ROOT / "docs" / "families_table.py"))["table"]()
+    assert (ROOT / "docs" / "distributions.md").read_text(encoding="utf-8").endswith(generated)
