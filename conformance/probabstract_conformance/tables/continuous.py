@@ -10,7 +10,7 @@ from probabstract import distributions as pd
 from probabstract.parameters import constraints
 from probabstract_conformance import images
 from probabstract_conformance.builders import family
-from probabstract_conformance.rows import Instance, Row
+from probabstract_conformance.rows import Row
 
 INF = np.inf
 PLACES = {"loc": [0.0, -1.5, 4.0], "scale": [1.0, 0.3, 2.5]}
@@ -40,7 +40,7 @@ def _johnson_mode(skewness: Any, tailweight: Any, loc: Any, scale: Any) -> Any:
     return loc + scale * np.sinh(find(s=skewness, t=tailweight))
 
 
-_ROWS = [
+ROWS = [
     *location_scale(pd.Normal, stats.norm, quick=True),
     *location_scale(pd.Laplace, stats.laplace),
     *location_scale(pd.Cauchy, stats.cauchy),
@@ -196,7 +196,3 @@ _ROWS = [
         lambda x: np.where((x > 0).all(-1), np.zeros(3), -INF),
     ),
 ]
-
-# Copying, moving and slicing are the base class's work, so they are tried once for each way of declaring fields.
-_DECLARED_DIFFERENTLY = ("Normal", "HalfNormal", "Uniform", "SinhArcsinh", "RelaxedBernoulli")
-ROWS = [row for row in _ROWS if not isinstance(row, Instance) or row.name in _DECLARED_DIFFERENTLY]
