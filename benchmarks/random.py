@@ -31,7 +31,10 @@ def peers(family: str, parameters: tuple[float, ...]) -> dict[str, dict[str, Cal
     return {
         "numpy": {"NumPy": lambda: from_numpy[family](size=COUNT)},
         "jax": {"NumPyro, jit": lambda: from_numpyro(key, *map(np.float32, parameters))},
-        "tfp": {"TFP": lambda: from_tfp.sample(COUNT), "TFP, XLA": partial(tf.function(from_tfp.sample, jit_compile=True), COUNT, [0, 1])},
+        "tfp": {
+            "TFP": lambda: from_tfp.sample(COUNT),
+            "TFP, XLA": partial(tf.function(from_tfp.sample, jit_compile=True), COUNT, [0, 1]),
+        },
         "torch": {"torch": lambda: getattr(torch.distributions, family)(*parameters).sample((COUNT,))},
     }
 

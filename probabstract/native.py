@@ -24,7 +24,7 @@ def to_native(distribution: Distribution, backend: str | None = None) -> Any:
 
 
 def from_native(native: Any) -> Distribution:
-    """Ours, for a distribution of TFP, torch.distributions or NumPyro. One that we lack is wrapped, on its own backend."""
+    """Ours, for a distribution of TFP, torch or NumPyro. One that we lack is wrapped, and stays on its backend."""
     found = discovery.registry().manager.hook.probabstract_from_native(native=native)
     if found is None:
         raise TypeError(f"no plugin knows {type(native).__module__}.{type(native).__name__} as a distribution")

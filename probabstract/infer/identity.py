@@ -55,7 +55,7 @@ def _marks(value: Any, module: str, seen: set[int], is_nested: bool = False) -> 
     elif id(value) not in seen:
         seen.add(id(value))
         if isinstance(value, (trees.Node, dict, tuple, list)):
-            for leaf in value if trees.is_number_list(value) else trees.flatten(value)[0]:
+            for leaf in value if isinstance(value, list) else trees.flatten(value)[0]:
                 yield from filter(None, _marks(leaf, module, seen, is_nested=not isinstance(value, tuple)))
         elif isinstance(value, partial) or getattr(value, "__module__", None) == module:
             for read in _read_by(value):

@@ -54,7 +54,7 @@ class Model(Node):
     def run(
         self, choose: Choose, *, draws_observed: bool = False, overrides: Mapping[str, Array] | None = None
     ) -> dict[str, Site]:
-        """Call the function once, with `choose` giving each latent variable its value, and return its sites in order."""
+        """Call the function once, with `choose` giving each latent variable its value, and return its sites."""
         place, record = self.placement(), Run(choose, draws_observed, overrides or {}, {})
         model, token = self.converted(place), current_run.set(record)
         try:
@@ -116,7 +116,8 @@ def name_impossible_value(site: Site) -> None:
         inside = inside | to_numpy(site.mask)
     if inside is not None and not inside.all():
         index = tuple(np.argwhere(~inside)[0].tolist())
+        where = f" at index {index}" if index else ""
         raise ModelError(
-            f"the site {site.name!r} has the value {to_numpy(site.value)[index]}{f' at index {index}' if index else ''}, "
+            f"the site {site.name!r} has the value {to_numpy(site.value)[index]}{where}, "
             f"outside the support of {type(site.distribution).__name__}: it must be {support}"
         )

@@ -125,6 +125,6 @@ def _name_the_cause(sites: Mapping[str, Site]) -> None:
             if site.kind == "observed":
                 name_impossible_value(site)
             raise ModelError(
-                f"no start with a finite density was found in {ATTEMPTS} attempts: the site {name!r} has the log density "
-                f"{total}. Check its parameters and data, or give init=."
+                f"no start with a finite density was found in {ATTEMPTS} attempts: the site {name!r} has the "
+                f"log density {total}. Check its parameters and data, or give init=."
             )

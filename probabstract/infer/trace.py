@@ -99,8 +99,8 @@ class Trace(Mapping[str, np.ndarray]):
             )
         if ess.min() < LEAST_ESS_PER_CHAIN * self.num_chains:
             found.append(
-                f"The effective sample size (ESS) is only {ess.min():.0f} for {labels[ess.argmin()]}, and should be over "
-                f"{LEAST_ESS_PER_CHAIN} for each chain. Draw more."
+                f"The effective sample size (ESS) is only {ess.min():.0f} for {labels[ess.argmin()]}, and should be "
+                f"over {LEAST_ESS_PER_CHAIN} for each chain. Draw more."
             )
         return found
 

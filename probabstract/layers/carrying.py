@@ -98,7 +98,7 @@ def is_symbolic(arguments: Any) -> bool:
 
 
 @cache
-def make_known(cls: type) -> None:
+def make_known(cls: Any) -> None:
     """Let Keras look inside this class. On torch it uses the framework's registry, which knows ours already."""
     if keras.backend.backend() != "torch":
         import optree

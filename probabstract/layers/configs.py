@@ -42,7 +42,7 @@ def of_function(function: Callable[..., Any] | None) -> Any:
     return {"function": keras.saving.serialize_keras_object(function), "modules": modules, "members": members}
 
 
-def to_function(config: Any) -> Callable[..., Any] | None:
+def to_function(config: Any) -> Any:
     """Keras refuses a lambda unless it was told `safe_mode=False`."""
     if config is None or isinstance(config, str):
         return config and getattr(Distribution, config)

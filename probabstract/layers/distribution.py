@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import keras
 
@@ -76,7 +76,7 @@ class DistributionLayer(keras.layers.Layer):
         if not isinstance(distribution, Distribution):
             raise TypeError(f"the layer {self.name} must make a probabstract distribution, not {distribution!r:.60}")
         conversion = carrying.Conversion(place.backend.key_words(words), self.convert_to_tensor_fn)
-        carrying.make_known(type(distribution))
+        carrying.make_known(cast(Any, type(distribution)))
         return distribution._replaced({"_conversion": conversion})._moved(place)  # Keras wants every leaf a tensor
 
     def call(self, inputs: Any) -> Array:

@@ -24,8 +24,8 @@ try:
     import keras
 except ImportError as error:
     raise ImportError(
-        f'pa.layers needs Keras 3 and a framework ({error}). Run: pip install "probabstract[keras,jax]", or with tfp or '
-        "torch, and select that backend."
+        f'pa.layers needs Keras 3 and a framework ({error}). Run: pip install "probabstract[keras,jax]", or with '
+        "tfp or torch, and select that backend."
     ) from error
 
 serializable = keras.saving.register_keras_serializable("probabstract")

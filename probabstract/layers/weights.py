@@ -77,7 +77,7 @@ MakeFn = Callable[[int, int, Any], Callable[[Any], distributions.Distribution]]
 class DenseVariational(keras.layers.Layer):
     """A dense layer that draws its weights from a learned posterior, and adds `kl_weight` times its KL to the prior.
 
-    `make_posterior_fn(kernel_size, bias_size, dtype)` gives a model or function that returns a distribution over all the
+    `make_posterior_fn(kernel_size, bias_size, dtype)` gives a model or function that returns a distribution over the
     weights as one vector, and `make_prior_fn` likewise. The defaults are independent normals, learned and standard.
     """
 

@@ -69,7 +69,7 @@ class HMC(Hamiltonian):
         momentum, jitter, u = noise
         tuning = tuning._replace(step_size=tuning.step_size * jitter)
         end, _ = ops.scan(
-            lambda state, _: (leapfrog(evaluate, *state, tuning), None),
+            lambda state, _: (leapfrog(evaluate, state[0], state[1], tuning), None),
             (point, momentum),
             length=self.num_leapfrog_steps,
         )

@@ -1,6 +1,6 @@
 """The No-U-Turn sampler with multinomial choice (Hoffman and Gelman, 2014; Betancourt, 2017), as one loop over leaves.
 
-Leaf 0 is the start, and leaves 2ᵈ to 2ᵈ⁺¹ − 1 are the d-th doubling. To double backward, the trajectory is turned round,
+Leaf 0 is the start, and leaves 2ᵈ to 2ᵈ⁺¹ − 1 are the d-th doubling. To double backward, the path is turned round,
 so it only ever grows at its front. Each aligned run of 2ᵏ leaves is then a subtree, the whole trajectory included, and
 its U-turn test needs only what was noted when its first leaf arrived.
 """

@@ -42,7 +42,7 @@ def sample(
 ) -> Trace:
     """Draw from the posterior: `draws` in each chain, after `tune` transitions that are thrown away.
 
-    Variables that no `step` takes go to NUTS at `target_accept` if they are continuous, and to Metropolis if not. `init`
+    Variables that no `step` takes go to NUTS at `target_accept` if they are continuous, or else to Metropolis. `init`
     gives starting values for any continuous ones. Chains use this machine's cores, or the `executor`. The progress bar
     shows by default in a terminal. Ctrl-C returns the draws made so far.
     """

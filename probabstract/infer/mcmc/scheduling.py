@@ -30,9 +30,7 @@ def _pickled(job: Job) -> Callable[..., Any]:
 
 
 @contextmanager
-def _workers(
-    job: Job, chains: Sequence[Chain], executor: Executor | None
-) -> Iterator[tuple[Executor | None, Callable[..., Any]]]:
+def _workers(job: Job, chains: Sequence[Chain], executor: Executor | None) -> Iterator[tuple[Executor | None, Any]]:
     if executor is not None:
         yield executor, job if isinstance(executor, ThreadPoolExecutor) else _pickled(job)
         return

@@ -46,7 +46,7 @@ def acceptance(log_ratio: Array) -> Array:
 
 @dataclass(frozen=True)
 class Step:
-    """A way to move some variables, named in `vars`. Without `vars`, it moves all that it can and no other step does."""
+    """A way to move the variables named in `vars`, or without it all that it can and no other step does."""
 
     vars: Sequence[str] | None = None
 

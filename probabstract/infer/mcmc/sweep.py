@@ -1,4 +1,4 @@
-"""A run of transitions of every step in turn: the one function that is compiled, and that is sent to other processes."""
+"""A run of transitions of every step in turn: the one function that is compiled, and sent to other processes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
