@@ -1,7 +1,7 @@
 """The unit-rate Gamma distribution, of which the Dirichlet and Wishart families are built."""
 
 from probabstract import ops, special
-from probabstract.families.continuous.normal import LOG_SQRT_2PI
+from probabstract.families.gamma_beta.of_gamma import log_gamma_entropy
 from probabstract.ops import Array
 
 LOG_FLOOR = -60.0
@@ -19,4 +19,4 @@ def log_gamma_density(a: Array, y: Array) -> Array:
 
 
 def gamma_entropy(a: Array) -> Array:
-    return LOG_SQRT_2PI + ops.log(a) / 2 + special.stirling_remainder(a) + (1 - a) * special.digamma_remainder(a)
+    return log_gamma_entropy(a) + special.digamma(a)
