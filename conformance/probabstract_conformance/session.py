@@ -24,6 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--device", default="cpu", help="the device to test it on, such as gpu")
     group.addoption("--quick", action="store_true", help="only the contract's operations and a few classes")
     group.addoption("--spread", action="store_true", help="every row, each in just one of its modes and dtypes")
+    group.addoption("--shard", default="1/1", metavar="I/N", help="only the I-th of N shares of the rows")
     group.addoption("--report", metavar="FILE", help="write the results here as JSON")
 
 
@@ -69,7 +70,10 @@ def _depth(area: str, row: Row) -> int:
 
 
 def _cases(target: Target, options: Any) -> Iterator[Any]:
-    entries = [(area, row) for area, rows in all_rows().items() for row in rows]
+    shard, shards = map(int, options.shard.split("/"))
+    if not 1 <= shard <= shards:
+        raise pytest.UsageError(f"--shard {options.shard} names no share: they count from 1/{shards}")
+    entries = [(area, row) for area, rows in all_rows().items() for row in rows][shard - 1 :: shards]
     for area, row in sorted(entries, key=lambda entry: _depth(*entry)):
         for mode, dtype in _ways(row, target, options):
             yield pytest.param(area, row, mode, dtype, id=f"{area}/{row.name}-{mode}-{dtype}")

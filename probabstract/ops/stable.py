@@ -1,6 +1,7 @@
 """Exponentials and logarithms that keep their relative accuracy, and their derivatives', in the tails."""
 
 from probabstract.ops import reductions
+from probabstract.ops.creation import astype
 from probabstract.ops.dispatch import floated, on_floats
 from probabstract.ops.elementwise import abs, exp, isfinite, log, log1p, maximum, stop_gradient, where
 from probabstract.ops.reductions import Axes
@@ -67,9 +68,8 @@ def _peak_and_rest(x: Array, axis: Axes) -> tuple[Array, Array]:
     peak = where(finite, largest, 0)
     # Leaving one largest term out of the sum keeps r accurate when the others are tiny.
     gaps = where(finite, x - peak, 0)
-    is_peak, terms = gaps == 0, exp(gaps)
-    others = reductions.sum(where(is_peak, terms - 1, terms), axis, keepdims=True)
-    ties = where(finite, reductions.sum(is_peak, axis, keepdims=True), 1.0)
+    is_peak, terms = astype(gaps == 0, float), exp(gaps)
+    others, ties = (reductions.sum(part, axis, keepdims=True) for part in (terms - is_peak, is_peak))
     return peak, where(finite, log1p(others + (ties - 1)), largest)
 
 

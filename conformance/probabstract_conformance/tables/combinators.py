@@ -7,9 +7,11 @@ import numpy as np
 from scipy import linalg, optimize, special, stats
 
 from probabstract import distributions, ops
-from probabstract_conformance.builders import ORDINARY
-from probabstract_conformance.rows import Draws, Row
-from probabstract_conformance.tables.discrete import COUNTS, chosen, listed
+from probabstract_conformance.builders import ORDINARY, family
+from probabstract_conformance.rows import Draws, Instance, Row
+from probabstract_conformance.tables.discrete import COUNTS, ONE_TAIL, SEARCHED, listed
+
+NO_TAILS = ("cdf", "log_survival_function", *ONE_TAIL, *SEARCHED)
 
 
 class Mixed:
@@ -27,8 +29,14 @@ class Mixed:
     def cdf(self, x: Any) -> Any:
         return self._average(lambda one: one.cdf(x))
 
+    def sf(self, x: Any) -> Any:
+        return self._average(lambda one: one.sf(x))
+
     def logcdf(self, x: Any) -> Any:
         return np.log(self.cdf(x))
+
+    def logsf(self, x: Any) -> Any:
+        return np.log(self.sf(x))
 
     def ppf(self, p: Any) -> Any:
         def root(level: float, member: int) -> float:
@@ -61,8 +69,8 @@ def _clipped_steps(loc: Any, scale: Any) -> Any:
 
 def joint(
     name: str, build: Callable[..., Any], parameters: Mapping[str, Any], at: Any, theirs: Callable[..., dict[str, Any]]
-) -> Row:
-    """The row of a rearrangement. `theirs(x, **parameters)` gives `log_prob` at x and any statistics, by name."""
+) -> list[Row]:
+    """Rows for a rearrangement. `theirs(x, **parameters)` gives `log_prob` at x and any statistics, by name."""
     points = np.asarray(at, float)
     arrays = {name: np.asarray(value, float) for name, value in parameters.items()}
     methods = [method for method in theirs(points, **arrays) if method != "log_prob"]
@@ -71,7 +79,13 @@ def joint(
         instance = build(**given)
         return {"log_prob": instance.log_prob(x), **{method: getattr(instance, method)() for method in methods}}
 
-    return Row(f"{name}.values", ours, {"x": points, **arrays}, theirs, gradients=list(arrays), tolerance=ORDINARY)
+    def score(instance: Any) -> Any:
+        return instance.log_prob(instance.mean() + 0.5)
+
+    return [
+        Row(f"{name}.values", ours, {"x": points, **arrays}, theirs, gradients=list(arrays), tolerance=ORDINARY),
+        Instance(name, build, arrays, score, tolerance=ORDINARY),
+    ]
 
 
 def _their_vectors(x: Any, loc: Any, scale: Any) -> dict[str, Any]:
@@ -79,7 +93,9 @@ def _their_vectors(x: Any, loc: Any, scale: Any) -> dict[str, Any]:
     frozen, variance = stats.norm(*np.broadcast_arrays(loc, scale)), np.broadcast_to(scale**2, np.shape(loc))
     return {
         "log_prob": frozen.logpdf(x).sum(-1),
+        "mean": frozen.mean(),
         "covariance": variance[..., None] * np.eye(variance.shape[-1]),
+        "entropy": frozen.entropy().sum(-1),
     }
 
 
@@ -88,6 +104,7 @@ def _their_mixed_vectors(x: Any, logits: Any, loc: Any) -> dict[str, Any]:
     gaps = loc - weights @ loc
     return {
         "log_prob": np.log(stats.norm.pdf(x[:, None], loc).prod(-1) @ weights),
+        "mean": weights @ loc,
         "covariance": np.eye(2) + gaps.T * weights @ gaps,
     }
 
@@ -100,6 +117,7 @@ def _blocks(rate: Any, loc: Any) -> Any:
 def _their_blocks(x: Any, rate: Any, loc: Any) -> dict[str, Any]:
     return {
         "log_prob": stats.expon.logpdf(x[..., 0], scale=1 / rate) + stats.norm.logpdf(x[..., 1:], loc, 2).sum(-1),
+        "mean": np.column_stack([1 / rate, loc]),
         "covariance": np.array([linalg.block_diag(one**-2, 4 * np.eye(2)) for one in rate]),
     }
 
@@ -124,15 +142,15 @@ VECTORS = [[[0.5, -1.0, 2.0]], [[3.0, 0.25, -4.0]]]
 MASK = np.array([True, False, True])
 
 ROWS = [
-    *chosen(
+    *family(
         _normals,
         {"logits": [[0.3, -1.0, 0.6], [1.0, 0.2, -0.5]], "loc": LOCS, "scale": [[1.0, 0.4, 1.5], [0.7, 2.0, 1.0]]},
         _their_normals,
         at=[-6.0, -1.0, 0.6, 7.0],
         name="MixtureSameFamily",
-        also=["sample", "instance", "log_cdf", "variance"],
+        lacks=["entropy"],
     ),
-    joint(
+    *joint(
         "MixtureSameFamily of vectors",
         lambda logits, loc: distributions.MixtureSameFamily(
             distributions.Categorical(logits=logits), distributions.Independent(distributions.Normal(loc, 1.0), 1)
@@ -141,7 +159,7 @@ ROWS = [
         [[0.5, -1.0], [3.0, 2.0]],
         _their_mixed_vectors,
     ),
-    *chosen(
+    *family(
         lambda probs, loc, rate: distributions.Mixture(
             distributions.Categorical(probs=probs), [distributions.Normal(loc, 1.0), distributions.Exponential(rate)]
         ),
@@ -149,6 +167,7 @@ ROWS = [
         lambda probs, loc, rate: Mixed(probs.T, [stats.norm(loc), stats.expon(scale=1 / rate)]),
         at=[-2.0, 0.5, 6.0],
         name="Mixture",
+        lacks=SEARCHED,
     ),
     *listed(
         lambda gate, probs: distributions.Inflated(
@@ -158,12 +177,14 @@ ROWS = [
         lambda gate, probs: gate * (COUNTS == 2) + (1 - gate) * stats.geom.pmf(COUNTS + 1, probs),
         at=[-1, 0, 2, 2.5, 9],
         name="Inflated",
+        lacks=["quantile"],
     ),
     *listed(
         distributions.ZeroInflatedPoisson,
         {"gate": [0.1, 0.6], "rate": [2.5, 14.5]},
         lambda gate, rate: _with_zeros(stats.poisson.pmf(COUNTS, rate), gate),
         at=[-1, 0, 2, 20],
+        lacks=NO_TAILS,
     ),
     Row(
         "ZeroInflatedPoisson.log_prob with no inflation",
@@ -179,6 +200,7 @@ ROWS = [
             stats.nbinom.pmf(COUNTS, total_count, 1 - probs), special.expit(inflated_loc_logits)
         ),
         at=[-1, 0, 2, 20],
+        lacks=NO_TAILS,
     ),
     *listed(
         lambda gate, probs: distributions.Hurdle(distributions.Geometric(probs=probs), gate),
@@ -186,6 +208,8 @@ ROWS = [
         lambda gate, probs: _with_zeros(stats.geom.pmf(COUNTS + 1, probs) * (COUNTS > 0), gate),
         at=[-1, 0, 1, 9],
         name="Hurdle",
+        lacks=["quantile", *ONE_TAIL],
+        mode=None,
     ),
     *listed(
         lambda loc, scale: distributions.QuantizedDistribution(distributions.Normal(loc, scale), -3, 6),
@@ -194,30 +218,32 @@ ROWS = [
         outcomes=np.arange(-3, 7),
         at=[-4, -3, 0, 0.5, 5, 6],
         name="QuantizedDistribution",
+        lacks=[*SEARCHED, "mean", "variance"],
+        mode=None,
     ),
-    joint(
+    *joint(
         "Independent",
         lambda loc, scale: distributions.Independent(distributions.Normal(loc, scale), 1),
         {"loc": LOCS, "scale": [1.0, 0.4, 1.5]},
         VECTORS,
         _their_vectors,
     ),
-    joint(
+    *joint(
         "Sample",
         lambda loc, scale: distributions.Sample(distributions.Normal(loc, scale), 3),
         {"loc": [0.5, -2.0], "scale": [1.0, 0.4]},
         VECTORS,
         lambda x, loc, scale: _their_vectors(x, np.tile(loc[:, None], 3), scale[:, None]),
     ),
-    joint("Blockwise", _blocks, {"rate": [0.5, 2.0], "loc": [[1.0, -1.0], [0.5, 3.0]]}, VECTORS, _their_blocks),
-    joint(
+    *joint("Blockwise", _blocks, {"rate": [0.5, 2.0], "loc": [[1.0, -1.0], [0.5, 3.0]]}, VECTORS, _their_blocks),
+    *joint(
         "BatchBroadcast",
         lambda loc: distributions.BatchBroadcast(distributions.Normal(loc, 2.0), to_shape=(2, 3)),
         {"loc": [[0.5], [-2.0]]},
         [[[0.5]], [[-1.0]]],
         lambda x, loc: {"log_prob": stats.norm.logpdf(x, np.tile(loc, 3), 2), "mean": np.tile(loc, 3)},
     ),
-    joint(
+    *joint(
         "Masked",
         lambda rate: distributions.Masked(distributions.Exponential(rate), MASK),
         {"rate": [0.5, 2.0, 3.0]},
@@ -228,4 +254,8 @@ ROWS = [
         },
     ),
     _normal_draws("Sample", lambda loc: distributions.Sample(distributions.Normal(loc, 1.0), 3), 3),
+    _normal_draws("Blockwise", lambda loc: distributions.Blockwise([distributions.Normal(loc, 1.0)] * 2), 2),
+    _normal_draws(
+        "BatchBroadcast", lambda loc: distributions.BatchBroadcast(distributions.Normal(loc[:, None], 1.0), [4]), 4
+    ),
 ]

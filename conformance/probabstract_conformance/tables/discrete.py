@@ -13,24 +13,9 @@ from probabstract_conformance.listed import Listed
 from probabstract_conformance.rows import Draws, Instance, Row
 
 COUNTS = np.arange(600.0)[:, None]
-METHODS = ("cdf", "log_cdf", "survival_function", "log_survival_function", "quantile", "mean", "variance", "entropy")
-
-
-def chosen(
-    build: Callable[..., Any],
-    parameters: Mapping[str, Sequence[Any]],
-    oracle: Callable[..., Any],
-    also: Sequence[str] = (),
-    **options: Any,
-) -> list[Row]:
-    """A family's `log_prob` row, and `also` those for some methods, for "sample" or for the "instance".
-
-    Each method takes long to compile, so a formula that several families share has a row for just one of them.
-    """
-    options["mode"] = options.get("mode") if "mode" in also else None
-    rows = family(build, parameters, oracle, lacks=[one for one in METHODS if one not in also], **options)
-    dropped = [kind for word, kind in [("sample", Draws), ("instance", Instance)] if word not in also]
-    return [row for row in rows if type(row) not in dropped]
+SEARCHED = ("quantile", "entropy")
+"""What the numerical routines supply. They are slow to compile, so only some families' rows repeat them."""
+ONE_TAIL = ("survival_function", "log_cdf")
 
 
 def listed(
@@ -50,7 +35,7 @@ def listed(
     def mode(**given: Any) -> Any:
         return oracle(**given).mode().astype(kind)
 
-    return chosen(build, parameters, oracle, mode=mode, discrete=True, **options)
+    return family(build, parameters, oracle, **{"mode": mode, "discrete": True, **options})
 
 
 def vectors(
@@ -62,7 +47,7 @@ def vectors(
     at: Any,
     methods: Sequence[str],
     name: str | None = None,
-    draws: bool = False,
+    kind: type = float,
 ) -> list[Row]:
     """The rows of a family of vectors. `mass(x, **parameters)` is for one member, and `outcomes` are all there are."""
     name, outcomes, points = name or build.__name__, np.asarray(outcomes, float), np.asarray(at, float)[:, None]
@@ -81,7 +66,7 @@ def vectors(
             "mean": table.T @ outcomes,
             "variance": np.einsum("nb,nbi->bi", table, gaps**2),
             "covariance": np.einsum("nb,nbi,nbj->bij", table, gaps, gaps),
-            "mode": outcomes[table.argmax(0)],
+            "mode": outcomes[table.argmax(0)].astype(kind),
             "entropy": special.entr(table).sum(0),
         }
         return {"log_prob": np.log(masses(x[:, 0], given)), **{method: answers[method] for method in methods}}
@@ -105,7 +90,8 @@ def vectors(
         Row(
             f"{name}.values", ours, {"x": points, **parameters}, theirs, gradients=list(parameters), tolerance=ORDINARY
         ),
-        *[Draws(f"{name}.sample", coded_draws, parameters, shares)] * draws,
+        Draws(f"{name}.sample", coded_draws, parameters, shares),
+        Instance(name, build, parameters, lambda instance: instance.log_prob(points), tolerance=ORDINARY),
     ]
 
 
@@ -160,7 +146,6 @@ ROWS = [
         at=[-1, 0, 1.5, 2, 3, 4],
         kind=int,
         quick=True,
-        also=["sample", "instance", "log_survival_function", "quantile", "variance", "mode"],
     ),
     *listed(
         distributions.Bernoulli,
@@ -168,7 +153,6 @@ ROWS = [
         lambda logits: _chances(special.expit(logits)),
         at=[-1, 0, 0.5, 1, 2],
         kind=int,
-        also=["sample", "entropy"],
     ),
     *listed(
         distributions.ProbitBernoulli,
@@ -182,7 +166,7 @@ ROWS = [
         {"rate": [0.3, 4.5, 60.5]},
         lambda rate: stats.poisson.pmf(COUNTS, rate),
         at=[-1, 0, 1.5, 3, 40],
-        also=["cdf"],
+        lacks=["entropy"],
     ),
     *listed(
         distributions.Binomial,
@@ -190,20 +174,20 @@ ROWS = [
         lambda total_count, probs: stats.binom.pmf(COUNTS, total_count, probs),
         at=[-1, 0, 1, 9.5, 12, 40],
         fixed=["total_count"],
+        lacks=[*ONE_TAIL, *SEARCHED],
     ),
     *listed(
         distributions.NegativeBinomial,
         {"total_count": [0.4, 3.5, 40.0], "logits": [1.0, -0.7, 0.2]},
         lambda total_count, logits: stats.nbinom.pmf(COUNTS, total_count, special.expit(-logits)),
         at=[-1, 0, 2, 45],
-        also=["sample", "log_survival_function"],
+        lacks=["cdf", *ONE_TAIL, *SEARCHED],
     ),
     *listed(
         distributions.Geometric,
         {"probs": [0.12, 0.4, 0.93]},
         lambda probs: stats.geom.pmf(COUNTS + 1, probs),
         at=[-1, 0, 1.5, 3, 20],
-        also=["sample", "log_cdf", "quantile"],
     ),
     *listed(
         distributions.BetaBinomial,
@@ -213,6 +197,7 @@ ROWS = [
         ),
         at=[-1, 0, 3, 11, 40],
         fixed=["total_count"],
+        lacks=["cdf", "log_survival_function", *ONE_TAIL, *SEARCHED],
     ),
     *listed(
         distributions.BetaNegativeBinomial,
@@ -222,6 +207,7 @@ ROWS = [
             / (n + COUNTS)
         ),
         at=[-1, 0, 3, 40],
+        lacks=["cdf", "log_survival_function", *ONE_TAIL, *SEARCHED],
     ),
     *listed(
         distributions.Skellam,
@@ -229,14 +215,16 @@ ROWS = [
         lambda rate1, rate2: stats.skellam.pmf(COUNTS[:240] - 120, rate1, rate2),
         outcomes=COUNTS[:240, 0] - 120,
         at=[-12, -1, 0, 2.5, 9],
+        lacks=["cdf", "survival_function", "log_survival_function", *SEARCHED],
     ),
-    *chosen(
+    *family(
         distributions.Zipf,
         {"power": [1.75, 2.5, 4.5]},
         _zipf,
         at=[0, 1, 2.5, 7, 40],
+        mode=lambda power: np.ones(3, int),
+        lacks=["quantile", *ONE_TAIL],
         discrete=True,
-        also=["sample", "entropy"],
     ),
     *listed(
         distributions.DiscreteUniform,
@@ -278,7 +266,6 @@ ROWS = [
         outcomes=np.unique([SAMPLES, 1 - SAMPLES]),
         at=[-4, -1, 0.5, 1, 2, 4],
         fixed=["samples"],
-        also=["sample", "quantile"],
     ),
     Row(
         "VectorDeterministic.log_prob",
@@ -292,7 +279,8 @@ ROWS = [
         np.eye(4),
         lambda x, logits: special.softmax(logits) @ x,
         at=[[0, 0, 1, 0], [1, 0, 0, 0], [1, 1, 0, 0]],
-        methods=["covariance"],
+        methods=["mean", "variance", "covariance", "mode", "entropy"],
+        kind=int,
     ),
     *vectors(
         lambda logits: distributions.Multinomial(5, logits=logits),
@@ -300,8 +288,7 @@ ROWS = [
         TALLIES,
         lambda x, logits: stats.multinomial.pmf(x, 5, special.softmax(logits)),
         at=SOME_TALLIES,
-        methods=["mode"],
-        draws=True,
+        methods=["mean", "variance", "covariance", "mode"],
         name="Multinomial",
     ),
     *vectors(
@@ -310,7 +297,7 @@ ROWS = [
         TALLIES,
         lambda x, concentration: stats.dirichlet_multinomial.pmf(x, concentration, 5),
         at=SOME_TALLIES,
-        methods=[],
+        methods=["mean", "variance", "covariance"],
         name="DirichletMultinomial",
     ),
     _hard(
