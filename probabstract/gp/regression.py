@@ -46,7 +46,7 @@ class Conditioned(Process):
 
         It keeps the values that variables have now, and gradients still reach them.
         """
-        frozen = trees.map_leaves(lambda x: ops.asarray(x) * 1 if _is_native_float(x) else x, self)
+        frozen = trees.map_leaves(lambda x: ops.multiply(x, 1) if _is_native_float(x) else x, self)
         return frozen._replaced({"factorization": frozen._factorization()})
 
     def copy(self, **changes: Any) -> Self:

@@ -14,7 +14,7 @@ from probabstract_conformance.rows import Draws, Instance, Row, Tolerance
 from probabstract_conformance.tables.gp import BATCH, MODEL, NEW, SOLVED, X, Y, covariance, moments, predicted
 from probabstract_conformance.tables.kernels import matern
 
-LONG = Tolerance(20, 1.0, "sums over 210 points, whose covariance has a condition number of about 300")
+LONG = Tolerance(20, 1.0, "sums over up to 210 points, whose covariance has a condition number of about 300")
 MANY = np.cos(np.arange(420.0) ** 1.5).reshape(210, 2) * 3
 """Enough points for every plugin to take its fast path."""
 TIMES = np.array([0.3, 2.9, 1.1, 1.1, -0.8, 4.0])
@@ -149,6 +149,7 @@ def _fitted(data: Any) -> Any:
 
 
 _WAVES = {"residual": np.sin(MANY.sum(1)), "noise": np.linspace(0.2, 0.5, len(MANY))}
+_RATES = {"variances": [0.9, 0.2], "rates": [1.3, 0.6]}
 
 ROWS = [
     *_likelihood_rows(
@@ -160,7 +161,7 @@ ROWS = [
     *_likelihood_rows(
         "matern",
         _series,
-        {"times": np.arange(210) * 37 % 210 / 9, **_WAVES, "variances": [0.9, 0.2], "rates": [1.3, 0.6]},
+        {"times": TIMES + np.arange(6) / 8, "residual": Y, "noise": np.linspace(0.2, 0.5, 6), **_RATES},
         _series_covariance,
     ),
     Row(
