@@ -8,6 +8,7 @@ import numpy as np
 from probabstract import ops
 from probabstract.gp.inducing import Inducing
 from probabstract.gp.inputs import far_origin
+from probabstract.gp.kernels import Radial
 from probabstract.gp.means import ConstantMean
 from probabstract.gp.prior import GaussianProcess
 from probabstract.gp.process import Process
@@ -16,13 +17,15 @@ from probabstract.gp.variational import VariationalGaussianProcess
 from probabstract.ops import Array
 from probabstract.parameters import constraints
 from probabstract.runtime import trees
-from probabstract.runtime.arrays import to_numpy
+from probabstract.runtime.arrays import Deferred, to_numpy
 from probabstract.runtime.placement import decide
 
 NOISE = "observation_noise_variance"
 NOISE_FLOOR = {"float64": 1e-8, "float32": 1e-5}
 """As a share of the data's variance. Without it, exact data would drive the covariance to be singular."""
 FIRST_NOISE = 0.1
+PLATEAU = 4
+"""Points this many length scales apart are as good as independent."""
 SCORED_AT_ONCE = 2**14
 FEWEST_UNCOMPILED = 300
 """From here on the time goes to the solver, whose fast paths only a backend that fuses methods can compile."""
@@ -58,7 +61,7 @@ def planned(plan: Plan, data: Array, mask: np.ndarray | None, batch_size: int | 
     process._check_observations("data", data, mask, "index_points")
     if isinstance(process, Conditioned):
         plan = plan._replace(start=process.copy(factorization=None))
-    plan = _with_noise_floor(plan, data, mask)
+    plan = _off_the_plateau(_with_noise_floor(plan, data, mask))
     if isinstance(process, GaussianProcess) and process._count() >= FEWEST_UNCOMPILED:
         plan = plan._replace(compiled=decide(trees.deciding_values([process, data])).backend.fuses_methods)
     if isinstance(process, Inducing):
@@ -69,6 +72,8 @@ def planned(plan: Plan, data: Array, mask: np.ndarray | None, batch_size: int | 
 def _with_noise_floor(plan: Plan, data: Array, mask: np.ndarray | None) -> Plan:
     process = plan.start
     if getattr(process, "likelihood", "gaussian") != "gaussian" or NOISE in (*plan.fixed, *plan.given_constraints):
+        return plan
+    if isinstance(getattr(process, NOISE), Deferred):  # its own bijector bounds it
         return plan
     values = to_numpy(data).astype(float)
     present = values if mask is None else values[~np.broadcast_to(mask, values.shape)]
@@ -82,6 +87,22 @@ def _with_noise_floor(plan: Plan, data: Array, mask: np.ndarray | None) -> Plan:
     dtype = decide(trees.deciding_values([process, data])).dtype
     floor = min(NOISE_FLOOR[dtype] * variance, float(noise.min()) / 2)
     return plan._replace(start=process).constrained(NOISE, constraints.Interval(floor, ops.inf, "()"))
+
+
+def _off_the_plateau(plan: Plan) -> Plan:
+    """A length scale far below the spacing of the points has no slope, as when the default of one meets timestamps."""
+    from scipy.spatial import KDTree  # slow to import
+
+    kernel, points = plan.start.kernel, to_numpy(plan.start._points())[:SCORED_AT_ONCE]
+    is_held = any(name.split(".")[-1] in ("kernel", "length_scale") for name in (*plan.fixed, *plan.given_constraints))
+    if is_held or not isinstance(kernel, Radial) or not isinstance(kernel.length_scale, float) or points.ndim != 2:
+        return plan
+    distinct = np.unique(points, axis=0).astype(float)
+    spacing = np.median(KDTree(distinct).query(distinct[:: len(distinct) // 100 + 1], [2])[0])
+    if not PLATEAU * kernel.length_scale < spacing < np.inf:
+        return plan
+    between = float(np.sqrt(spacing * np.sqrt(distinct.var(0).sum())))
+    return plan._replace(start=plan.start.copy(kernel=kernel.copy(length_scale=between)))
 
 
 def _near_the_origin(plan: Plan) -> Plan:
@@ -106,14 +127,14 @@ def _variational_loss(process: VariationalGaussianProcess, share: float, y: Arra
 
 def _variational(plan: Plan, data: Array, mask: np.ndarray | None, batch_size: int | None) -> Plan:
     process = plan.start._observing(data if mask is None else np.where(mask, 0, to_numpy(data)), None, None)
-    points, features = process._points(), (slice(None),) * process.kernel.feature_ndims
+    points, axis = process._points(), -1 - process.kernel.feature_ndims
     if mask is not None and mask.ndim > 1:
         raise ValueError(f"fit: a VariationalGaussianProcess takes a mask of one axis, got the shape {mask.shape}")
     rows = np.arange(process._count()) if mask is None else np.flatnonzero(~mask)
     y, x = to_numpy(data), to_numpy(points)
 
     def batch(chosen: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        return len(chosen) / len(rows), y[..., chosen], x[(..., chosen, *features)]
+        return len(chosen) / len(rows), y[..., chosen], np.take(x, chosen, axis)
 
     def batches(size: int) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
         rng = np.random.default_rng(plan.options.get("seed", 0))

@@ -34,8 +34,6 @@ def inducing_points(points: Array, count: int, seed: int = 0) -> np.ndarray:
 class Inducing(GaussianAtPoints):
     """A subclass declares `inducing_index_points`. A number there asks for that many centres of the index points."""
 
-    inducing_index_points: Array
-
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         given = super()._bind(args, kwargs)
         if isinstance(count := given["inducing_index_points"], int):

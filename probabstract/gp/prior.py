@@ -1,6 +1,5 @@
 """Processes before any observation."""
 
-from collections.abc import Callable
 from typing import Any
 
 from probabstract import ops
@@ -11,7 +10,7 @@ from probabstract.gp.kernels.kernel import Kernel
 from probabstract.gp.likelihood import unwhitened_weights, whitened
 from probabstract.gp.memory import check_memory
 from probabstract.gp.observed import check_solver, is_sequential, observation_noise, split_covariance
-from probabstract.gp.process import Process, per_point_parameter, points_parameter
+from probabstract.gp.process import Process, points_parameter
 from probabstract.gp.radial_likelihood import radial_log_likelihood
 from probabstract.gp.regression import GaussianProcessRegressionModel
 from probabstract.gp.state_space import Series
@@ -23,7 +22,9 @@ FEWEST_SEQUENTIAL = 1000
 
 
 class Prior(Process):
-    noise_variance_per_point: Array = per_point_parameter()
+    noise_variance_per_point: Array = parameter(
+        constraints.nonnegative, default=None, kw_only=True, event_ndims=1, trainable=False
+    )
 
     def _conditioned(self, model: Any, observations: Array, points: Array, is_missing: Array, changes: Any) -> Any:
         fields = {name: getattr(self, name) for name in self.table if name in model.table and name != "name"}
@@ -49,7 +50,7 @@ class GaussianProcess(Prior, GaussianAtPoints):
 
     kernel: Kernel = part()
     index_points: Array = points_parameter("index_points", default=None)
-    mean_fn: Callable[[Array], Array] | None = part(default=None)
+    mean_fn: Any = part(default=None)
     observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
     solver: str = option(default="auto", kw_only=True)
 

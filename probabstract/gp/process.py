@@ -1,7 +1,7 @@
 """What all processes share: index points, a mean, noise, and a covariance that is built only when it is needed."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,11 +33,6 @@ def points_parameter(name: str, *, default: Any = REQUIRED, trainable: bool = Fa
     return parameter(constraints.real, default=default, event_ndims=rank, trainable=trainable, conversion="none")
 
 
-def per_point_parameter() -> Any:
-    """Noise variances that are known, one for each observation."""
-    return parameter(constraints.nonnegative, default=None, kw_only=True, event_ndims=1, trainable=False)
-
-
 class Covariance(NamedTuple):
     """latent + diag(diagonal), with any jitter included. Missing points are cut loose, with a variance of one."""
 
@@ -56,11 +51,11 @@ class Process(Distribution):
     `_latent_covariance`.
     """
 
-    kernel: Kernel
-    index_points: Array
-    mean_fn: Callable[[Array], Array] | None
-    noise_variance_per_point: Array
     jitter: Array = parameter(constraints.nonnegative, default=None, kw_only=True, trainable=False, batched=False)
+
+    if TYPE_CHECKING:  # each subclass declares the shared fields itself, since TFP gives each its own order
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def at(self, index_points: Array) -> Self:
         """The same process at other points."""

@@ -9,7 +9,7 @@ from probabstract.gp.inputs import centred
 from probabstract.gp.kernels.kernel import Kernel
 from probabstract.gp.likelihood import unwhitened_weights, whitened
 from probabstract.gp.observed import Split, check_solver, is_sequential, observation_noise, split_covariance
-from probabstract.gp.process import Process, per_point_parameter, points_parameter
+from probabstract.gp.process import Process, points_parameter
 from probabstract.gp.state_space import Series
 from probabstract.ops import Array
 from probabstract.parameters import InvalidParameterError, Parameterized, constraints, option, parameter, part, placed
@@ -31,14 +31,19 @@ class Factorization(Parameterized):
 
 
 class Conditioned(Process):
-    """A subclass declares the fields that are named here, in TFP's order."""
+    """A process at `index_points`, given noisy `observations` at `observation_index_points`."""
 
-    observation_index_points: Array
-    observations: Array
-    observation_noise_variance: Array
-    predictive_noise_variance: Array
+    kernel: Kernel = part()
+    index_points: Array = points_parameter("index_points", default=None)
+    observation_index_points: Array = points_parameter("observation_index_points", default=None)
+    observations: Array = parameter(None, default=None, event_ndims=1)
+    observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
+    predictive_noise_variance: Array = parameter(constraints.nonnegative, default=None)
+    mean_fn: Any = part(default=None)
     observations_is_missing: Array = parameter(None, default=None, kw_only=True, event_ndims=1, conversion="keep kind")
-    noise_variance_per_point: Array = per_point_parameter()
+    noise_variance_per_point: Array = parameter(
+        constraints.nonnegative, default=None, kw_only=True, event_ndims=1, trainable=False
+    )
     factorization: Factorization | None = part(default=None, kw_only=True)
 
     def precomputed(self) -> Self:
@@ -142,13 +147,6 @@ class GaussianProcessRegressionModel(Conditioned, GaussianAtPoints):
     Each call factorises anew, and so follows variables. `precomputed()` factorises once.
     """
 
-    kernel: Kernel = part()
-    index_points: Array = points_parameter("index_points", default=None)
-    observation_index_points: Array = points_parameter("observation_index_points", default=None)
-    observations: Array = parameter(None, default=None, event_ndims=1)
-    observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
-    predictive_noise_variance: Array = parameter(constraints.nonnegative, default=None)
-    mean_fn: Callable[[Array], Array] | None = part(default=None)
     solver: str = option(default="auto", kw_only=True)
 
     @classmethod

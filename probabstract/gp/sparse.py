@@ -1,6 +1,5 @@
 """Regression on many points through a few inducing points, by the collapsed bound of Titsias (2009)."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from probabstract import ops
@@ -35,7 +34,7 @@ class SparseGaussianProcess(Prior, Inducing):
     kernel: Kernel = part()
     index_points: Array = points_parameter("index_points")
     inducing_index_points: Array = points_parameter("inducing_index_points", trainable=True)
-    mean_fn: Callable[[Array], Array] | None = part(default=None)
+    mean_fn: Any = part(default=None)
     observation_noise_variance: Array = parameter(constraints.positive, default=1.0)
 
     def posterior_predictive(

@@ -70,7 +70,7 @@ def _row(sizes: Sequence[int]) -> Array:
 
 def _by_kalman_filter(*arguments: Array, sizes: tuple[int, ...]) -> Array:
     def filtered(*wide: Array) -> list[Array]:
-        return [kalman_likelihood(*_system(*wide, sizes)[1], parallel=None)]  # type: ignore[call-arg, arg-type]
+        return [kalman_likelihood(*_system(*wide, sizes)[1], parallel=None)]  # type: ignore[call-arg]
 
     return in_widest_floats(filtered, *arguments)[0]
 
@@ -111,7 +111,7 @@ def matern_smoothed(*arguments: Array, sizes: tuple[int, ...]) -> tuple[Array, .
     """The mean and variance of the function at each time, given all the observations."""
 
     def smoothed(*wide: Array) -> list[Array]:
-        order, system = _system(*wide, sizes)  # type: ignore[call-arg, arg-type]
+        order, system = _system(*wide, sizes)  # type: ignore[call-arg]
         (means, covariances), row = kalman_smoothed(*system, parallel=None), _row(sizes)
         moments = [ops.vecdot(means, row), ops.vecdot(ops.vecdot(covariances, row), row)]
         return [ops.take(x, ops.argsort(order), 0) for x in moments]

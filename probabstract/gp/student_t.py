@@ -1,6 +1,5 @@
 """Student t processes: Gaussian ones whose overall variance is itself uncertain."""
 
-from collections.abc import Callable
 from typing import Any
 
 from probabstract import ops, random, special
@@ -67,14 +66,6 @@ def _count_present(count: Any, missing: Array) -> Array:
 class StudentTProcessRegressionModel(Conditioned, StudentTAtPoints):
     """A `StudentTProcess` given observations. Surprising ones widen every prediction, its noise included."""
 
-    kernel: Kernel = part()
-    index_points: Array = points_parameter("index_points", default=None)
-    observation_index_points: Array = points_parameter("observation_index_points", default=None)
-    observations: Array = parameter(None, default=None, event_ndims=1)
-    observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
-    predictive_noise_variance: Array = parameter(constraints.nonnegative, default=None)
-    mean_fn: Callable[[Array], Array] | None = part(default=None)
-
     def _degrees(self) -> Array:
         if self.factorization is None:
             return self.df
@@ -91,7 +82,7 @@ class StudentTProcess(Prior, StudentTAtPoints):
 
     kernel: Kernel = part()
     index_points: Array = points_parameter("index_points", default=None)
-    mean_fn: Callable[[Array], Array] | None = part(default=None)
+    mean_fn: Any = part(default=None)
     observation_noise_variance: Array = parameter(constraints.nonnegative, default=0.0)
 
     def posterior_predictive(

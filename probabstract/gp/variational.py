@@ -30,7 +30,7 @@ class VariationalGaussianProcess(Inducing):
     inducing_index_points: Array = points_parameter("inducing_index_points", trainable=True)
     variational_inducing_observations_loc: Array = parameter(constraints.real_vector, default=None)
     variational_inducing_observations_scale: Array = parameter(constraints.real_matrix, default=None)
-    mean_fn: Callable[[Array], Array] | None = part(default=None)
+    mean_fn: Any = part(default=None)
     observation_noise_variance: Array = parameter(constraints.nonnegative, default=None)
     predictive_noise_variance: Array = parameter(constraints.nonnegative, default=None, trainable=False)
     use_whitening_transform: bool = option(default=False, kw_only=True)

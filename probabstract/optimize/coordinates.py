@@ -12,7 +12,7 @@ from probabstract.parameters import Parameterized, constraints
 from probabstract.parameters.constraints import Constraint
 from probabstract.plugin.discovery import suggest
 from probabstract.runtime import trees
-from probabstract.runtime.arrays import is_array, to_numpy
+from probabstract.runtime.arrays import Deferred, is_array, to_numpy
 from probabstract.runtime.placement import Placement, host
 from probabstract.runtime.trees import Node, Static
 
@@ -39,7 +39,8 @@ def described(tree: Any, path: str = "", moves: bool = True) -> Iterator[Leaf]:
                 stays_wide = field.conversion == "none" and not tree._is_fusable()
                 yield Leaf(prefix + name, value, field.constraint if field.trainable and moves else None, stays_wide)
             elif field.kind != "option":
-                yield from described(value, prefix + name, moves and field.trainable)
+                # A variable's bijector states its constraint, and is not itself to be fitted.
+                yield from described(value, prefix + name, moves and field.trainable and not isinstance(tree, Deferred))
     elif isinstance(tree, (Node, dict, tuple, list)) and not trees.is_number_list(tree):
         children = tree.tree_flatten()[0] if isinstance(tree, Node) else tree
         names = tree if isinstance(tree, dict) else getattr(tree, "_fields", range(len(children)))

@@ -134,3 +134,16 @@ def test_the_plot_shows_the_mean_band_draws_and_data(df):
     assert len(ax.lines) == 3 and len(dots.get_offsets()) == 60
     assert len(plot.process(prior, ax=ax).lines) == 7
     pyplot.close()
+
+
+def test_transformed_variables_keep_their_bounds():
+    length = pa.TransformedVariable(0.5, pa.bijectors.Sigmoid(0.2, 0.8))
+    noise = pa.TransformedVariable(1.0, pa.bijectors.Softplus())
+    found = fit(GaussianProcess(kernels.ExponentiatedQuadratic(1.0, length), T, 3.0, noise), Y).distribution
+    assert found.kernel.length_scale.value() == pytest.approx(0.8, abs=1e-4)
+    assert found.observation_noise_variance.value() == pytest.approx(0.04, abs=0.02)
+
+
+def test_a_length_scale_far_below_the_spacing_is_still_fitted():
+    in_days, in_seconds = [fit(GaussianProcess(SMOOTH, unit * T, 3.0), Y) for unit in (1, 86400)]
+    assert in_seconds.log_likelihood == pytest.approx(in_days.log_likelihood)

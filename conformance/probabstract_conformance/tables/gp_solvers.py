@@ -19,7 +19,7 @@ MANY = np.cos(np.arange(420.0) ** 1.5).reshape(210, 2) * 3
 """Enough points for every plugin to take its fast path."""
 TIMES = np.array([0.3, 2.9, 1.1, 1.1, -0.8, 4.0])
 INDUCING = np.array([[0.0, 0.5], [1.5, -0.2], [-0.5, 0.0]])
-BELIEF = {"loc": [0.4, -0.6, 0.9], "scale": [[0.5, 0.0, 0.1], [0.2, 0.7, 0.0], [-0.1, 0.3, 0.4]]}
+BELIEF: dict[str, Any] = {"loc": [0.4, -0.6, 0.9], "scale": [[0.5, 0.0, 0.1], [0.2, 0.7, 0.0], [-0.1, 0.3, 0.4]]}
 
 
 def _radial_covariance(points: Any, noise: Any, variance: Any, inverse_scale: Any, rate: Any) -> Any:

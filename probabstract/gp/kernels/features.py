@@ -18,7 +18,7 @@ from probabstract.runtime.arrays import is_native
 class Wrapper(Kernel):
     kernel: Kernel = part()
 
-    @property
+    @property  # type: ignore[misc]
     def feature_ndims(self) -> int:  # type: ignore[override]
         return self.kernel.feature_ndims
 

@@ -124,7 +124,8 @@ class PositiveSemidefiniteKernel(Parameterized):
 
     def _evaluate(self, pairs: Pairs) -> Array:
         """A kernel that is made of others overrides this, and hands them the points unconverted."""
-        return self._apply(*self._native(pairs), example_ndims=pairs.ndims)
+        x1, x2 = self._native(pairs)
+        return self._apply(x1, x2, example_ndims=pairs.ndims)
 
     def _native(self, pairs: Pairs) -> list[Array]:
         sets = [pairs.first, pairs.second]
@@ -165,7 +166,7 @@ class Combination(Kernel):
 
     kernels: Sequence[Kernel] = part()
 
-    @property
+    @property  # type: ignore[misc]
     def feature_ndims(self) -> int:  # type: ignore[override]
         return self.kernels[0].feature_ndims
 
