@@ -69,20 +69,20 @@ def lbeta(a: Array, b: Array) -> Array:
 
 def _halves_below(a: Array, p: int) -> Array:
     a = ops.asarray(a, dtype=float)
-    return a[..., None] - 0.5 * ops.arange(p, dtype=float, like=a)
+    arguments = ops.subtract(ops.expand_dims(a, -1), ops.arange(0.0, p / 2, 0.5, like=a))
+    return ops.where(ops.less(arguments, 0), math.nan, arguments)
 
 
 def log_multivariate_gamma(a: Array, p: int) -> Array:
     """log Γₚ(a), for a > (p − 1)/2."""
     arguments = _halves_below(a, p)
-    terms = lgamma(ops.where(arguments < 0, math.nan, arguments))
-    return ops.sum(terms, -1) + p * (p - 1) / 4 * math.log(math.pi)
+    return ops.add(ops.sum(lgamma(arguments), -1), p * (p - 1) / 4 * math.log(math.pi))
 
 
 def multivariate_digamma(a: Array, p: int) -> Array:
     """The derivative of log Γₚ(a)."""
     arguments = _halves_below(a, p)
-    return ops.sum(digamma(ops.where(arguments < 0, math.nan, arguments)), -1)
+    return ops.sum(digamma(arguments), -1)
 
 
 lgamma_ratio.derivatives(lambda _, x, d: digamma_difference(x, d), lambda _, x, d: digamma(x + d))

@@ -131,8 +131,8 @@ _beta_mass.partials = _mass_partials
 
 def _incomplete_beta(a: Array, b: Array, x: Array, complement: Array, log: bool) -> Array:
     if complement is None:
-        a, b, x = floated((a, b, x))[1]
-        complement = 1 - x
+        place, (a, b, x) = floated((a, b, x))
+        complement = place.run(ops.subtract, 1, x)
     return _beta_mass(a, b, x, complement, log=log)
 
 
