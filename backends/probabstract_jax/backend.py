@@ -16,7 +16,10 @@ from jax.custom_derivatives import SymbolicZero
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 
+# On CPUs, jaxlib 0.10 can fuse a long float32 sum with the steps after it into wrong numbers.
 _SHORT_SUM = 4096
+_SAFE_FUSIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+_COMPILER_OPTIONS = _SAFE_FUSIONS if jax.__version_info__[:2] == (0, 10) else None
 
 
 @cache
@@ -147,7 +150,7 @@ class JaxBackend(ArrayApiBackend):
         total = jnp.sum(x, axes)
         if not (isinstance(x, Tracer) and x.dtype.kind == "f" and x.size > _SHORT_SUM):
             return total
-        # On CPUs, jaxlib 0.10.2 can fuse a long sum with the steps after it into wrong numbers. This identity stops it.
+        # Our compiler options do not reach into a user's own `jax.jit`. There, this identity stops the faulty fusion.
         limits = jnp.finfo(x.dtype)
         return lax.reduce_precision(total, limits.nexp, limits.nmant)
 
@@ -193,7 +196,9 @@ class JaxBackend(ArrayApiBackend):
 
     def jit(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
         # An unused argument would be dropped, and with it the device that the result belongs on.
-        return jax.jit(function, keep_unused=True)
+        nested = jax.jit(function, keep_unused=True)
+        outermost = jax.jit(function, keep_unused=True, compiler_options=_COMPILER_OPTIONS)
+        return lambda *arguments: (outermost if trace_state_clean() else nested)(*arguments)
 
     fuse = jit
 

@@ -19,7 +19,9 @@ SIZES = [1e-9, 1e-4, 0.03, 0.6, 0.999, 2.3, 7.0, 19.0, 55.0]
 
 
 def test_every_class_has_a_row():
-    classes = {name for name, value in vars(b).items() if inspect.isclass(value)} - {"Bijector"}
+    classes = {name for name, value in vars(b).items() if inspect.isclass(value) and issubclass(value, b.Bijector)} - {
+        "Bijector"
+    }
     assert len(classes) >= 45
     assert classes == {*FORMULAS, "AbsoluteValue"}
 

@@ -91,3 +91,5 @@ def test_a_fused_routine_inside_another_passes_on_its_gradient(backend):
 
     assert pa.to_numpy(pa.grad(cube_plus_self)(2.0)) == 13
     assert pa.to_numpy(pa.grad(pa.grad(cube_plus_self))(2.0)) == 12
+    slopes = pa.jit(pa.grad(lambda s, weights, x: ops.sum((s * weights[:, 0])[..., None] * (weights * x))))
+    np.testing.assert_allclose(pa.to_numpy(slopes(np.ones_like(x[..., 0]), weights, x)), pa.to_numpy(found), atol=1e-5)
