@@ -66,7 +66,7 @@ def _shares(variance: Any, mean: Any = 0.0) -> dict[str, Any]:
 def _singular_draws(key: Any, count: int, amplitude: Any) -> Any:
     kernel = kernels.ExpSinSquared(amplitude, 1.5, 3.0)
     draws = distributions.GaussianProcess(kernel, np.linspace(0, 10, 80)).sample(count, seed=key)
-    return draws[:, ::39]
+    return ops.take(draws, [0, 39, 78], 1)
 
 
 def _with_gaps(x: Any, y: Any, extra: Any, **model: Any) -> Any:

@@ -88,6 +88,11 @@ def _their_student(df: Any, x: Any, mean: Any, **kernel: Any) -> Any:
     return stats.multivariate_t(np.full(len(x), mean), covariance(x, x, **kernel) * (df - 2) / df, df)
 
 
+def _their_student_conditional(x: Any, y: Any, new: Any, value: Any, **given: Any) -> Any:
+    joint = _their_student(x=np.concatenate([x, new]), **given).logpdf(np.concatenate([y, value]))
+    return joint - _their_student(x=x, **given).logpdf(y)
+
+
 def _student_shares(df: Any, x: Any, amplitude: Any, noise: Any, mean: Any, **_: Any) -> dict[str, Any]:
     levels = np.asarray(LEVELS)[:, None] + np.zeros(len(x))
     return {"edges": stats.t(df, mean, np.sqrt((amplitude**2 + noise) * (df - 2) / df)).ppf(levels), "cdf": levels}
@@ -193,9 +198,9 @@ ROWS = [
     Instance("StudentTProcess", lambda **k: _student(5.0, X, **k), BATCH, lambda p: p.log_prob(Y), tolerance=SOLVED),
     Row(
         "StudentTProcessRegressionModel.log_prob",
-        lambda x, y, **given: _student(x=x[:4], **given).posterior_predictive(y[:4], x[4:]).log_prob(y[4:]),
-        {"df": 4.5, "x": X, "y": Y, **MODEL},
-        lambda x, y, **given: _their_student(x=x, **given).logpdf(y) - _their_student(x=x[:4], **given).logpdf(y[:4]),
+        lambda y, new, value, **given: _student(**given).posterior_predictive(y, new).log_prob(value),
+        {"df": 4.5, "x": X[:4], "y": Y[:4], "new": X[4:], "value": Y[4:], **MODEL},
+        _their_student_conditional,
         gradients=["df", "y", *MODEL],
         tolerance=SOLVED,
     ),
