@@ -17,7 +17,7 @@ from probabstract.runtime.placement import Placement, decide
 
 FEWEST_STEPS = 256
 LARGEST_ARRAY = 2**27
-COMPILED_WIDTH, INTERPRETED_WIDTH = 0, 4000
+COMPILED_WIDTH, INTERPRETED_WIDTH = 64, 100_000
 """On a CPU, from `benchmarks/hmm_passes.py`. They are constants so that results there never depend on a timing."""
 
 
