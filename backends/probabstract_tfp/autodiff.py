@@ -114,5 +114,34 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def cond(condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
+    """With a gradient that recomputes the side taken, since under XLA a loop's history cannot leave a branch."""
+    if tf.executing_eagerly():
+        return if_true() if condition else if_false()
+    sides = [tf.function(lambda f=f: list(f()), autograph=False).get_concrete_function() for f in (if_true, if_false)]
+    sources = list({id(x): x for side in sides for x in _floats(side.captured_inputs)}.values())
+    with record.stop_recording():
+        results = [tf.stop_gradient(x) for x in tf.nest.flatten(tf.cond(condition, *sides))]
+    if not sources or not _floats(results):
+        return results
+
+    def gradients(side: Callable[[], Arrays], cotangents: Arrays) -> Arrays:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(sources)
+            outputs = _floats(side())
+        found = tape.gradient(outputs, sources, [tf.convert_to_tensor(g) for g in cotangents])
+        return [tf.zeros_like(x) if g is None else tf.convert_to_tensor(g) for g, x in zip(found, sources, strict=True)]
+
+    @tf.custom_gradient
+    def connected(*_: Array) -> tuple[Arrays, Callable[..., Arrays]]:
+        def pull_back(*cotangents: Array) -> Arrays:
+            return cond(condition, lambda: gradients(if_true, cotangents), lambda: gradients(if_false, cotangents))
+
+        return [tf.stop_gradient(x) for x in _floats(results)], pull_back
+
+    outputs = iter(tf.nest.flatten(connected(*sources)))
+    return [next(outputs) if _floats(x) else x for x in results]
+
+
 def _floats(tree: Any) -> list[Array]:
     return [x for x in tf.nest.flatten(tree) if x is not None and x.dtype.is_floating]

@@ -63,6 +63,7 @@ class TensorFlowBackend(Backend):
     value_and_grad = staticmethod(autodiff.value_and_grad)
     jit = staticmethod(autodiff.jit)
     fuse = staticmethod(autodiff.fuse)
+    cond = staticmethod(autodiff.cond)
     stop_gradient = staticmethod(tf.stop_gradient)
     unstack = staticmethod(tf.unstack)
     variable = staticmethod(tf.Variable)
@@ -209,9 +210,6 @@ class TensorFlowBackend(Backend):
         is_regular = tf.reduce_all(tf.abs(tf.linalg.diag_part(r)) > noise, -1)[..., None, None]
         solution = tf.linalg.triangular_solve(r, self.matmul(tf.linalg.matrix_transpose(q), b), lower=False)
         return tf.where(is_regular, solution, tf.constant(np.nan, a.dtype))
-
-    def cond(self, condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
-        return tf.nest.flatten(tf.cond(condition, if_true, if_false))
 
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
         if tf.executing_eagerly():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import tensorflow as tf
 from probabstract.ops import peek
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
-from probabstract.runtime.placement import decide
+from probabstract.runtime.placement import Placement, decide
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, LIKELIHOODS
 from probabstract_tfp.autodiff import is_tracked
 from probabstract_tfp.special import SPECIAL
@@ -27,30 +28,27 @@ def _aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 
 def _adopted(array: np.ndarray, model: Array) -> Array:
-    if array.size < 1024 or not model.device.endswith("CPU:0"):
+    is_fit = array.size >= 1024 and array.flags.carray and array.ctypes.data % ALIGNMENT == 0
+    if not is_fit or not model.device.endswith("CPU:0"):
         return tf.identity(tf.constant(array))
     return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
 
 
-def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
-    """A loop over time for eager CPU tensors, on their own memory. A call that a tape follows is left to the core."""
+@lru_cache(maxsize=256)
+def _portable(name: str, place: Placement, options: tuple[tuple[str, Any], ...]) -> Callable[..., Any]:
+    def run(*tensors: Array) -> Any:
+        return place.run(lambda: ROUTINES[name].portable(*tensors, **dict(options)))
 
-    def call(*tensors: Array, **options: Any) -> Any:
-        arrays = [peek(x) for x in tensors]
-        if any(array is None for array in arrays) or is_tracked(*tensors):
-            return NotImplemented
-        result = loop(*arrays, empty=_aligned_empty, **options)
-        return tf.nest.map_structure(lambda array: _adopted(array, tensors[0]), result)
-
-    return call
+    return place.backend.fuse(run) if name in BATCHED_LOOPS else run  # a loop over time is too slow uncompiled
 
 
-def on_host_under_tapes(name: str) -> Callable[..., Any]:
-    """A routine that is itself part of a derivative rule. The portable one stands by for second derivatives."""
+def on_host(name: str) -> Callable[..., Any]:
+    """A host loop for eager CPU tensors, on their own memory. The portable routine stands by for its derivative."""
+    memory = {"empty": _aligned_empty} if name in BATCHED_LOOPS else {}
 
     def call(*tensors: Array, **options: Any) -> Any:
         arrays = [peek(x) for x in tensors] if tf.executing_eagerly() else [None]
-        result = NotImplemented if any(x is None for x in arrays) else HOST_LOOPS[name](*arrays, **options)
+        result = NotImplemented if any(x is None for x in arrays) else HOST_LOOPS[name](*arrays, **memory, **options)
         if result is NotImplemented:
             return result
         place = decide(tensors)
@@ -59,11 +57,11 @@ def on_host_under_tapes(name: str) -> Callable[..., Any]:
             with tf.GradientTape(watch_accessed_variables=False) as tape:
                 leaves = [tf.identity(x) for x in tensors]  # distinct even if one tensor was passed twice
                 tape.watch(leaves)
-                outputs = tf.nest.flatten(place.run(lambda: ROUTINES[name].portable(*leaves, **options)))
+                outputs = tf.nest.flatten(_portable(name, place, tuple(options.items()))(*leaves))
             return tape.gradient(outputs, leaves, [tf.convert_to_tensor(g) for g in cotangents])
 
         def connected(*_: Array) -> tuple[Any, Callable[..., Any]]:
-            return tf.nest.map_structure(lambda array: tf.identity(tf.constant(array)), result), pull_back
+            return tf.nest.map_structure(lambda array: _adopted(array, tensors[0]), result), pull_back
 
         return tf.custom_gradient(connected)(*tensors) if is_tracked(*tensors) else connected()[0]
 
@@ -72,6 +70,7 @@ def on_host_under_tapes(name: str) -> Callable[..., Any]:
 
 FAST_PATHS = {
     **SPECIAL,
-    **{name: on_host(HOST_LOOPS[name]) for name in BATCHED_LOOPS},
-    **{name: on_host_under_tapes(name) for name in [*LIKELIHOODS, "cholesky_inverse", "pairwise_squared_distances"]},
+    **{
+        name: on_host(name) for name in [*BATCHED_LOOPS, *LIKELIHOODS, "cholesky_inverse", "pairwise_squared_distances"]
+    },
 }

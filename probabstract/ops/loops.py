@@ -1,6 +1,7 @@
 """Control flow that every compiler can follow."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from probabstract.ops.creation import arange, full
@@ -88,7 +89,7 @@ def cond(
     if seen is not None:
         return if_true() if seen else if_false()
     place = decide([condition])
-    return place.run(place.backend.cond, condition, if_true, if_false)
+    return place.run(place.backend.cond, condition, partial(place.run, if_true), partial(place.run, if_false))
 
 
 def surely(condition: Array) -> bool:
