@@ -74,7 +74,7 @@ ROWS = [
     ),
     row(
         "ops.cond",
-        lambda x: conformance_choice(x) + conformance_choice(-x),
+        lambda x: ops.add(conformance_choice(x), conformance_choice(ops.negative(x))),
         {"x": [0.5, 3.0]},
         lambda x: x * x - np.sin(x),
         gradients=["x"],
