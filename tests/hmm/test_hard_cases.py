@@ -299,3 +299,15 @@ def test_the_example_finds_the_great_moderation(tmp_path):
     # The fall in the volatility of US growth is commonly dated to 1984.
     assert found["BIC of 1, 2 and 3 states"].argmin() == 1 and 1983.5 < found["the calm begins"] < 1985
     assert len(list(tmp_path.glob("*.png"))) == 2
+
+
+def test_threads_share_a_batch_without_changing_it(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(3001, 40))
+    hmm = model([1, 2], [[9, 1], [2, 8]], Normal([0.0, 1.0], 1.0))
+    results = []
+    for threads in ("1", "2"):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        slopes = pa.grad(lambda one: pa.ops.sum(one.log_prob(x)))(hmm).transition_distribution.probs
+        results.append([hmm.log_prob(x), hmm.posterior_marginals(x).probs, hmm.posterior_mode(x), slopes])
+    for alone, shared in zip(*results, strict=True):
+        assert_array_equal(alone, shared)
