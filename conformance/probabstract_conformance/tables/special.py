@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from probabstract import special
+from probabstract import ops, special
 from probabstract_conformance.builders import with_portable
 from probabstract_conformance.rows import Row
 from probabstract_conformance.special_oracles import evaluate
@@ -32,7 +32,7 @@ def portable(routine: str, name: str, **options: bool) -> Row:
 
     def call(function: Callable[..., Any], **arrays: Any) -> Any:
         arguments = [arrays[key] for key in row.inputs]
-        return function(*arguments, *([1 - arrays["x"]] if routine == "beta_mass" else []), **options)
+        return function(*arguments, *([ops.subtract(1, arrays["x"])] if routine == "beta_mass" else []), **options)
 
     return with_portable(routine, replace(row, function=call))[1]
 
