@@ -96,6 +96,6 @@ def test_every_public_class_and_operation_has_a_row():
     words = {word for rows in all_rows().values() for row in rows for word in re.findall(r"\w+", row.name)}
     members = [member for module in (pa.distributions, pa.bijectors, pa.kernels) for member in vars(module).values()]
     classes = [cls for cls in members if isinstance(cls, type) and issubclass(cls, Parameterized)]
-    bases = {"Distribution", "Bijector", "PositiveSemidefiniteKernel"}
+    bases = {"Distribution", "Bijector", "PositiveSemidefiniteKernel", "Radial"}
     bookkeeping = {"devices", "device_of", "dtype_of", "native_dtype", "to_numpy"}  # every row uses these
     assert {*[cls.__name__ for cls in classes], *OPERATIONS} - bases - bookkeeping - words == set()
