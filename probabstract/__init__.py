@@ -1,21 +1,42 @@
 """Probability, written once, on NumPy, TensorFlow, JAX and PyTorch."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from probabstract import bijectors, distributions, gp, hmm, infer, kernels, kl, ops, plot, random, special
-from probabstract.bijectors.variable import TransformedVariable
-from probabstract.families.divergence import kl_divergence, register_kl
-from probabstract.infer import Model, deterministic, factor, rv
-from probabstract.native import from_native, to_native
+from probabstract import ops
 from probabstract.ops import grad, jit, value_and_grad
-from probabstract.parameters import constraints
 from probabstract.runtime.arrays import backend_of, device_of, to_numpy
 from probabstract.runtime.settings import configure, using
-from probabstract.storage import load, save
+
+# The rest is imported at first use.
+_MODULES = ("bijectors", "distributions", "gp", "hmm", "infer", "kernels", "kl", "layers", "plot", "random", "special")
+_HOMES = {
+    "constraints": "parameters",
+    "TransformedVariable": "bijectors.variable",
+    **dict.fromkeys(("kl_divergence", "register_kl"), "distributions"),
+    **dict.fromkeys(("Model", "deterministic", "factor", "rv"), "infer"),
+    **dict.fromkeys(("from_native", "to_native"), "native"),
+    **dict.fromkeys(("load", "save"), "storage"),
+}
+
+if TYPE_CHECKING:
+    from probabstract import bijectors, distributions, gp, hmm, infer, kernels, kl, layers, plot, random, special
+    from probabstract.bijectors.variable import TransformedVariable
+    from probabstract.distributions import kl_divergence, register_kl
+    from probabstract.infer import Model, deterministic, factor, rv
+    from probabstract.native import from_native, to_native
+    from probabstract.parameters import constraints
+    from probabstract.storage import load, save
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name == "layers":  # it imports Keras
-        return import_module("probabstract.layers")
-    raise AttributeError(f"module 'probabstract' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_MODULES, *_HOMES} - {"layers"})  # tools fetch all that is listed, and that needs Keras

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from probabstract import distributions, kernels  # noqa: F401 (a file may name any of their classes)
+from probabstract.bijectors import variable  # noqa: F401
 from probabstract.infer.trace import Trace
 from probabstract.parameters import Parameterized, constraints
 from probabstract.parameters.constraints import Constraint, Each, Interval

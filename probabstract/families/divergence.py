@@ -1,11 +1,13 @@
 """The registry of closed-form KL divergences."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.parameters import placed
+from probabstract.plugin.bytecode import run_for_real
 
 if TYPE_CHECKING:
     from probabstract.families.distribution import Distribution
@@ -13,6 +15,12 @@ if TYPE_CHECKING:
 Formula = TypeVar("Formula", bound=Callable[[Any, Any], Array])
 Check = Callable[[Any, Any], None]
 _FORMULAS: dict[tuple[type, type], tuple[Callable[[Any, Any], Array], Check]] = {}
+
+
+@run_for_real
+def _load_closed_forms() -> None:
+    """They are written over every family, so they live above this module and are imported when first needed."""
+    import_module("probabstract.kl")
 
 
 def equal_events(p: "Distribution", q: "Distribution") -> None:
@@ -43,6 +51,8 @@ def register_kl(
     if not all(isinstance(one, type) for one in p_types + q_types):
         raise TypeError(f"register_kl takes classes of distributions, got {p_type!r:.80} and {q_type!r:.80}")
 
+    _load_closed_forms()  # first, so that a user's formula replaces ours
+
     def register(formula: Formula) -> Formula:
         _FORMULAS.update({(a, b): (formula, check) for a in p_types for b in q_types})
         return formula
@@ -68,6 +78,7 @@ def joint_batch(p: "Distribution", q: "Distribution") -> ops.Shape:
 
 def kl_divergence(p: "Distribution", q: "Distribution", *, name: str | None = None) -> Array:
     """KL(p ‖ q) = E[log p(X) − log q(X)] for X from p, over the broadcast of the two batches."""
+    _load_closed_forms()
     formula, check = _most_specific(p, q)
     check(p, q)
     return _evaluate(p, q, formula)

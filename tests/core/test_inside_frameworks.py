@@ -94,10 +94,13 @@ def test_torch_compile_in_a_process_that_has_not_called_us_yet(run_python):
     pytest.importorskip("torch")
     script = """
         import probabstract as pa, torch
-        from probabstract.distributions import Gamma, Normal
 
         def compiled(function):
             return torch.compile(function, fullgraph=True, backend="aot_eager")
+
+        cold = compiled(lambda x: pa.kl_divergence(pa.distributions.Normal(x, 1), pa.distributions.Normal(0, 1)))
+        assert cold(torch.tensor(2.0)) == 2
+        from probabstract.distributions import Gamma, Normal
 
         def score(a, x):
             return Gamma(a, [1.0, 2.0]).log_prob(x).sum() + Normal(0, a).sample(seed=3).sum()

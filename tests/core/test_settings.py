@@ -134,7 +134,11 @@ def test_tasks_keep_their_own_settings():
 
 
 def test_importing_loads_nothing_heavy(run_python):
-    loaded = set(run_python("import sys, probabstract; print(*sys.modules)").stdout.split())
+    loaded = set(
+        run_python(
+            "import sys, probabstract; probabstract.distributions, probabstract.infer, probabstract.plot; print(*sys.modules)"
+        ).stdout.split()
+    )
     assert "probabstract.distributions" in loaded
     assert not loaded & {"jax", "torch", "tensorflow", "numba", "autograd", "scipy", "matplotlib", "keras", "rich"}
 
