@@ -254,7 +254,7 @@ def _run_filter(results: Sequence[Array], arguments: Sequence[Array], members: A
 
 
 def _run_smoother(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
-    states, _, history = _filtered(arguments, members, dict(enumerate(results, 1)))
+    states, _totals, history = _filtered(arguments, members, dict(enumerate(results, 1)))
     _smooth(states, tuple(arguments), members, history)
 
 
