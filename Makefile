@@ -16,19 +16,24 @@ lint: $(VENV)/.all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Two jobs at a time, the longest first, each on one thread.
+# Two jobs at a time, the longest first, each on one thread. NumPy runs the whole conformance table. Compiling all of it
+# takes over an hour, so here each row runs on one of the three frameworks, and `make conformance` runs everything.
 test: export OMP_NUM_THREADS = 1
 test: export OPENBLAS_NUM_THREADS = 1
 test: export TF_CPP_MIN_LOG_LEVEL = 3
 test: lint
-	$(MAKE) --jobs=2 --output-sync=target --keep-going unit spread-jax spread-tfp spread-torch conformance-numpy
+	$(MAKE) --jobs=2 --output-sync=target --keep-going unit share-jax share-tfp share-torch conformance-numpy
 
 .PHONY: unit
 unit: $(VENV)/.all
 	$(BIN)/pytest -q
 
-spread-%: $(VENV)/.all
-	$(BIN)/probabstract conformance --backend $* --spread
+SHARE_jax := 1/3
+SHARE_tfp := 2/3
+SHARE_torch := 3/3
+
+share-%: $(VENV)/.all
+	$(BIN)/probabstract conformance --backend $* --spread --shard $(SHARE_$*)
 
 conformance: $(BACKENDS:%=conformance-%)
 

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from probabstract import ops, random
-from probabstract.families.combinators.independent import covariance_or_variance
+from probabstract.families.combinators.independent import covariance_or_variance, joint_total
 from probabstract.families.combinators.supports import Blocks, join_blocks, split_blocks
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
@@ -44,7 +44,7 @@ class Blockwise(Distribution):
 
     def _log_prob(self, x: Array) -> Array:
         blocks = zip(self.distributions, split_blocks(x, self._shapes()), strict=True)
-        return reduce(ops.add, [one.log_prob(block) for one, block in blocks])
+        return joint_total(ops.stack(ops.broadcast_arrays(*[one.log_prob(block) for one, block in blocks])), (0,))
 
     def _mean(self) -> Array:
         return self._joined([one.mean() for one in self.distributions])

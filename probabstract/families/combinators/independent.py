@@ -8,6 +8,14 @@ from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 
 
+def joint_total(terms: Array, axes: tuple[int, ...]) -> Array:
+    """A sum of log densities or entropies, in which one impossible part outweighs another's pole."""
+    total = ops.sum(terms, axes)
+    if ops.surely(~ops.isnan(total)):
+        return total
+    return ops.where(ops.isnan(total) & ~ops.any(ops.isnan(terms), axes), -ops.inf, total)
+
+
 def covariance_or_variance(distribution: Distribution) -> Array:
     """With the event shape twice over, which for a scalar is no axes."""
     return distribution.covariance() if distribution.event_shape else distribution.variance()
@@ -47,7 +55,7 @@ class Independent(Distribution):
         return batch[len(batch) - self._ndims() :]
 
     def _total(self, terms: Array) -> Array:
-        return ops.sum(terms, tuple(range(-self._ndims(), 0)))
+        return joint_total(terms, tuple(range(-self._ndims(), 0)))
 
     def _event_shape(self) -> Shape:
         return (*self._joined_shape(), *self.distribution.event_shape)

@@ -2,7 +2,7 @@ import math
 from typing import Any
 
 from probabstract import ops
-from probabstract.families.combinators.independent import covariance_of_independent, covariance_or_variance
+from probabstract.families.combinators.independent import covariance_of_independent, covariance_or_variance, joint_total
 from probabstract.families.combinators.supports import with_bounds
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
@@ -40,7 +40,7 @@ class Sample(Distribution):
         return constraints.Each(each, len(self.sample_shape) + rank - each.event_ndims)
 
     def _total(self, terms: Array) -> Array:
-        return ops.sum(terms, tuple(range(len(self.sample_shape))))
+        return joint_total(terms, tuple(range(len(self.sample_shape))))
 
     def _behind(self, draws: Array, leading: int) -> Array:
         """Draws whose own axes come first, with those moved behind the next `leading` axes."""

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from queue import SimpleQueue
@@ -60,12 +60,13 @@ def advance(job: Job, chains: Sequence[Chain], executor: Executor | None) -> Ite
             return
         if isinstance(pool, ThreadPoolExecutor):  # or every thread would compile the same function
             yield chains[0].absorb(*task(*chains[0].next_run()))
+        start = pool.submit
         finished: SimpleQueue[Any] = SimpleQueue()
-        running = {}
+        running: dict[Future[Any], Chain] = {}
 
         def submit(chain: Chain) -> None:
             if chain.done < chain.length:
-                future = pool.submit(task, *chain.next_run())
+                future = start(task, *chain.next_run())
                 running[future] = chain
                 future.add_done_callback(finished.put)
 
