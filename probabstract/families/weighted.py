@@ -1,8 +1,9 @@
 """What closed-form fits to weighted data share.
 
-A family with one has `_weighted_fit(x, weights, floor)`, which returns the member that maximises Σ weight · log_prob(x).
-`weights` is (*batch, N), and `x` is (N, *event) after any batch axes of its own. `floor` is shaped like one point of `x`
-and bounds each standard deviation from below, unless it is lower already. A member without weight stays as it is.
+A family with one has `_weighted_fit(x, weights, floor)`, which returns the member that maximises Σ weight ·
+log_prob(x). `weights` is (*batch, N), and `x` is (N, *event) after any batch axes of its own. `floor` is shaped like
+one point of `x` and bounds each standard deviation from below, unless it is lower already. A member without weight
+stays as it is.
 """
 
 from typing import Any

@@ -136,7 +136,7 @@ def test_tasks_keep_their_own_settings():
 def test_importing_loads_nothing_heavy(run_python):
     loaded = set(
         run_python(
-            "import sys, probabstract; probabstract.distributions, probabstract.infer, probabstract.plot; print(*sys.modules)"
+            "import sys, probabstract as pa; pa.distributions, pa.infer, pa.plot; print(*sys.modules)"
         ).stdout.split()
     )
     assert "probabstract.distributions" in loaded

@@ -78,6 +78,8 @@ def test_a_long_compiled_sum_of_products_is_right(backend):
     weights, x = rng.normal(size=(2, 3)).astype("float32"), rng.normal(size=(20_000, 2, 3)).astype("float32")
     found = pa.jit(lambda weights, x: ops.vecdot(weights, x) * weights[:, 0])(weights, x)
     np.testing.assert_allclose(pa.to_numpy(found), (weights * x).sum(-1) * weights[:, 0], atol=1e-5)
+    slopes = pa.jit(pa.grad(lambda s, weights, x: ops.sum((s * weights[:, 0])[..., None] * (weights * x))))
+    np.testing.assert_allclose(pa.to_numpy(slopes(np.ones_like(x[..., 0]), weights, x)), pa.to_numpy(found), atol=1e-5)
 
 
 def test_a_fused_routine_inside_another_passes_on_its_gradient(backend):
@@ -91,5 +93,3 @@ def test_a_fused_routine_inside_another_passes_on_its_gradient(backend):
 
     assert pa.to_numpy(pa.grad(cube_plus_self)(2.0)) == 13
     assert pa.to_numpy(pa.grad(pa.grad(cube_plus_self))(2.0)) == 12
-    slopes = pa.jit(pa.grad(lambda s, weights, x: ops.sum((s * weights[:, 0])[..., None] * (weights * x))))
-    np.testing.assert_allclose(pa.to_numpy(slopes(np.ones_like(x[..., 0]), weights, x)), pa.to_numpy(found), atol=1e-5)

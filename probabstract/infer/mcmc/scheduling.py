@@ -60,13 +60,13 @@ def advance(job: Job, chains: Sequence[Chain], executor: Executor | None) -> Ite
             return
         if isinstance(pool, ThreadPoolExecutor):  # or every thread would compile the same function
             yield chains[0].absorb(*task(*chains[0].next_run()))
-        start = pool.submit
         finished: SimpleQueue[Any] = SimpleQueue()
         running: dict[Future[Any], Chain] = {}
 
         def submit(chain: Chain) -> None:
             if chain.done < chain.length:
-                future = start(task, *chain.next_run())
+                arguments: Sequence[Any] = chain.next_run()
+                future = pool.submit(task, *arguments)
                 running[future] = chain
                 future.add_done_callback(finished.put)
 
