@@ -66,8 +66,8 @@ def spline(m: Any, x: Any, gap: Any, slope: Any) -> Any:
 
 
 def our_spline(gap: Array, slope: Array) -> b.Bijector:
-    half = 0 * gap + 0.5
-    widths, heights = [gap, 1.5 - gap, half], [half / 2, 0.75 + gap / 2, 1 - gap / 2]
+    half = ops.divide(gap, 2)
+    widths, heights = [gap, ops.subtract(1.5, gap), 0.5], [0.25, ops.add(0.75, half), ops.subtract(1, half)]
     return b.RationalQuadraticSpline(ops.stack(widths, -1), ops.stack(heights, -1), ops.stack([slope, half], -1))
 
 

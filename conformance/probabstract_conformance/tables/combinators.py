@@ -80,7 +80,7 @@ def joint(
         return {"log_prob": instance.log_prob(x), **{method: getattr(instance, method)() for method in methods}}
 
     def score(instance: Any) -> Any:
-        return instance.log_prob(instance.mean() + 0.5)
+        return instance.log_prob(ops.add(instance.mean(), 0.5))
 
     return [
         Row(f"{name}.values", ours, {"x": points, **arrays}, theirs, gradients=list(arrays), tolerance=ORDINARY),
@@ -256,6 +256,8 @@ ROWS = [
     _normal_draws("Sample", lambda loc: distributions.Sample(distributions.Normal(loc, 1.0), 3), 3),
     _normal_draws("Blockwise", lambda loc: distributions.Blockwise([distributions.Normal(loc, 1.0)] * 2), 2),
     _normal_draws(
-        "BatchBroadcast", lambda loc: distributions.BatchBroadcast(distributions.Normal(loc[:, None], 1.0), [4]), 4
+        "BatchBroadcast",
+        lambda loc: distributions.BatchBroadcast(distributions.Normal(ops.expand_dims(loc, -1), 1.0), [4]),
+        4,
     ),
 ]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special, stats
 
-from probabstract import distributions
+from probabstract import distributions, ops
 from probabstract.ops import Array
 from probabstract_conformance.builders import ORDINARY, family
 from probabstract_conformance.oracles import from_log_density
@@ -41,7 +41,7 @@ def _noncentral_mode(df: float, noncentrality: float) -> float:
 
 
 def _scored_draws(build: Any, **parameters: Array) -> Array:
-    return abs(build(**parameters).sample_and_log_prob(200, seed=1)[1]) < np.inf
+    return ops.isfinite(build(**parameters).sample_and_log_prob(200, seed=1)[1])
 
 
 def _point(name: str, method: str, x: Any, oracle: Any, **parameters: Any) -> Row:

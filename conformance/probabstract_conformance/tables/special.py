@@ -123,7 +123,9 @@ ROWS = [
     together("at large arguments", LARGE, evaluate),
     Row(
         "special terms at a rate or probability of zero",
-        lambda rate, q: special.log_poisson_term(0.0, rate) + special.log_binomial_term(3.0, 0.0, 1 - q, q),
+        lambda rate, q: ops.add(
+            special.log_poisson_term(0.0, rate), special.log_binomial_term(3.0, 0.0, ops.subtract(1, q), q)
+        ),
         {"rate": [0.0], "q": [0.0]},
         lambda rate, q: -rate + 3 * np.log1p(-q),
         slopes={"rate": [-1.0], "q": [-3.0]},

@@ -39,7 +39,7 @@ def named(arrays: Any) -> Any:
 
 def our_posterior(y: Array, mask: Array, **given: Array) -> Any:
     built = model(**given)
-    return named([*built.posterior_marginals(y, mask), built.forward_filter(y, mask).filtered_means[1]])
+    return named([*built.posterior_marginals(y, mask), ops.unstack(built.forward_filter(y, mask).filtered_means)[1]])
 
 
 def their_posterior(y: Any, mask: Any, **given: Any) -> Any:

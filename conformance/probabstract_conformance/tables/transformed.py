@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from probabstract import bijectors as b
-from probabstract import distributions
+from probabstract import distributions, ops
 from probabstract.ops import Array
 from probabstract_conformance.builders import ORDINARY, family
 from probabstract_conformance.rows import Row
@@ -28,7 +28,7 @@ def their_log_normal(y: Any, loc: Any) -> dict[str, Any]:
 
 def tenths(k: Array, rate: Array) -> dict[str, Array]:
     instance = b.Scale(-0.1)(distributions.Poisson(rate))
-    return {"log_prob": instance.log_prob(k / -10), "mean": instance.mean()}
+    return {"log_prob": instance.log_prob(ops.divide(k, -10)), "mean": instance.mean()}
 
 
 def mixed_exponentials(y: Array, loc: Array) -> Array:
