@@ -66,8 +66,9 @@ def spline(m: Any, x: Any, gap: Any, slope: Any) -> Any:
 
 
 def our_spline(gap: Array, slope: Array) -> b.Bijector:
-    half = ops.divide(gap, 2)
-    widths, heights = [gap, ops.subtract(1.5, gap), 0.5], [0.25, ops.add(0.75, half), ops.subtract(1, half)]
+    half, rise = ops.full_like(gap, 0.5), ops.divide(gap, 2)
+    widths = [gap, ops.subtract(1.5, gap), half]
+    heights = [ops.divide(half, 2), ops.add(0.75, rise), ops.subtract(1, rise)]
     return b.RationalQuadraticSpline(ops.stack(widths, -1), ops.stack(heights, -1), ops.stack([slope, half], -1))
 
 
