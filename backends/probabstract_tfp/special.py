@@ -1,6 +1,5 @@
 """Those special functions of TensorFlow and `tfp.math` that are accurate. The core's rules differentiate them."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +12,7 @@ from probabstract_tfp.autodiff import jit
 def _erfcx(x: Array) -> Array:
     import tensorflow_probability as tfp  # at first use, since it takes seconds
 
-    return tf.where(x == math.inf, tf.zeros_like(x), tfp.math.erfcx(x))
+    return tf.where(tf.math.is_inf(x), tf.exp(-x), tfp.math.erfcx(x))
 
 
 _compiled_erfcx = jit(_erfcx)
@@ -24,4 +23,13 @@ def erfcx(x: Array) -> Array:
     return _compiled_erfcx(tf.stop_gradient(x)) if tf.executing_eagerly() else NotImplemented
 
 
-SPECIAL: dict[str, Callable[..., Any]] = {"erf": tf.math.erf, "erfc": tf.math.erfc, "erfcx": erfcx}
+def _saturating(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """TensorFlow's error functions give NaN for huge arguments, long after they have reached their limits."""
+    return lambda x: function(tf.where(tf.abs(x) > 30, 30 * tf.sign(x), x))
+
+
+SPECIAL: dict[str, Callable[..., Any]] = {
+    "erf": _saturating(tf.math.erf),
+    "erfc": _saturating(tf.math.erfc),
+    "erfcx": erfcx,
+}

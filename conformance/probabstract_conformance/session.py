@@ -8,14 +8,13 @@ import pytest
 
 from probabstract.plugin.contract import OPERATIONS
 from probabstract_conformance.report import Report
-from probabstract_conformance.rows import Instance, Row, all_rows
+from probabstract_conformance.rows import Row, all_rows
 from probabstract_conformance.running import Target
 
 TARGET = pytest.StashKey[Target]()
 LAYERS = ("ops", "special", "random")
 MODES = ("eager", "gradient", "compiled", "placement")
-QUICK = (("gradient", "float64"), ("eager", "float32"), ("placement", "float32"))
-QUICK_COMPILED_SHARE = 12
+QUICK_COMPILED_SHARE = 20
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -41,6 +40,10 @@ def target(request: pytest.FixtureRequest) -> Target:
     return request.config.stash[TARGET]
 
 
+def _is_of_the_contract(row: Row) -> bool:
+    return row.name.removeprefix("ops.").replace(",", " ").split()[0] in OPERATIONS
+
+
 def _ways(row: Row, target: Target, options: Any) -> list[tuple[str, str]]:
     """The modes and dtypes to run a row in."""
     modes = [mode for mode in MODES if (mode != "gradient" or row.varied) and (mode != "compiled" or row.compiles)]
@@ -49,13 +52,11 @@ def _ways(row: Row, target: Target, options: Any) -> list[tuple[str, str]]:
     ways = [(mode, dtype) for mode in modes for dtype in row.dtypes]
     lot = zlib.crc32(f"{row.name} {target.backend.name}".encode())
     if options.quick:
-        wanted = [("eager" if mode == "gradient" and not row.varied else mode, dtype) for mode, dtype in QUICK]
-        wanted += [("compiled", "float64")] * (lot % QUICK_COMPILED_SHARE == 0)
-        return [
-            way
-            for way in ways
-            if way in wanted and row.quick and not (isinstance(row, Instance) and way[1] == "float64")
-        ]
+        wanted = [("gradient" if row.varied else "eager", "float64")]
+        if _is_of_the_contract(row):
+            wanted += [("eager", "float32"), ("placement", "float32")]
+            wanted += [("compiled", "float64")] * (lot % QUICK_COMPILED_SHARE == 0)
+        return [way for way in ways if way in wanted and row.quick]
     if options.spread:
         possible = [way for way in ways if not target.reason_to_skip(way[0])]
         return [possible[lot % len(possible)]]
@@ -64,7 +65,7 @@ def _ways(row: Row, target: Target, options: Any) -> list[tuple[str, str]]:
 
 def _depth(area: str, row: Row) -> int:
     """Rows run after those they rest on, so that the first failure is the cause of the others."""
-    if row.name.removeprefix("ops.").replace(",", " ").split()[0] in OPERATIONS:
+    if _is_of_the_contract(row):
         return 0
     return 1 + next((depth for depth, layer in enumerate(LAYERS) if area.startswith(layer)), len(LAYERS))
 

@@ -17,6 +17,11 @@ Y = (2 * X[:, 0] + 1 + 0.5 * RNG.normal(size=64)).astype("float32")
 numpy = pa.to_numpy
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    keras.utils.set_random_seed(0)
+
+
 def line(head=None, **options):
     inputs = keras.Input((1,))
     head = head or layers.DistributionLambda(lambda t: distributions.Normal(t[:, 0], ops.softplus(t[:, 1])))
@@ -78,7 +83,8 @@ def test_the_loss_has_weights_and_regularisers_and_lines_up_its_targets():
 
 def test_fitting_with_metrics_and_validation():
     model = line(layers.IndependentNormal(1, distributions.Distribution.mean), metrics=["mae"])
-    history = model.fit(X, Y, batch_size=32, epochs=25, validation_data=(X[:32], Y[:32]), verbose=0).history
+    model.optimizer.learning_rate = 0.05
+    history = model.fit(X, Y, batch_size=8, epochs=30, validation_data=(X[:32], Y[:32]), verbose=0).history
     assert history["val_mae"][-1] < 0.55 and history["loss"][-1] < history["loss"][0]
 
 

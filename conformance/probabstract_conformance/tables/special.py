@@ -53,6 +53,8 @@ EDGES = {
     "log1pmx": ([[-2, -1, 0, inf]], [nan, -inf, 0, -inf]),
     "log1mexp": ([[-inf, 0, 1]], [0, -inf, nan]),
     "xlogy": ([[0, 0, 1], [0, nan, 0]], [0, nan, -inf]),
+    "erf": ([[-inf, -3e38, 3e38, inf, nan]], [-1, -1, 1, 1, nan]),
+    "erfc": ([[-inf, 3e38, inf, nan]], [2, 0, 0, nan]),
     "erfcx": ([[-inf, 0, inf, nan]], [inf, 1, 0, nan]),
     "ndtr": ([[-inf, inf, nan]], [0, 1, nan]),
     "log_ndtr": ([[-inf, inf, nan]], [-inf, 0, nan]),
@@ -85,7 +87,7 @@ def together(name: str, cases: dict[str, Any], oracle: Callable[..., Any]) -> Ro
             key: call(key, *[arrays[f"{key} {i}"] for i in range(len(arguments))]) for key, arguments in cases.items()
         }
 
-    return Row(f"special {name}", each(lambda key, *x: getattr(special, key)(*x)), inputs, each(oracle), quick=True)
+    return Row(f"special {name}", each(lambda key, *x: getattr(special, key)(*x)), inputs, each(oracle))
 
 
 ROWS = [
