@@ -83,8 +83,9 @@ def test_the_loss_has_weights_and_regularisers_and_lines_up_its_targets():
 
 def test_fitting_with_metrics_and_validation():
     model = line(layers.IndependentNormal(1, distributions.Distribution.mean), metrics=["mae"])
-    model.optimizer.learning_rate = 0.05
-    history = model.fit(X, Y, batch_size=8, epochs=30, validation_data=(X[:32], Y[:32]), verbose=0).history
+    model.set_weights([np.zeros((1, 2)), np.array([0.0, 2.0])])  # a tiny first scale would stall Adam
+    history = model.fit(X, Y, batch_size=32, epochs=25, validation_data=(X[:32], Y[:32]), verbose=0).history
+    assert history["val_mae"][-1] == pytest.approx(np.abs(numpy(model(X[:32]).mean())[:, 0] - Y[:32]).mean(), 1e-4)
     assert history["val_mae"][-1] < 0.55 and history["loss"][-1] < history["loss"][0]
 
 
