@@ -9,8 +9,7 @@ import jax
 import numpy as np
 import tinygp
 import torch
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process import kernels as sklearn_kernels
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels as sklearn_kernels
 
 import probabstract as pa
 from benchmarks.harness import Call, Job

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 import probabstract as pa
-from probabstract import constraints, kernels, ops
-from probabstract import distributions as d
+from probabstract import constraints, distributions as d, kernels, ops
 from probabstract.ops import Array
 
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import probabstract as pa
-from probabstract import bijectors, ops
-from probabstract import distributions as d
+from probabstract import bijectors, distributions as d, ops
 
 CASES = [
     (d.Weibull(2.0, 3.0), 1.5),

@@ -6,8 +6,7 @@ import pytest
 from safetensors.numpy import save_file
 
 import probabstract as pa
-from probabstract import bijectors, constraints, kernels
-from probabstract import distributions as d
+from probabstract import bijectors, constraints, distributions as d, kernels
 
 VERSION_1 = Path(__file__).with_name("format_1.safetensors")
 X = np.array([0.5, 1.0, 2.0])

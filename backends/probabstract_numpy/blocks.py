@@ -4,11 +4,9 @@ import math
 from collections import namedtuple
 
 import numpy as np
-from numpy import inf, nan, uint64
-from numpy import ndarray as Array
+from numpy import inf, nan, ndarray as Array, uint64
 
-from probabstract_numpy import lanes
-from probabstract_numpy import semirings as rings
+from probabstract_numpy import lanes, semirings as rings
 from probabstract_numpy.lanes import (
     WIDTH,
     exp,

@@ -10,8 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy import inf, nan, uint64
-from numpy import ndarray as Array
+from numpy import inf, nan, ndarray as Array, uint64
 
 from probabstract.hmm.chain import TIES, Logs, steepest
 from probabstract_numpy import semirings as rings

@@ -9,8 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy import inf, uint64
-from numpy import ndarray as Array
+from numpy import inf, ndarray as Array, uint64
 
 from probabstract_numpy.lanes import (
     WIDTH,

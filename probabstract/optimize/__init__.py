@@ -1,3 +1,3 @@
 """Minimising a loss over a tree of constrained parameters."""
 
-from probabstract.optimize.minimizer import Minimizer, Minimum, minimize
+from probabstract.optimize.minimizer import Minimizer as Minimizer, Minimum as Minimum, minimize as minimize

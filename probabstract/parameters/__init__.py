@@ -1,6 +1,6 @@
 """Objects as immutable trees of parameters, each declared once with its constraint and event rank."""
 
-from probabstract.parameters.calls import placed
-from probabstract.parameters.fields import option, parameter, part
-from probabstract.parameters.table import Parameterized
-from probabstract.parameters.validation import InvalidParameterError
+from probabstract.parameters.calls import placed as placed
+from probabstract.parameters.fields import option as option, parameter as parameter, part as part
+from probabstract.parameters.table import Parameterized as Parameterized
+from probabstract.parameters.validation import InvalidParameterError as InvalidParameterError

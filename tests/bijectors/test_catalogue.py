@@ -8,8 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import probabstract as pa
-from probabstract import bijectors as b
-from probabstract import ops
+from probabstract import bijectors as b, ops
 from probabstract_conformance.tables.bijectors import ROWS
 
 FORMULAS = {row.name: row for row in ROWS if " " not in row.name and row.name != "AbsoluteValue"}

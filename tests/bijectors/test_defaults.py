@@ -5,9 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from probabstract import bijectors as b
-from probabstract import constraints as c
-from probabstract import distributions
+from probabstract import bijectors as b, constraints as c, distributions
 
 CONTINUOUS = {name: one for name, one in vars(c).items() if isinstance(one, c.Constraint) and not one.is_discrete}
 OTHERS = {

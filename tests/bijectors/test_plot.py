@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import probabstract as pa
-from probabstract import bijectors as b
-from probabstract import distributions as d
+from probabstract import bijectors as b, distributions as d
 
 matplotlib = pytest.importorskip("matplotlib")
 matplotlib.use("Agg")

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import probabstract as pa
-from probabstract import bijectors as b
-from probabstract import distributions, ops
+from probabstract import bijectors as b, distributions, ops
 from probabstract.parameters import Parameterized, constraints, parameter
 from probabstract.runtime import trees
 

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import probabstract as pa
-from probabstract import bijectors as b
-from probabstract import distributions as d
+from probabstract import bijectors as b, distributions as d
 
 NORMAL = d.Normal(0.0, 1.0)
 METHODS = {"log_prob": "logpdf", "cdf": "cdf", "log_cdf": "logcdf", "survival_function": "sf"}

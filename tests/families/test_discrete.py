@@ -5,8 +5,7 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import probabstract as pa
-from probabstract import distributions as d
-from probabstract import ops
+from probabstract import distributions as d, ops
 
 TWO = np.array([0.3, 0.8])
 WEIGHTS = np.array([[0.2, 0.0, 0.8], [0.5, 0.3, 0.2]])

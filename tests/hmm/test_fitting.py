@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import probabstract as pa
-from probabstract import distributions as d
-from probabstract import hmm, optimize
+from probabstract import distributions as d, hmm, optimize
 from probabstract.distributions import Categorical, HiddenMarkovModel, Normal, Poisson
 
 

@@ -6,8 +6,7 @@ import pytest
 from scipy import stats
 
 import probabstract as pa
-from probabstract import distributions as d
-from probabstract import kernels, ops
+from probabstract import distributions as d, kernels, ops
 from probabstract.infer import graph
 
 FRAME = pd.DataFrame({"group": [0, 1, 1, 0], "y": [0.5, 2.0, 3.0, -1.0]})

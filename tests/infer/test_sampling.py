@@ -9,8 +9,7 @@ import pytest
 from scipy import special, stats
 
 import probabstract as pa
-from probabstract import distributions as d
-from probabstract import ops
+from probabstract import distributions as d, ops
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COVARIANCE = np.array([[100.0, 0.0999], [0.0999, 1e-4]])

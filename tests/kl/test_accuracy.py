@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import probabstract as pa
-from probabstract import distributions as d
-from probabstract import ops
+from probabstract import distributions as d, ops
 
 LIMITS = {"float64": 1e-9, "float32": 1e-4}
 

@@ -5,8 +5,7 @@ import pytest
 from scipy import stats
 
 import probabstract as pa
-from probabstract import bijectors, ops
-from probabstract import distributions as d
+from probabstract import bijectors, distributions as d, ops
 
 kl = pa.kl_divergence
 P, Q = d.Normal([[0.0, 1.0, 2.0], [3.0, 4.0, 5.0]], 0.5), d.Normal(1.0, 2.0)

@@ -7,8 +7,7 @@ import pytest
 from scipy import special, stats
 
 import probabstract as pa
-from probabstract import distributions as d
-from probabstract import ops
+from probabstract import distributions as d, ops
 
 TRIL, AXIS = np.array([[1, 0, 0], [0.5, 0.75, 0], [-1, 0.25, 2]]), np.array([-2, 3, 6]) / 7
 COUNT = 40_000

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from probabstract import bijectors as b
-from probabstract import distributions, ops
+from probabstract import bijectors as b, distributions, ops
 from probabstract.ops import Array
 from probabstract_conformance.bijector_rows import DIGITS, bijector, image_and_log_det, precise
 from probabstract_conformance.rows import Row

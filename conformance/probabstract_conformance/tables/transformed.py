@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from probabstract import bijectors as b
-from probabstract import distributions, ops
+from probabstract import bijectors as b, distributions, ops
 from probabstract.ops import Array
 from probabstract_conformance.builders import ORDINARY, family
 from probabstract_conformance.rows import Row

@@ -5,14 +5,19 @@ a sum. It then evaluates the distribution there once more, and that evaluation c
 """
 
 from probabstract.families.numerical.integrals import (
-    both_tails,
-    entropy,
-    expectation,
-    log_tail,
-    log_tails,
-    mean,
-    variance,
+    both_tails as both_tails,
+    entropy as entropy,
+    expectation as expectation,
+    log_tail as log_tail,
+    log_tails as log_tails,
+    mean as mean,
+    variance as variance,
 )
-from probabstract.families.numerical.peaks import mode
-from probabstract.families.numerical.roots import quantile
-from probabstract.families.numerical.searches import carrying, implicit, leading, scalar_support
+from probabstract.families.numerical.peaks import mode as mode
+from probabstract.families.numerical.roots import quantile as quantile
+from probabstract.families.numerical.searches import (
+    carrying as carrying,
+    implicit as implicit,
+    leading as leading,
+    scalar_support as scalar_support,
+)

@@ -7,8 +7,7 @@ import pytest
 from scipy import stats
 
 import probabstract as pa
-from probabstract import constraints, ops
-from probabstract import distributions as pd
+from probabstract import constraints, distributions as pd, ops
 
 INF = math.inf
 
