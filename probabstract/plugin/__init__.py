@@ -5,6 +5,7 @@ from probabstract.plugin.contract import (
     Array as Array,
     Backend as Backend,
     DerivativeRule as DerivativeRule,
+    MissingCapabilityError as MissingCapabilityError,
     Shape as Shape,
 )
 from probabstract.plugin.hooks import (

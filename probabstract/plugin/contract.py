@@ -4,7 +4,8 @@ The core converts and promotes first, so operands are the backend's own arrays, 
 non-negative and indices in range. Dtypes are names ("float32") and devices are "cpu:0", "gpu:1" or None for unknown.
 
 Arrays themselves must have `.dtype`, `.ndim`, arithmetic, comparisons, `& | ^ ~`, and indexing by integers, forward
-slices, `None` and `...`. No operation raises on a numerical failure: it returns NaN.
+slices, `None` and `...`, as far as the array API standard defines them: an index covers every axis, a slice stays in
+bounds, and an operator never mixes kinds of number. No operation raises on a numerical failure: it returns NaN.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +24,13 @@ Binary: TypeAlias = Callable[[Array, Array], Array]
 AlongAxis: TypeAlias = Callable[[Array, int], Array]
 OverAxes: TypeAlias = Callable[[Array, tuple[int, ...]], Array]
 Arrays: TypeAlias = Sequence[Array]
+
+
+class MissingCapabilityError(NotImplementedError):
+    """Raised as `MissingCapabilityError(backend, capability)` when a call needs what a backend does not declare."""
+
+    def __str__(self) -> str:
+        return "the {} backend has no {}".format(*self.args)
 
 
 class DerivativeRule(Protocol):
@@ -211,7 +219,7 @@ class Backend:
 
     def value_and_grad(self, function: Callable[[Arrays], Arrays], arguments: Arrays) -> tuple[Arrays, Arrays]:
         """The outputs of `function`, and the gradient of the first. An unused argument's gradient is zeros."""
-        raise NotImplementedError(f"the {self.name} backend has no gradients")
+        raise MissingCapabilityError(self.name, "gradients")
 
     def jit(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
         """Compile a user's function from arrays to a list of arrays."""
