@@ -19,7 +19,10 @@ from probabstract.plugin.contract import Arrays
 # On CPUs, jaxlib 0.10 can fuse a long float32 sum with the steps after it into wrong numbers.
 _SHORT_SUM = 4096
 _SAFE_FUSIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
-_COMPILER_OPTIONS = _SAFE_FUSIONS if jax.__version_info__[:2] == (0, 10) else None
+_HASTE = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
+_COMPILER_OPTIONS, _HASTY_OPTIONS = (
+    (_SAFE_FUSIONS, _SAFE_FUSIONS | _HASTE) if jax.__version_info__[:2] == (0, 10) else (None, None)
+)
 
 
 @cache
@@ -194,13 +197,16 @@ class JaxBackend(ArrayApiBackend):
         (value, further), gradients = jax.value_and_grad(with_further, has_aux=True)(arguments)
         return [value, *further], gradients
 
-    def jit(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
+    def jit(self, function: Callable[..., Arrays], options: Any = _COMPILER_OPTIONS) -> Callable[..., Arrays]:
         # An unused argument would be dropped, and with it the device that the result belongs on.
         nested = jax.jit(function, keep_unused=True)
-        outermost = jax.jit(function, keep_unused=True, compiler_options=_COMPILER_OPTIONS)
+        outermost = jax.jit(function, keep_unused=True, compiler_options=options)
         return lambda *arguments: (outermost if trace_state_clean() else nested)(*arguments)
 
     fuse = jit
+
+    def jit_in_haste(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
+        return self.jit(function, _HASTY_OPTIONS)
 
     def is_tracing(self) -> bool:
         # `grad` alone runs Python at every call. Only a staging trace turns a constant into a tracer.

@@ -69,15 +69,17 @@ def _as_caller(place: Placement, function: Callable[..., Any], *arguments: Any) 
     return place.run(run)
 
 
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit(function: Callable[..., Any], *, in_haste: bool = False) -> Callable[..., Any]:
     """Compile `function` on the backend that each call decides. On NumPy and torch this only converts the arguments.
 
     Arrays and floats are traced. Other arguments, integers among them, are constants, and a new value compiles anew.
+    Compiling `in_haste` can take a third of the time, and gives code that may be slower on large arrays.
     """
 
     @lru_cache(maxsize=256)
     def compiled(rest: Structure, place: Placement, _: settings.Settings) -> Compiled:
-        return Compiled(lambda args, kwargs: function(*args, **kwargs), rest, place, place.backend.jit)
+        compiler = place.backend.jit_in_haste if in_haste else place.backend.jit
+        return Compiled(lambda args, kwargs: function(*args, **kwargs), rest, place, compiler)
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -225,6 +225,10 @@ class Backend:
         """Compile a user's function from arrays to a list of arrays."""
         return function
 
+    def jit_in_haste(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
+        """`jit` for a long program on small arrays, where the time to compile matters more than the time to run."""
+        return self.jit(function)
+
     def fuse(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
         """Compile a pure function of the core's. The result must be differentiable wherever `function` is."""
         return function
