@@ -59,7 +59,7 @@ def _system(
     stationary = _for_each_state(variances, sizes) * ops.asarray(block_diagonal(STATIONARY, sizes))
     is_seen = noise < ops.inf
     transitions = [moves, ops.zeros((1, states)), stationary - sandwich(moves, stationary)]
-    observations = [_row(sizes)[None, None], ops.where(is_seen, noise, 1.0)[:, None], residual[:, None]]
+    observations = [_row(sizes)[None, None, ...], ops.where(is_seen, noise, 1.0)[:, None], residual[:, None]]
     return order, [ops.zeros(states), stationary, *transitions, *observations, ops.astype(is_seen, float)]
 
 

@@ -45,7 +45,7 @@ class _Trellis(NamedTuple):
         batch = [*ops.broadcast_shapes(tuple(batch), ops.shape(self.initial)[1:], ops.shape(self.transitions)[3:])]
         weights = self.emissions + self.at_first_step(self.initial)
         peaks = ops.stop_gradient(ops.max(weights, 1))
-        shifted = weights - ops.where(peaks == -ops.inf, 0, peaks)[:, None]
+        shifted = weights - ops.where(peaks == -ops.inf, 0, peaks)[:, None, ...]
         return ops.broadcast_to(shifted, (steps, ops.shape(weights)[1], *batch)), peaks
 
     def at_first_step(self, x: Array) -> Array:
@@ -142,10 +142,10 @@ def hmm_smooth(
         log_weights, peaks = trellis.weights()
         weights = ring.from_log(log_weights)
         predictions, totals = trellis.sweep(ring, weights)
-        weights = ring.over(weights, totals[:, None])
+        weights = ring.over(weights, totals[:, None, ...])
         filtered = ring.times(predictions, weights)
         future = trellis.sweep(ring, weights, backward=True)[0]
-        future = ring.over(future, ring.total(ring.times(filtered, future), 1)[:, None])  # rounding makes it drift
+        future = ring.over(future, ring.total(ring.times(filtered, future), 1)[:, None, ...])  # rounding makes it drift
         evidence = ring.to_log(totals) + peaks
         log_likelihood, marginals = ops.sum(evidence, 0), ring.to_plain(ring.times(filtered, future))
 
@@ -154,9 +154,11 @@ def hmm_smooth(
                 log_likelihood == -ops.inf, 0, ops.exp(ops.minimum(LOGS.over(log_others, evidence), limit))
             )
 
-        first = slope(trellis.emissions[0] + ring.to_log(future[0]), evidence[0]) if slopes[0] else marginals[0]
+        first = marginals[0, ...]
+        if slopes[0]:
+            first = slope(trellis.emissions[0, ...] + ring.to_log(future[0, ...]), evidence[0, ...])
         ahead = ops.where(ops.less(trellis.times(), lengths), ring.times(weights, future), ring.zero)
-        moves = _moves(ring, filtered[:-1], ahead[1:], trellis.transitions, limit if slopes[1] else None)
+        moves = _moves(ring, filtered[:-1, ...], ahead[1:, ...], trellis.transitions, limit if slopes[1] else None)
         if slopes[2]:
             others = ring.to_log(predictions) + ring.to_log(future) + trellis.at_first_step(trellis.initial)
             marginals = slope(others, evidence[:, None])
@@ -178,7 +180,7 @@ def _moves(ring: Semiring, before: Array, after: Array, transitions: Array, limi
     """Σₜ before[t, i] transitions[i, j] after[t, j], without the transitions if there is a `limit` for slopes."""
 
     def pairs(before: Array, after: Array) -> Array:
-        others = ring.times(before[:, :, None], after[:, None])
+        others = ring.times(before[:, :, None, ...], after[:, None, ...])
         if limit is None:
             return ring.to_plain(ring.times(others, ring.from_log(transitions)))
         return others if ring is SCALED else ops.exp(ops.minimum(others, limit))
@@ -187,7 +189,9 @@ def _moves(ring: Semiring, before: Array, after: Array, transitions: Array, limi
     if not is_fixed(transitions):
         return pairs(before, after)
     if ring is SCALED:
-        sums = _batch_last(ops.matmul(ops.matrix_transpose(_batch_first(before, 2)), _batch_first(after, 2)), 2)[None]
+        sums = _batch_last(ops.matmul(ops.matrix_transpose(_batch_first(before, 2)), _batch_first(after, 2)), 2)[
+            None, ...
+        ]
         return sums * ops.exp(transitions) if limit is None else sums
     # A block at a time, so that no array has a matrix for every step.
     length = block_length(steps) if isinstance(steps, int) and steps else 1

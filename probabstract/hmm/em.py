@@ -71,7 +71,7 @@ def _expected(model: Any, values: Array, missing: Array, lengths: Array) -> _Cou
     if model.time_varying_transition_distribution:
         moves = ops.concat([moves, ops.zeros((model._horizon() - ops.shape(values)[1], *ops.shape(moves)[1:]))])
     else:
-        moves = moves[0]
+        moves = moves[0, ...]
     return _Counts(
         ops.sum(totals), ops.sum(first, 0), moves, ops.reshape(ops.moveaxis(weights, 1, 0), (model.num_states, -1))
     )

@@ -80,8 +80,8 @@ def each_scalar(step: Callable[..., Any], state: Any, *arrays: Array, reverse: b
     """A scan over the entries of an observation, with no loop for a single one."""
     if not is_fixed(arrays[0]):
         return ops.scan(lambda state, rows: step(state, *rows), state, arrays, reverse=reverse)
-    state, outputs = step(state, *[x[0] for x in arrays])
-    return state, type(outputs)(*[x[None] for x in outputs])
+    state, outputs = step(state, *[x[0, ...] for x in arrays])
+    return state, type(outputs)(*[x[None, ...] for x in outputs])
 
 
 def _in_parallel(start: Moments, asked: bool | None, steps: Any) -> bool:

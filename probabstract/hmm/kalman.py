@@ -153,13 +153,13 @@ def kalman_slopes(*arrays: Array, parallel: bool | None) -> tuple[Array, ...]:
 
         rows = ops.moveaxis(system.observations[0], -2, 0)
         (first_score, first_information), slopes = each_scalar(undo, later, rows, *innovations, reverse=True)
-        timed = [x[:-1] for x in (in_matrix, score, in_covariance(score, information))]
+        timed = [x[:-1, ...] for x in (in_matrix, score, in_covariance(score, information))]
         timed += [ops.moveaxis(slopes.row, 0, -2), *[ops.moveaxis(x, 0, -1) for x in slopes[1:]]]
         given = zip(timed, arrays[2:8], EVENT_NDIMS[2:8], strict=True)
         return [
             ops.sum(innovations.log_likelihood(), 0),
-            first_score[0],
-            in_covariance(first_score[0], first_information[0]),
+            first_score[0, ...],
+            in_covariance(first_score[0, ...], first_information[0, ...]),
             *[_like(argument, slope, rank) for slope, argument, rank in given],
         ]
 

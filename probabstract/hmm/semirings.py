@@ -50,7 +50,7 @@ class Semiring(NamedTuple):
         if self.times is mul and is_shared and count > FEW_STATES:
             rows = ops.matrix_transpose(ops.reshape(message, (count, -1)))
             return ops.reshape(ops.matrix_transpose(ops.matmul(rows, ops.reshape(matrix, (count, count)))), lengths)
-        return self.total(self.times(message[:, None], matrix), 0)
+        return self.total(self.times(message[:, None, ...], matrix), 0)
 
 
 SCALED = Semiring(0.0, 1.0, mul, truediv, ops.sum, ops.exp, safe_log, _same)

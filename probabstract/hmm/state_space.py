@@ -232,7 +232,7 @@ class LinearGaussianStateSpaceModel(Distribution):
         terms, means, covariances = kalman_filter(*self._problem(x, mask, lengths))
         predicted = Belief(means, covariances).moved(*self._side("transition", steps, optional=1))[:2]
         before = [
-            ops.concat([ops.broadcast_to(first, ops.shape(later[:1])), later[:-1]])
+            ops.concat([ops.broadcast_to(first, ops.shape(later[:1, ...])), later[:-1, ...]])
             for first, later in zip(
                 (prior.mean(), prior.covariance()),
                 (ops.moveaxis(predicted[0], -2, 0), ops.moveaxis(predicted[1], -3, 0)),

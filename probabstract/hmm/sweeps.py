@@ -40,7 +40,7 @@ def in_widest_floats(function: Callable[..., Sequence[Array]], *arrays: Array) -
 
 def scan_with(step: Callable[..., tuple[Any, Any]], state: Any, *arrays: Array, length: Any) -> tuple[Any, Any]:
     """`ops.scan` of `step(state, *rows)`, where an array with one row has the same row at every step."""
-    fixed = [x[0] if is_fixed(x) else None for x in arrays]
+    fixed = [x[0, ...] if is_fixed(x) else None for x in arrays]
     varying = [None if is_fixed(x) else x for x in arrays]
 
     def advance(state: Any, rows: list[Array]) -> tuple[Any, Any]:
@@ -59,13 +59,13 @@ def in_blocks(x: Array, length: int, filler: float | None = None) -> Array:
         return x[..., None]
     steps, *rest = ops.shape(x)
     if missing := -steps % length:
-        x = ops.concat([x, ops.broadcast_to(x[-1] if filler is None else filler, (missing, *rest))])
+        x = ops.concat([x, ops.broadcast_to(x[-1, ...] if filler is None else filler, (missing, *rest))])
     return ops.moveaxis(ops.reshape(x, ((steps + missing) // length, length, *rest)), 0, -1)
 
 
 def from_blocks(x: Array, steps: int) -> Array:
     length, *rest, blocks = ops.shape(x)
-    return ops.reshape(ops.moveaxis(x, -1, 0), (blocks * length, *rest))[:steps]
+    return ops.reshape(ops.moveaxis(x, -1, 0), (blocks * length, *rest))[:steps, ...]
 
 
 def sweep(
@@ -93,16 +93,16 @@ def _block_starts(ring: Semiring, start: Array, transitions: Array, emissions: A
     length, count, *batch = ops.shape(emissions)
 
     def extend(crossing: Array, matrix: Array, emission: Array) -> tuple[Array, None]:
-        weighed = ring.times(crossing, emission[:, None])
+        weighed = ring.times(crossing, emission[:, None, ...])
         weighed = ring.over(weighed, ring.total(weighed, (0, 1))) if rescale else weighed
-        return ring.product(weighed, matrix[:, :, None]), None
+        return ring.product(weighed, matrix[:, :, None, ...]), None
 
     stay = ops.where(ops.reshape(ops.eye(count), (count, count, *[1] * len(batch))) > 0, ring.one, ring.zero)
     crossings = scan_with(extend, ops.broadcast_to(stay, (count, count, *batch)), transitions, emissions, length=length)
     joining = LOGS if ring is SCALED else ring  # a block's matrix may have zeros, and the first message too
 
     def join(message: Array, crossing: Array) -> tuple[Array, Array]:
-        following = joining.total(crossing + message[None], 1)
+        following = joining.total(crossing + message[None, ...], 1)
         return joining.over(following, joining.total(following, 0)) if rescale else following, message
 
     starts = ops.scan(join, ring.to_log(start), ops.moveaxis(ring.to_log(crossings[0]), -1, 0))[1]
@@ -120,9 +120,9 @@ def walk(choose: Choice, transitions: Array, weights: Array, noise: Array, *, pa
     state = ops.full(batch, -1, dtype="int32")
 
     def step(state: Array, matrix: Array, weight: Array, u: Array) -> tuple[Array, Array]:
-        move = ops.take_along_axis(matrix, ops.maximum(state, 0)[None, None], 0)[0]
+        move = ops.take_along_axis(matrix, ops.maximum(state, 0)[None, None, ...], 0)[0, ...]
         chosen = ops.astype(choose(weight + ops.where(state < 0, 0.0, move), u), "int32")
-        state = ops.where(ops.isnan(weight[0]), -1, chosen)
+        state = ops.where(ops.isnan(weight[0, ...]), -1, chosen)
         return state, state
 
     if not parallel:

@@ -47,7 +47,7 @@ class Key(Node):
             raise IndexError(f"there are {len(self)} keys, so none has the index {index}")
         if not is_native(self.words):
             return Key(self.words[index])
-        return Key(decide([self.words]).run(lambda: self.words[index]))
+        return Key(decide([self.words]).run(lambda: self.words[index, ...]))
 
     def __iter__(self) -> Iterator["Key"]:
         return iter([self[index] for index in range(len(self))])

@@ -158,8 +158,8 @@ def logit_betaincinv(a: Array, b: Array, p: Array) -> Array:
     log_p, log_beta = ops.log(p), lbeta(a, b)
     # Each tail is at most its leading power. Where a shape is below 1, log(shape·B) must be right to its last digit.
     log_scaled = lgamma_ratio(1.0, ops.stack([a, b])) - lgamma_ratio(ops.stack([b, a]), ops.stack([a, b]))
-    low = (log_p + ops.where(a < 1, log_scaled[0], ops.log(a) + log_beta)) / a
-    high = -(log_of_share(q, p) + ops.where(b < 1, log_scaled[1], ops.log(b) + log_beta)) / b
+    low = (log_p + ops.where(a < 1, log_scaled[0, ...], ops.log(a) + log_beta)) / a
+    high = -(log_of_share(q, p) + ops.where(b < 1, log_scaled[1, ...], ops.log(b) + log_beta)) / b
     spread_a, spread_b = 1 / ops.maximum(a, 1), 1 / ops.maximum(b, 1)
     centre, z = ops.log(spread_b / spread_a), ndtri(p) / ops.sqrt(spread_a + spread_b)
     by_normal = ops.maximum(centre + z * spread_a - 2 * ops.log1p(-0.5 * z * spread_b), low)

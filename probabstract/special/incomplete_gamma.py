@@ -64,7 +64,7 @@ def _is_edge(a: Array, x: Array) -> Array:
 @ops.routine(fused=True)
 def _gamma_mass(a: Array, x: Array, *, upper: bool, log: bool) -> Array:
     at_edge = ops.where(a == x, ops.where(a == 0, 0.0, math.nan), -math.inf)
-    log_near = ops.where(_is_edge(a, x), at_edge, _near_tail(a, x, slopes=False)[0])
+    log_near = ops.where(_is_edge(a, x), at_edge, _near_tail(a, x, slopes=False)[0, ...])
     log_near = ops.where((a >= 0) & (x >= 0), log_near, math.nan)
     return tails.mass(log_near, ~_is_lower(a, x) if upper else _is_lower(a, x), log)
 
@@ -152,7 +152,7 @@ def _gamma_root(a: Array, p: Array, *, upper: bool, log: bool) -> Array:
 
 def _log_either_tail(a: Array, x: Array, sign: Array) -> Array:
     """log P where `sign` is 1 and log Q where it is −1, for 0 < x < inf."""
-    return tails.mass(_near_tail(a, x, slopes=False)[0], ops.where(_is_lower(a, x), sign, -sign) > 0, log=True)
+    return tails.mass(_near_tail(a, x, slopes=False)[0, ...], ops.where(_is_lower(a, x), sign, -sign) > 0, log=True)
 
 
 def _root_shape_slope(root: Array, a: Array, p: Array, upper: bool, log: bool) -> Array:

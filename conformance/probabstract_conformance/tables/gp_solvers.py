@@ -60,7 +60,7 @@ def _likelihood_rows(stem: str, ours: Callable[..., Any], inputs: dict[str, Any]
     name, other = f"{stem}_log_likelihood", f"{stem}_likelihood_and_slopes"
     return [
         *with_portable(name, Row(name, ours, inputs, value, gradients=list(inputs), tolerance=LONG)),
-        *with_portable(other, Row(other, our_slopes, inputs, slopes, tolerance=LONG)),
+        *with_portable(other, Row(other, our_slopes, inputs, slopes, tolerance=LONG, needs_gradients=True)),
     ]
 
 

@@ -142,4 +142,4 @@ class Skellam(Distribution):
         """It is one of the whole numbers on either side of the mean."""
         below = ops.floor(ops.stop_gradient(self._mean()))
         masses = self._log_prob(ops.stack([below, below + 1]))
-        return ops.where(masses[1] > masses[0], below + 1, below)
+        return ops.where(masses[1, ...] > masses[0, ...], below + 1, below)

@@ -152,7 +152,7 @@ def _average(spread: _Shares, values: Array) -> Array:
     terms = spread.shares * ops.where(spread.shares != 0, values, 0)
     remote = ops.where(spread.is_remote, terms, 0)
     excess = ops.sum(ops.maximum(leading([1, -1], remote) * remote, 0) - ops.abs(terms) / 200, 1)
-    rises, falls = excess[0] > 0, excess[1] > 0
+    rises, falls = excess[0, ...] > 0, excess[1, ...] > 0
     average = ops.where(rises, ops.inf, ops.where(falls, -ops.inf, ops.sum(terms, 0)))
     return ops.where((rises & falls) | (ops.abs(spread.log_mass) > 0.01), ops.nan, average)
 

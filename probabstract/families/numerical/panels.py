@@ -87,15 +87,15 @@ def _lobatto() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _across(values: np.ndarray, axis: Axis) -> Array:
-    return leading(values, axis.low)[None]
+    return leading(values, axis.low)[None, ...]
 
 
 def _nodes(axis: Axis, start: Array, stop: Array) -> tuple[Array, Array, Array]:
     """t, x and the weight of each panel's nodes, which lie along the second axis."""
     nodes, weights, _ = _lobatto()
-    span = (stop - start)[:, None]
-    t = start[:, None] + span * _across(nodes, axis)
-    x, stretch = axis.point(t, (start + stop > 0)[:, None])
+    span = (stop - start)[:, None, ...]
+    t = start[:, None, ...] + span * _across(nodes, axis)
+    x, stretch = axis.point(t, (start + stop > 0)[:, None, ...])
     return t, x, stretch * span * _across(weights, axis)
 
 
@@ -106,8 +106,8 @@ def _measured(log_density: Callable[[Array], Array], axis: Axis, start: Array, s
     log_terms = ops.where(log_terms < ops.inf, log_terms, -ops.inf)
     peak = ops.maximum(ops.max(log_terms, 1), lowest)
     filters = ops.stack([_across(row, axis) for row in (np.ones(_DEGREE + 1), *_lobatto()[2])])
-    sums = ops.abs(ops.sum(filters * ops.exp(log_terms - peak[:, None]), 2))
-    log_mass, log_error = peak + ops.log(sums[0]), ops.maximum(peak + ops.log(sums[1] + sums[2]), lowest)
+    sums = ops.abs(ops.sum(filters * ops.exp(log_terms - peak[:, None, ...]), 2))
+    log_mass, log_error = peak + ops.log(sums[0, ...]), ops.maximum(peak + ops.log(sums[1, ...] + sums[2, ...]), lowest)
     return ops.concat([ops.stack([start, stop, log_mass, log_error], 1), log_terms], 1)
 
 
@@ -116,17 +116,18 @@ def _table(log_density: Callable[[Array], Array], axis: Axis, edges: Array, roun
     taken, gain = _SPLIT * _PIECES, _SPLIT * (_PIECES - 1)
 
     def improve(table: Array) -> Array:
-        table = ops.take_along_axis(table, ops.argsort(-table[:, _LOG_ERROR], 0)[:, None], 0)
-        start, stop, is_new = table[:taken, _START], table[:taken, _STOP], table[0, _LOG_ERROR] == ops.inf
-        first, last = start[:_SPLIT], stop[:_SPLIT]
+        table = ops.take_along_axis(table, ops.argsort(-table[:, _LOG_ERROR, ...], 0)[:, None, ...], 0)
+        start, stop = table[:taken, _START, ...], table[:taken, _STOP, ...]
+        is_new = table[0, _LOG_ERROR, ...] == ops.inf
+        first, last = start[:_SPLIT, ...], stop[:_SPLIT, ...]
         cuts = [first, *[first + (last - first) * (k / _PIECES) for k in range(1, _PIECES)], last]
         start, stop = ops.where(is_new, start, ops.concat(cuts[:-1])), ops.where(is_new, stop, ops.concat(cuts[1:]))
-        others = ops.where(is_new, table[taken:], table[_SPLIT:-gain])
+        others = ops.where(is_new, table[taken:, ...], table[_SPLIT:-gain, ...])
         return ops.concat([_measured(log_density, axis, start, stop), others])
 
     def is_accurate(table: Array) -> Array:
-        largest = ops.max(table[:, _LOG_MASS : _LOG_ERROR + 1], 0)
-        return ~(largest[1] - largest[0] > 0.75 * math.log(ops.finfo(table).eps))
+        largest = ops.max(table[:, _LOG_MASS : _LOG_ERROR + 1, ...], 0)
+        return ~(largest[1, ...] - largest[0, ...] > 0.75 * math.log(ops.finfo(table).eps))
 
     # New panels have an infinite error, so the first rounds measure them. Empty ones keep the shape fixed: they rank
     # last, and each later round drops as many as it gains.
@@ -134,7 +135,7 @@ def _table(log_density: Callable[[Array], Array], axis: Axis, edges: Array, roun
     first_rounds = math.ceil(count / taken)
     empties = first_rounds * taken + rounds * gain - count
     padding = ops.zeros((empties, *ops.shape(axis.low)))
-    start, stop = ops.concat([edges[:-1], padding]), ops.concat([edges[1:], padding])
+    start, stop = ops.concat([edges[:-1, ...], padding]), ops.concat([edges[1:, ...], padding])
     nothing = ops.full_like(start, -ops.inf)
     log_error = ops.where(leading(range(count + empties), axis.low) < count, ops.inf, nothing)
     table = ops.stack([start, stop, nothing, log_error, *[nothing] * (_DEGREE + 1)], 1)
@@ -148,11 +149,12 @@ def nodes_and_weights(
     edges = leading([*[-edge for edge in reversed(_EDGES)], 0, *_EDGES], axis.low) + ops.zeros_like(axis.low)
     edges = edges if marks is None else ops.sort(ops.concat([edges, axis.coordinate(marks)]), 0)
     reach = axis.reach(farthest)
-    table = _table(log_density, axis, ops.clip(edges, -reach[0], reach[1]), rounds)
-    t, x, weight = _nodes(axis, table[:, _START], table[:, _STOP])
+    table = _table(log_density, axis, ops.clip(edges, -reach[0, ...], reach[1, ...]), rounds)
+    t, x, weight = _nodes(axis, table[:, _START, ...], table[:, _STOP, ...])
     # A node far out may add little to the mass and much to the variance.
     leverage = 2 * ops.where(ops.isinf(ops.where(t > 0, axis.high, axis.low)), ops.abs(t), 0)
-    matters = table[:, _LOG_TERMS] - ops.max(table[:, _LOG_MASS], 0) + leverage > 2 * math.log(ops.finfo(x).eps)
+    log_shares = table[:, _LOG_TERMS, ...] - ops.max(table[:, _LOG_MASS, ...], 0)
+    matters = log_shares + leverage > 2 * math.log(ops.finfo(x).eps)
     flat = (ops.shape(x)[0] * (_DEGREE + 1), *ops.shape(axis.low))
     return ops.reshape(x, flat), ops.reshape(ops.where(matters, weight, 0), flat)
 
@@ -165,8 +167,8 @@ def at_bounds(log_density: Callable[[Array], Array], axis: Axis, log_mass: Array
     reach = axis.reach(0.0)
     x, _ = axis.point(ops.stack([reach, ops.maximum(reach - 1, 0)]), axis.sides())
     rounded_gap, heights = ops.abs(x - ops.stack([axis.low, axis.high])), log_density(x)
-    power = 1 + (heights[1] - heights[0]) / ops.log(rounded_gap[1] / rounded_gap[0])
+    power = 1 + (heights[1, ...] - heights[0, ...]) / ops.log(rounded_gap[1, ...] / rounded_gap[0, ...])
     gap, is_pole = axis.gap(reach), (power > 0) & (power < 0.99)
-    weight = ops.where(is_pole, rounded_gap[0] * ops.pow(gap / rounded_gap[0], power) / power, gap)
-    log_share = heights[0] + ops.log(weight) - log_mass
-    return x[0], ops.where((log_share > 2 * math.log(ops.finfo(x).eps)) & (log_share < ops.inf), weight, 0)
+    weight = ops.where(is_pole, rounded_gap[0, ...] * ops.pow(gap / rounded_gap[0, ...], power) / power, gap)
+    log_share = heights[0, ...] + ops.log(weight) - log_mass
+    return x[0, ...], ops.where((log_share > 2 * math.log(ops.finfo(x).eps)) & (log_share < ops.inf), weight, 0)

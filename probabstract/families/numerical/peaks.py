@@ -85,8 +85,8 @@ def climb(height: Callable[[Array], Array], grid: Array, *, whole: bool, exactly
         top = ops.maximum(ops.max(heights, 0), old.height)
         first = ops.min(ops.where(heights == top, grid, ops.inf), 0)
         x = ops.where((first < ops.inf) & (top > -ops.inf), first, old.x)
-        left = ops.maximum(ops.max(ops.where(grid < x, grid, -ops.inf), 0), ops.minimum(grid[0], x))
-        right = ops.minimum(ops.min(ops.where(grid > x, grid, ops.inf), 0), ops.maximum(grid[-1], x))
+        left = ops.maximum(ops.max(ops.where(grid < x, grid, -ops.inf), 0), ops.minimum(grid[0, ...], x))
+        right = ops.minimum(ops.min(ops.where(grid > x, grid, ops.inf), 0), ops.maximum(grid[-1, ...], x))
 
         fall, distance = top - heights, ops.abs(grid - x)
         edge = ops.min(ops.where(fall > 1, distance, ops.inf), 0)
@@ -96,10 +96,10 @@ def climb(height: Callable[[Array], Array], grid: Array, *, whole: bool, exactly
         nearby_fall = ops.max(ops.where((left <= grid) & (grid <= right), fall, 0), 0)
         is_flat = (nearby_fall <= (_noise(top) if exactly else 1)) & (top > -ops.inf)
         finest = 2 * RUNGS * ops.maximum(limits.eps * ops.abs(x) / 2, 1.0 if whole else limits.smallest_normal)
-        is_done = (top == ops.inf) | (is_even & (is_flat | (grid[-1] - grid[0] <= finest)))
+        is_done = (top == ops.inf) | (is_even & (is_flat | (grid[-1, ...] - grid[0, ...] <= finest)))
         return Peak(x, top, width), _grid(left, right), ops.ones_like(is_even), is_done
 
-    middle, no = grid[RUNGS], ops.zeros(ops.shape(grid)[1:], dtype="bool")
+    middle, no = grid[RUNGS, ...], ops.zeros(ops.shape(grid)[1:], dtype="bool")
     start = Peak(ops.floor(middle) if whole else middle, ops.full_like(middle, -ops.inf), ops.zeros_like(middle))
     return repeat_until(lambda state: state[3], close_in, (start, grid, no, no), 4 * limits.bits)[0]
 
@@ -132,11 +132,11 @@ def _summit(distribution: "Distribution", low: Array, high: Array) -> tuple[Arra
     # Heights alone fix only half the digits of a smooth peak, and a step of Newton's finds the rest.
     spacing = ops.minimum(width, ops.minimum(x - low, high - x)) * ops.finfo(x).eps ** (1 / 7) / 2
     rises = _rise(distribution, x + spacing * leading([0, -0.5, -0.25, 0.25, 0.5], x), spacing)
-    curvature = (8 * (rises[3] - rises[2]) - (rises[4] - rises[1])) / (3 * spacing)
-    candidates = ops.stack([low, high, x - rises[0] / curvature])
+    curvature = (8 * (rises[3, ...] - rises[2, ...]) - (rises[4, ...] - rises[1, ...])) / (3 * spacing)
+    candidates = ops.stack([low, high, x - rises[0, ...] / curvature])
     # The step is refused at a kink, where it loses far more height than a formula's rounding can.
     allowance = _noise(top) * leading([2, 2, ops.finfo(x).eps ** -0.2], x)
     is_as_high = distribution.log_prob(candidates) >= ops.where(top < ops.inf, top - allowance, top)
     for index in (2, 1, 0):
-        x = ops.where(is_as_high[index] & ops.isfinite(candidates[index]), candidates[index], x)
+        x = ops.where(is_as_high[index, ...] & ops.isfinite(candidates[index, ...]), candidates[index, ...], x)
     return ops.where(top > -ops.inf, x, ops.nan), spacing, curvature

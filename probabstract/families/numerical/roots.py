@@ -107,7 +107,7 @@ def _bracketed_root(distribution: "Distribution", p: Array, guess: Array) -> tup
     spacing = ops.maximum(limits.eps ** (1 / 3) / found.slope, limits.eps * ops.abs(found.x))
     sides = ops.stack([found.x - spacing, found.x + spacing])
     log_tails = _log_tail(distribution, sides, is_upper)
-    return found.x, ops.abs(log_tails[1] - log_tails[0]) / (sides[1] - sides[0])
+    return found.x, ops.abs(log_tails[1, ...] - log_tails[0, ...]) / (sides[1, ...] - sides[0, ...])
 
 
 def _closed(below: Array, above: Array, low: Array, whole: bool) -> Array:

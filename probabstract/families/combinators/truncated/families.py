@@ -51,8 +51,8 @@ class _Windowed(Distribution):
         window = self._window()
         x = ops.broadcast_to(x, ops.broadcast_shapes(ops.shape(x), self.batch_shape))
         starts, stops = ops.broadcast_arrays(window.start, x), ops.broadcast_arrays(x, window.high)
-        shares = window.log_between(ops.stack(starts), ops.stack(stops)) - window.log_total()
-        return log_chance(shares[0], ops.exp(shares[1])), log_chance(shares[1], ops.exp(shares[0]))
+        below, above = ops.unstack(window.log_between(ops.stack(starts), ops.stack(stops)) - window.log_total())
+        return log_chance(below, ops.exp(above)), log_chance(above, ops.exp(below))
 
     def _quantile(self, p: Array) -> Array:
         return self._window().quantile(self, p)

@@ -31,11 +31,11 @@ def log_mass(base: Distribution, start: Array, stop: Array) -> Array:
     """log P(start < X ≤ stop), as a difference within the smaller tail unless that would cancel."""
     start, stop = ops.broadcast_arrays(start, stop, ops.zeros(base.batch_shape))[:2]
     ends = ops.stack([start, stop])
-    lower = base.log_cdf(ends)
-    outer, inner, is_upper = lower[1], lower[0], lower[0] > -math.log(2)
+    inner, outer = ops.unstack(base.log_cdf(ends))
+    is_upper = inner > -math.log(2)
     if not ops.surely(~is_upper):
         upper = base.log_survival_function(ends)
-        outer, inner = ops.where(is_upper, upper[0], outer), ops.where(is_upper, upper[1], inner)
+        outer, inner = ops.where(is_upper, upper[0, ...], outer), ops.where(is_upper, upper[1, ...], inner)
     is_empty = (outer == -math.inf) | (start >= stop)
     drop = ops.where(is_empty, -math.inf, inner - ops.where(is_empty, 0, outer))
     is_lost = drop >= 0
