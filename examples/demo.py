@@ -3,11 +3,22 @@
 The data come with statsmodels: CO2 at Mauna Loa (Keeling and Whorf) and the Nile's flow at Aswan (Cobb, 1978).
 """
 
+from collections.abc import Callable
+
 from statsmodels.datasets import co2, nile
 
 import probabstract as pa
 from probabstract import bijectors, distributions, kernels, ops
 from probabstract.ops import Array
+from probabstract.plugin import MissingCapabilityError
+
+
+def slope(function: Callable[..., Array], *arguments: Array) -> Array:
+    """The gradient in the first argument. A plugin may have no gradients, and `compare` then shows the reason."""
+    try:
+        return pa.jit(pa.grad(function))(*arguments)
+    except MissingCapabilityError as reason:
+        return reason
 
 
 def co2_kernel(trend_years: Array) -> kernels.PositiveSemidefiniteKernel:
@@ -25,13 +36,12 @@ def co2_forecast() -> dict[str, Array]:
         process = distributions.GaussianProcess(co2_kernel(trend_years), years, level, observation_noise_variance=0.1)
         return process.log_prob(monthly)
 
-    value, slope = pa.value_and_grad(log_likelihood)(67.0)
     forecast = distributions.GaussianProcessRegressionModel(
         co2_kernel(67.0), [2005.0, 2010.0, 2020.0], years, monthly, observation_noise_variance=0.1, mean_fn=level
     )
     return {
-        "CO2 log likelihood": value,
-        "  slope in the trend's length": slope,
+        "CO2 log likelihood": log_likelihood(67.0),
+        "  slope in the trend's length": slope(log_likelihood, 67.0),
         "CO2 in 2005, 2010, 2020": forecast.mean(),
         "  standard deviation": forecast.stddev(),
     }
@@ -48,11 +58,10 @@ def nile_regimes() -> dict[str, Array]:
         )
 
     levels = [1100.0, 850.0]
-    value, slopes = pa.jit(pa.value_and_grad(lambda levels, flow: regimes(levels).log_prob(flow)))(levels, flow)
     is_low = regimes(levels).posterior_marginals(flow).probs_parameter()[:, 1]
     return {
-        "Nile log likelihood": value,
-        "  slopes in the two levels": slopes,
+        "Nile log likelihood": regimes(levels).log_prob(flow),
+        "  slopes in the two levels": slope(lambda levels, flow: regimes(levels).log_prob(flow), levels, flow),
         "P(low flow) in 1897, 1898, 1899": is_low[26:29],
     }
 

@@ -13,7 +13,7 @@ import numpy as np
 from rich.text import Text
 
 from probabstract.cli import display
-from probabstract.plugin import discovery
+from probabstract.plugin import MissingCapabilityError, discovery
 from probabstract.runtime import settings
 from probabstract.runtime.arrays import device_of, to_numpy
 
@@ -26,6 +26,8 @@ SHOWN = 3
 
 class Outcome(NamedTuple):
     arrays: dict[str, np.ndarray]
+    excused: dict[str, MissingCapabilityError]
+    """The results that need what the backend does not have."""
     devices: str
     seconds: float
 
@@ -47,9 +49,11 @@ def _outcome(path: Path, name: str) -> Outcome:
     results = namespace[name]()
     if not isinstance(results, Mapping) or not results:
         raise ValueError(f"{name} must return a dict of arrays, not {results!r:.60}")
-    arrays = {str(key): to_numpy(value) for key, value in results.items()}
-    devices = sorted({str(device_of(value)) for value in results.values()})
-    return Outcome(arrays, ", ".join(devices), time.perf_counter() - start)
+    excused = {str(key): value for key, value in results.items() if isinstance(value, MissingCapabilityError)}
+    natives = {str(key): value for key, value in results.items() if str(key) not in excused}
+    arrays = {key: to_numpy(value) for key, value in natives.items()}
+    devices = sorted({str(device_of(value)) for value in natives.values()})
+    return Outcome(arrays, excused, ", ".join(devices), time.perf_counter() - start)
 
 
 def disagreement(a: np.ndarray, b: np.ndarray) -> float:
@@ -66,8 +70,10 @@ def disagreement(a: np.ndarray, b: np.ndarray) -> float:
     return float((np.abs(a[differ] - b[differ]) / np.maximum(sizes[differ], floor)).max())
 
 
-def _cell(array: np.ndarray | None) -> str:
-    if array is None:
+def _cell(outcome: Outcome, name: str) -> str:
+    if name in outcome.excused:
+        return f"has no {outcome.excused[name].args[1]}"
+    if (array := outcome.arrays.get(name)) is None:
         return "missing"
     lines = [f"{value:.9g}" if array.dtype == np.float64 else str(value) for value in array.ravel()[:SHOWN]]
     return "\n".join(lines + [f"… {'×'.join(map(str, array.shape))}"] * (array.size != len(lines) or not lines))
@@ -78,15 +84,16 @@ def _show(outcomes: dict[str, Outcome], tolerance: float | None) -> list[str]:
     table, disagreeing = display.table("", *outcomes, "disagreement"), []
     for column in table.columns[1:]:
         column.justify = "right"
-    for name in dict.fromkeys(name for outcome in outcomes.values() for name in outcome.arrays):
-        arrays = [outcome.arrays.get(name) for outcome in outcomes.values()]
+    for name in dict.fromkeys(name for outcome in outcomes.values() for name in (*outcome.arrays, *outcome.excused)):
+        arrays = [outcome.arrays.get(name) for outcome in outcomes.values() if name not in outcome.excused]
         worst = max(
             (np.inf if a is None or b is None else disagreement(a, b) for a, b in combinations(arrays, 2)), default=0
         )
         is_single = any(array is not None and array.dtype == np.float32 for array in arrays)
         agrees = worst <= (TOLERANCE["float32" if is_single else "float64"] if tolerance is None else tolerance)
         verdict = Text(f"{worst:.0e} ✓" if worst else "0 ✓", "green") if agrees else Text(f"{worst:.0e} ✗", "bold red")
-        table.add_row(Text(name, "cyan"), *map(_cell, arrays), verdict if len(arrays) > 1 else "")
+        cells = [_cell(outcome, name) for outcome in outcomes.values()]
+        table.add_row(Text(name, "cyan"), *cells, verdict if len(arrays) > 1 else "")
         disagreeing += [name] * (not agrees)
     table.add_section()
     table.add_row("device", *[outcome.devices for outcome in outcomes.values()], style="dim")
@@ -109,6 +116,8 @@ def run(target: str, tolerance: float | None) -> int:
         try:
             with settings.using(backend=name):
                 outcomes[name] = _outcome(path, function)
+        except MissingCapabilityError as reason:
+            screen.print(f"{name} is left out: {reason}.", style="yellow")
         except Exception as error:
             failed.append(name)
             own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]

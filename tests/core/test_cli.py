@@ -6,6 +6,7 @@ from probabstract.cli.compare import disagreement
 
 MODEL = """
 import probabstract as pa
+from probabstract.plugin import MissingCapabilityError
 
 def main():
     return {"[bold]draws": pa.distributions.Normal(0, 1).sample(5, seed=0)}
@@ -13,6 +14,11 @@ def main():
 def uneven():
     one = pa.ops.ones(())
     return {"same": one, "odd one": one + 1e-6 * (pa.backend_of(one) == "torch")}
+
+def slope():
+    if pa.backend_of(pa.ops.ones(())) == "torch":
+        raise MissingCapabilityError("torch", "gradients")
+    return {"slope": pa.grad(pa.ops.sin)(0.0)}
 
 def fragile():
     one = pa.ops.ones(2)
@@ -38,7 +44,12 @@ def test_compare_shows_a_column_for_each_backend(model, capsys):
 
 @pytest.mark.parametrize(
     ("function", "code", "message"),
-    [("uneven", 1, "disagree on: odd one."), ("fragile", 1, "tfp failed at"), ("absent", 2, "has no function absent")],
+    [
+        ("uneven", 1, "disagree on: odd one."),
+        ("fragile", 1, "tfp failed at"),
+        ("slope", 0, "torch is left out: the torch backend has no gradients."),
+        ("absent", 2, "has no function absent"),
+    ],
 )
 def test_compare_says_what_went_wrong(model, capsys, function, code, message):
     assert main(["compare", f"{model}:{function}"]) == code
