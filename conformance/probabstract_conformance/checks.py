@@ -2,7 +2,6 @@
 
 import copy
 import json
-import pickle
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -24,23 +23,24 @@ EQUAL_DRAWS = 0.9999
 
 
 @cache
-def _stored(area: str) -> dict[str, Any]:
+def stored(area: str) -> dict[str, Any]:
     return json.loads((FOLDER / f"{area}.json").read_text())
 
 
-def check(area: str, row: Row, run: Run) -> float:
+def check_row(row: Row, reference: dict[str, Any], run: Run) -> float:
     if isinstance(row, Instance):
         return _check_instance(row, run)
-    stored = _stored(area)[row.name]
+    if not reference:
+        raise AssertionError(f"{row.name} has no stored reference: run probabstract_conformance.make_references")
     kinds = {"f": float, "b": bool}
     values = {
         name: np.array(x["data"], kinds.get(x["dtype"], int)).reshape(x["shape"])
-        for name, x in stored["values"].items()
+        for name, x in reference["values"].items()
     }
     return (
         _check_draws(row, run, **values)
         if isinstance(row, Draws)
-        else _check_values(row, run, values, stored["derivatives"])
+        else _check_values(row, run, values, reference["derivatives"])
     )
 
 
@@ -119,7 +119,7 @@ def _check_draws(row: Draws, run: Run, edges: np.ndarray, cdf: np.ndarray) -> fl
     if not run.has_values:
         return 0.0
     draws = pa.to_numpy(outputs["draws"])
-    _assert_fit(row.name, draws, edges, cdf)
+    assert_fit(row.name, draws, edges, cdf)
     for name, gradient in gradients.items():
         if not (np.isfinite(pa.to_numpy(gradient)).all() and pa.to_numpy(gradient).any()):
             raise AssertionError(f"{row.name}: the gradient in {name} is {gradient}")
@@ -133,7 +133,7 @@ def _check_draws(row: Draws, run: Run, edges: np.ndarray, cdf: np.ndarray) -> fl
     return _check_equal_gradients(row, run, gradients, their_gradients)
 
 
-def _assert_fit(name: str, draws: np.ndarray, edges: np.ndarray, cdf: np.ndarray) -> None:
+def assert_fit(name: str, draws: np.ndarray, edges: np.ndarray, cdf: np.ndarray) -> None:
     """An exact binomial test at each edge, with the false alarms shared out between them."""
     if np.isnan(draws).any():
         raise AssertionError(f"{name}: some draws are NaN")
@@ -159,8 +159,8 @@ def _check_instance(row: Instance, run: Run) -> float:
             moved = neutral.to(backend=run.target.backend.name, device=run.device, dtype=run.dtype)
             results = {"after .to": row.oracle(moved), "after a deep copy": row.oracle(copy.deepcopy(native))}
             if run.mode != "placement":
-                results["after pickling"] = row.oracle(pickle.loads(pickle.dumps(native)))
-        sliced = row.oracle(native[..., ::-1]) if native.batch_shape and run.mode == "eager" else None
+                results["after pickling"] = row.oracle(row.pickler.loads(row.pickler.dumps(native)))
+        sliced = row.oracle(native[..., ::-1]) if native.batch_shape and run.mode in ("eager", "gradient") else None
     if not repr(native).startswith(type(native).__name__) or len(repr(native)) > 600:
         raise AssertionError(f"{row.name} has the repr {native!r}")
     worst = [0.0]

@@ -27,6 +27,8 @@ def _answers(row: Row, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def reference(row: Row) -> dict[str, Any]:
+    if isinstance(row, Instance):
+        return {}
     arrays = row.arrays()
     values = _answers(row, arrays)
 

@@ -1,6 +1,7 @@
 """What a row of the conformance table is."""
 
 import importlib
+import pickle
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -74,6 +75,8 @@ class Instance(Row):
     The call must give the same array after the object has been copied, pickled, moved, sliced or passed through a
     compiler. The array's last axes are the batch.
     """
+
+    pickler: Any = pickle
 
 
 @cache

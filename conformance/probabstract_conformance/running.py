@@ -1,7 +1,7 @@
 """Running a row's function on a backend, in one of the modes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,18 @@ class Target:
     spare_device: str | None
 
     @classmethod
-    def prepare(cls, name: str, device: str = "cpu") -> "Target":
+    def as_it_is(cls, name: str) -> "Target":
+        """On its first CPU and with no second device, which only a fresh process can set up."""
         backend = discovery.load(name)
         rig = discovery.registry().manager.hook.probabstract_conformance_rig(backend=backend.name) or Rig()
-        spare = rig.spare_device() if rig.spare_device else None
+        return cls(backend, "cpu:0", rig, None)
+
+    @classmethod
+    def prepare(cls, name: str, device: str = "cpu") -> "Target":
+        target = cls.as_it_is(name)
+        spare = target.rig.spare_device() if target.rig.spare_device else None
         with pa.using(backend=name, device=device):
-            return cls(backend, settings.current().device, rig, spare)
+            return replace(target, device=settings.current().device, spare_device=spare)
 
     def reason_to_skip(self, mode: str) -> str | None:
         """The capability that a mode needs and the backend does not declare."""
@@ -120,5 +126,4 @@ class Run:
         """The run that this one must agree with."""
         if self.target.backend.name == "numpy":
             return None
-        default = Target(discovery.load("numpy"), "cpu:0", Rig(), None)
-        return Run(default, "gradient" if self.takes_gradients else "eager", self.dtype)
+        return Run(Target.as_it_is("numpy"), "gradient" if self.takes_gradients else "eager", self.dtype)

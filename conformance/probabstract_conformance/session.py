@@ -1,20 +1,20 @@
-"""The suite's pytest options, and the choice of which runs to make."""
-
-import zlib
-from collections.abc import Iterator
-from typing import Any
+"""The suite's pytest options."""
 
 import pytest
 
-from probabstract.plugin.contract import OPERATIONS
+from probabstract_conformance.cases import cases, layer_of
+from probabstract_conformance.known_failures import KnownFailures
 from probabstract_conformance.report import Report
-from probabstract_conformance.rows import Row, all_rows
 from probabstract_conformance.running import Target
 
-TARGET = pytest.StashKey[Target]()
-LAYERS = ("ops", "special", "random")
-MODES = ("eager", "gradient", "compiled", "placement")
-QUICK_COMPILED_SHARE = 20
+REPORT = pytest.StashKey[Report]()
+
+
+def share(text: str) -> tuple[int, int]:
+    shard, shards = map(int, text.split("/"))
+    if not 1 <= shard <= shards:
+        raise pytest.UsageError(f"--shard {text} names no share: they count from 1/{shards}")
+    return shard, shards
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -23,65 +23,42 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--device", default="cpu", help="the device to test it on, such as gpu")
     group.addoption("--quick", action="store_true", help="only the contract's operations and a few classes")
     group.addoption("--spread", action="store_true", help="every row, each in just one of its modes and dtypes")
-    group.addoption("--shard", default="1/1", metavar="I/N", help="only the I-th of N shares of the rows")
+    group.addoption("--shard", default="1/1", type=share, metavar="I/N", help="only the I-th of N shares of the rows")
+    group.addoption("--known-failures", metavar="FILE", help="a list of the cases that are expected to fail")
     group.addoption("--report", metavar="FILE", help="write the results here as JSON")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    options = config.option
+    if options.tbstyle == "auto":  # one broken operation would print hundreds of tracebacks
+        options.tbstyle, options.reportchars = "no", "N"
     try:
-        target = config.stash[TARGET] = Target.prepare(config.getoption("backend"), config.getoption("device"))
-    except (ImportError, ValueError) as error:
+        target = Target.prepare(options.backend, options.device)
+        known = KnownFailures(options.known_failures, [case.name for case in cases(target)])
+    except (ImportError, OSError, ValueError) as error:
         raise pytest.UsageError(str(error)) from error
-    config.pluginmanager.register(Report(target, config.getoption("report")))
+    config.stash[REPORT] = Report(target, known, options.report)
+    config.pluginmanager.register(config.stash[REPORT])
 
 
 @pytest.fixture
 def target(request: pytest.FixtureRequest) -> Target:
-    return request.config.stash[TARGET]
-
-
-def _is_of_the_contract(row: Row) -> bool:
-    return row.name.removeprefix("ops.").replace(",", " ").split()[0] in OPERATIONS
-
-
-def _ways(row: Row, target: Target, options: Any) -> list[tuple[str, str]]:
-    """The modes and dtypes to run a row in."""
-    modes = [mode for mode in MODES if (mode != "gradient" or row.varied) and (mode != "compiled" or row.compiles)]
-    if not (row.compiles or target.rig.spare_has_values):
-        modes.remove("placement")
-    ways = [(mode, dtype) for mode in modes for dtype in row.dtypes]
-    lot = zlib.crc32(f"{row.name} {target.backend.name}".encode())
-    if options.quick:
-        wanted = [("gradient" if row.varied else "eager", "float64")]
-        if _is_of_the_contract(row):
-            wanted += [("eager", "float32"), ("placement", "float32")]
-            wanted += [("compiled", "float64")] * (lot % QUICK_COMPILED_SHARE == 0)
-        return [way for way in ways if way in wanted and row.quick]
-    if options.spread:
-        possible = [way for way in ways if not target.reason_to_skip(way[0])]
-        return [possible[lot % len(possible)]]
-    return ways
-
-
-def _depth(area: str, row: Row) -> int:
-    """Rows run after those they rest on, so that the first failure is the cause of the others."""
-    if _is_of_the_contract(row):
-        return 0
-    return 1 + next((depth for depth, layer in enumerate(LAYERS) if area.startswith(layer)), len(LAYERS))
-
-
-def _cases(target: Target, options: Any) -> Iterator[Any]:
-    shard, shards = map(int, options.shard.split("/"))
-    if not 1 <= shard <= shards:
-        raise pytest.UsageError(f"--shard {options.shard} names no share: they count from 1/{shards}")
-    entries = [(area, row) for area, rows in all_rows().items() for row in rows][shard - 1 :: shards]
-    for area, row in sorted(entries, key=lambda entry: _depth(*entry)):
-        for mode, dtype in _ways(row, target, options):
-            yield pytest.param(area, row, mode, dtype, id=f"{area}/{row.name}-{mode}-{dtype}")
+    return request.config.stash[REPORT].target
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "row" in metafunc.fixturenames:
-        metafunc.parametrize(
-            "area, row, mode, dtype", list(_cases(metafunc.config.stash[TARGET], metafunc.config.option))
-        )
+    if "case" in metafunc.fixturenames:
+        options = metafunc.config.option
+        extent = "quick" if options.quick else "spread" if options.spread else "all"
+        chosen = cases(metafunc.config.stash[REPORT].target, extent, *options.shard)
+        metafunc.parametrize("case", chosen, ids=[case.name for case in chosen])
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    """Tell the report what each test is."""
+    if case := hasattr(item, "callspec") and item.callspec.params.get("case"):
+        facts = {"case": case.name, "area": case.area, "row": case.row.name, "layer": layer_of(case.area, case.row)}
+        item.user_properties.extend(facts.items())
+        if reason := item.config.stash[REPORT].known.reasons.get(case.name):
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=False))

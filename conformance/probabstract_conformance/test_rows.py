@@ -4,22 +4,21 @@ from collections.abc import Callable
 
 import pytest
 
-from probabstract_conformance.checks import check
-from probabstract_conformance.rows import Row, all_rows
+from probabstract_conformance.cases import Case
+from probabstract_conformance.checks import check_row, stored
+from probabstract_conformance.rows import all_rows
 from probabstract_conformance.running import Run, Target
 
 
-def test_row(
-    target: Target, area: str, row: Row, mode: str, dtype: str, record_property: Callable[[str, object], None]
-) -> None:
-    record_property("area", area)
+def test_row(target: Target, case: Case, record_property: Callable[[str, object], None]) -> None:
+    area, row, mode, dtype = case
     if reason := target.reason_to_skip(mode) or (row.needs_gradients and target.reason_to_skip("gradient")):
         pytest.skip(reason)
     run = Run(target, mode, dtype)
     with run.settings():
         if dtype not in target.backend.dtypes(run.device):
             pytest.skip(f"the device declares no {dtype}")
-    record_property("error", check(area, row, run))
+    record_property("error", check_row(row, stored(area).get(row.name, {}), run))
 
 
 def test_every_fast_path_is_held_to_its_portable_routine(target: Target) -> None:

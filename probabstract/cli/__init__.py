@@ -24,6 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     testing.add_argument("--device", default="cpu")
     testing.add_argument("--quick", action="store_true", help="only the contract's operations and a few classes")
     testing.add_argument("--spread", action="store_true", help="every row, each in just one of its modes and dtypes")
+    testing.add_argument("--known-failures", metavar="FILE", help="a list of the cases that are expected to fail")
     testing.add_argument("--report", metavar="FILE", help="write the results here as JSON")
     return parser
 
@@ -31,15 +32,9 @@ def _parser() -> argparse.ArgumentParser:
 def _conformance(options: argparse.Namespace, further: Sequence[str]) -> int:
     if find_spec("pytest") is None:
         raise ImportError('the conformance suite needs pytest. Run: pip install "probabstract[conformance]"')
-    arguments = [
-        f"--backend={options.backend}",
-        f"--device={options.device}",
-        "-q",
-        "--tb=line",
-        "-p",
-        "no:cacheprovider",
-    ]
+    arguments = [f"--backend={options.backend}", f"--device={options.device}", "-q", "-p", "no:cacheprovider"]
     arguments += [f"--{flag}" for flag in ("quick", "spread") if getattr(options, flag)]
+    arguments += [f"--known-failures={options.known_failures}"] if options.known_failures else []
     arguments += [f"--report={options.report}"] if options.report else []
     # A process of its own, since second devices can be set up only before a framework's first computation.
     return subprocess.call(

@@ -38,8 +38,8 @@ OTHER_BITS = '{"threefry": lambda k0, k1, c0, c1: (c0 * 69069 + k0, c0 * 1664525
 
 @pytest.fixture
 def conformance(run_python, tmp_path):
-    def run(*arguments):
-        result = run_python("-m", "probabstract", "conformance", "--quick", "--report", "report.json", *arguments)
+    def run(*arguments, extent="--quick"):
+        result = run_python("-m", "probabstract", "conformance", extent, "--report", "report.json", *arguments)
         report = tmp_path / "report.json"
         return result, json.loads(report.read_text()) if report.exists() else None
 
@@ -67,7 +67,36 @@ def test_a_fault_is_caught_and_named_first(conformance, install_plugin, base, fa
     install_plugin("faulty", PLUGIN.format(base=base, fault=fault, fast_paths=fast_paths))
     result, report = conformance("--backend", "faulty", "--exitfirst")
     assert result.returncode == 1
-    assert message in report["failures"][0]["message"] and message in result.stdout
+    assert message in report["causes"][0]["message"] and message in result.stdout
+
+
+BROKEN_LOG = PLUGIN.format(base="numpy", fault="backend.log = lambda x: right['log'](x) * 1.001", fast_paths="{}")
+
+
+def test_a_broken_operation_is_not_buried_under_what_rests_on_it(conformance, install_plugin):
+    install_plugin("faulty", BROKEN_LOG)
+    result, report = conformance("--backend", "faulty", "-k", "ops.log or Normal or Laplace", extent="--spread")
+    assert [cause["row"] for cause in report["causes"]] == ["ops.log"] and len(report["failures"]) > 20
+    assert "/ops.log-" in result.stdout and "Normal" not in result.stdout and len(result.stdout.splitlines()) < 40
+    assert sum(area["failed"] for area in report["areas"].values()) == len(report["failures"])
+
+
+@pytest.mark.parametrize(
+    ("more", "stale"),
+    [
+        ("*/ops.exp-*  # not all of these are run", {}),
+        (
+            "*/ops.exp-eager-float32\nnowhere",
+            {"*/ops.exp-eager-float32": "it no longer fails", "nowhere": "it names no case"},
+        ),
+    ],
+)
+def test_known_failures_are_honoured_unless_stale(conformance, install_plugin, tmp_path, more, stale):
+    install_plugin("faulty", BROKEN_LOG)
+    (tmp_path / "known.txt").write_text(f"# ours\n\nops_elementwise/ops.log-*  # three digits\n{more}", "utf-8-sig")
+    result, report = conformance("--backend", "faulty", "--known-failures", "known.txt", "-k", "ops.log- or ops.exp-")
+    assert (report["failures"], report["areas"]["ops_elementwise"]["known"], report["stale"]) == ([], 2, stale)
+    assert result.returncode == bool(stale) and result.stdout.count("Stale known failure") == len(stale)
 
 
 def test_a_sound_plugin_passes_and_its_skips_are_explained(conformance, install_plugin):
