@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ def log_density(model: Model, blocks: Sequence[Block], position: Sequence[Array]
     return joint_log_prob(sites) + log_det
 
 
-@ops.jit
+@partial(ops.jit, in_haste=True)
 def _traced_outline(model: Model, key: random.Key, attempt: int) -> tuple[Static, dict[str, Array]]:
     # No result depends on a variable, so a compiler has next to nothing to do.
     sites, variables, _ = explore(model, anywhere(np.random.default_rng(attempt)), key)
@@ -58,7 +59,7 @@ def outline(model: Model) -> tuple[Outline, dict[str, np.ndarray]]:
     raise ModelError(f"no start with a finite density was found in {ATTEMPTS} attempts: {failure}") from failure
 
 
-@ops.jit
+@partial(ops.jit, in_haste=True)
 def _scored(model: Model, free: Mapping[str, Array], key: random.Key, blocks: Static) -> tuple[Array, dict[str, Array]]:
     def score() -> tuple[Array, dict[str, Array]]:
         is_mixed = any(variable.discrete_dtype for block in blocks.value for variable in block)

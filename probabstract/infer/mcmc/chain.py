@@ -10,6 +10,7 @@ from probabstract.infer.mcmc.sweep import Inputs, Job, Records, State
 from probabstract.infer.starting import start
 from probabstract.infer.unconstrained import size_of
 from probabstract.ops import Array
+from probabstract.runtime.arrays import to_numpy
 
 RUN = 25
 """Transitions between visits to the host. It is fixed, so that one compilation serves any number of draws."""
@@ -29,6 +30,7 @@ class Chain:
         self, job: Job, generator: np.random.Generator, tune: int, draws: int, init: Mapping[str, Array] | None
     ) -> None:
         self.plan, self.generator, self.tune, self.length, self.done = job.plan, generator, tune, tune + draws, 0
+        self.learning_times = learning_times(tune)
         self.sizes = [size_of(block) for block in job.plan.blocks]
         step_sizes, scales = zip(
             *[step.first_tuning(size) for step, size in zip(job.plan.steps, self.sizes, strict=True)], strict=True
@@ -60,7 +62,7 @@ class Chain:
         self.history = [*self.history, (records.positions, records.gradients)] if self.done < self.tune else []
         count = min(RUN, self.length - self.done)
         self.state, self.done = state, self.done + count
-        if self.done in learning_times(self.tune):
+        if self.done in self.learning_times:
             self._learn()
         return count
 
@@ -77,7 +79,6 @@ class Chain:
                 continue
             # Early on the scale changes so much that the step size tuned to the old one means nothing.
             self.scales[index], fresh = scale, np.log(step.first_tuning(self.sizes[index])[0])
-            step_sizes.append(
-                StepSize.starting_at(self.state.step_sizes[index].average if self.done > EARLY else fresh)
-            )
+            tuned = to_numpy(self.state.step_sizes[index].average)
+            step_sizes.append(StepSize.starting_at(tuned if self.done > EARLY else fresh))
         self.state = self.state._replace(step_sizes=step_sizes)

@@ -17,10 +17,14 @@ from probabstract.infer.model import Model
 from probabstract.infer.sites import ModelError
 from probabstract.infer.starting import Outline, generator_for, outline
 from probabstract.infer.trace import Trace
+from probabstract.infer.unconstrained import size_of
 from probabstract.ops import Array
 from probabstract.plugin.discovery import suggest
 from probabstract.random import Seed
 from probabstract.runtime.settings import Settings
+
+SMALL = 2500
+"""Up to this many numbers in its sites, a model is compiled in haste."""
 
 
 class SamplingWarning(UserWarning):
@@ -54,7 +58,8 @@ def sample(
     sites, observed = outline(model)
     steps = [] if step is None else [step] if isinstance(step, Step) else list(step)
     plan = _assigned(sites, [*steps, NUTS(target_accept=target_accept), Metropolis()])
-    job = Job(model, plan, Settings(place.backend.name, place.device or "cpu:0", place.dtype))
+    numbers = size_of(sites.variables) + sum(values.size for values in observed.values())
+    job = Job(model, plan, Settings(place.backend.name, place.device or "cpu:0", place.dtype), numbers <= SMALL)
     runners = [Chain(job, generator_for(key, number), tune, draws, init) for number in range(chains)]
     notes = []
     with tqdm(

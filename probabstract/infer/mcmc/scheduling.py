@@ -10,6 +10,8 @@ from typing import Any
 
 from probabstract.infer.mcmc.chain import Chain
 from probabstract.infer.mcmc.sweep import Job
+from probabstract.runtime import trees
+from probabstract.runtime.arrays import to_numpy
 
 WORTH_PROCESSES = 3000
 """Transitions in all. Fewer are over before new processes have imported a framework."""
@@ -20,7 +22,7 @@ _unpickled = lru_cache(maxsize=4)(pickle.loads)
 
 def _run_pickled(job: bytes, *arguments: Any) -> Any:
     """A worker keeps the job, so that its model stays the function that it has compiled."""
-    return _unpickled(job)(*arguments)
+    return trees.map_leaves(to_numpy, _unpickled(job)(*arguments))
 
 
 def _pickled(job: Job) -> Callable[..., Any]:

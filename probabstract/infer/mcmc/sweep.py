@@ -1,6 +1,8 @@
 """A run of transitions of every step in turn: the one function that is compiled, and sent to other processes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from probabstract.infer.model import Model
 from probabstract.infer.starting import log_density
 from probabstract.infer.unconstrained import IMPOSSIBLE, Block, constrained, kept, size_of
 from probabstract.ops import Array
+from probabstract.ops.transforms import combine, partition
 from probabstract.runtime import settings, trees
 from probabstract.runtime.arrays import to_numpy
 from probabstract.runtime.placement import Placement, host
@@ -105,17 +108,17 @@ def _sweeps(
     return ops.scan(sweep, state, inputs)
 
 
-@ops.jit
-def _compiled(model: Model, plan: Static, *arguments: Any) -> tuple[State, Records]:
-    def evaluated(*rest: Any) -> Point:
-        return _evaluated(model, plan.value, *rest)
+def _on_the_backend(data: Sequence[Array], fixed: Static, *arguments: Any) -> tuple[State, Records]:
+    rest, plan = fixed.value
+    model = combine(rest, data)
+    return _sweeps(partial(_evaluated, model, plan), partial(_values, model, plan), plan, *arguments)
 
-    return _sweeps(evaluated, lambda positions: _values(model, plan.value, positions), plan.value, *arguments)
+
+_compiled, _compiled_in_haste = ops.jit(_on_the_backend), ops.jit(_on_the_backend, in_haste=True)
 
 
 def _from_the_host(place: Placement, model: Model, plan: Plan, *arguments: Any) -> tuple[State, Records]:
     """Without a compiler, the steps' own arithmetic is quickest in NumPy, and only the model runs on the backend."""
-    model = model.converted(place)
 
     def evaluated(index: int, positions: Sequence[Array], position: Array) -> Point:
         try:
@@ -132,18 +135,28 @@ def _from_the_host(place: Placement, model: Model, plan: Plan, *arguments: Any) 
     return host(place.dtype).run(lambda: _sweeps(evaluated, values, plan, *trees.map_leaves(ops.asarray, arguments)))
 
 
-class Job(NamedTuple):
+@dataclass
+class Job:
     """Everything that a process needs to advance any of the chains."""
 
     model: Model
     plan: Plan
     settings: settings.Settings
+    is_small: bool
+    """Whether compiling the model is likely to take longer than sampling it."""
+
+    @cached_property
+    def _run(self) -> Callable[..., tuple[State, Records]]:
+        """With the data moved to the backend, once in each process."""
+        place = self.model.placement()
+        model = self.model.converted(place)
+        if not place.backend.has_compiler:
+            return partial(_from_the_host, place, model, self.plan)
+        data, rest = partition(model)
+        return partial(place.run, _compiled_in_haste if self.is_small else _compiled, data, Static((rest, self.plan)))
 
     def __call__(self, state: State, scales: Sequence[Array], inputs: Inputs) -> tuple[State, Records]:
+        """The state stays on the backend, ready for the next run."""
         with settings.using(**self.settings._asdict()):
-            place = self.model.placement()
-            if place.backend.has_compiler:
-                results = place.run(_compiled, self.model, Static(self.plan), state, scales, inputs)
-            else:
-                results = _from_the_host(place, self.model, self.plan, state, scales, inputs)
-            return trees.map_leaves(to_numpy, results)
+            state, records = self._run(state, scales, inputs)
+            return state, trees.map_leaves(to_numpy, records)
