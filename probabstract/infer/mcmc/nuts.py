@@ -49,16 +49,14 @@ def _parts(row: Array, size: int) -> tuple[Point, Array]:
     return Point(row[:size], row[-2], row[size : 2 * size]), row[2 * size : 3 * size]
 
 
-def _turns(notes: Array, momentum: Array, total: Array) -> Array:
-    """For each size from 2 up, whether the subtree that ends here turns back, as a whole or across its middle."""
-    first, _, sum_before = ops.unstack(notes[1:], 1)
-    second_first, first_last, sum_at_middle = ops.unstack(notes[:-1], 1)
+def _turns(outer: Array, inner: Array, momentum: Array, total: Array) -> Array:
+    """Whether the subtree that ends here turns back, whole or across its middle, from its notes and its later half's."""
+    (first, _, sum_before), (second_first, first_last, sum_at_middle) = ops.unstack(outer), ops.unstack(inner)
     spans = ops.stack(
         [total - sum_before, sum_at_middle - sum_before + second_first, total - sum_at_middle + first_last]
     )
-    last = ops.broadcast_to(momentum, ops.shape(first))
-    ends = ops.stack([ops.stack([first, first, first_last]), ops.stack([last, second_first, last])])
-    return ops.any(ops.sum(spans * ends, -1) <= 0, (0, 1))
+    ends = ops.stack([ops.stack([first, first, first_last]), ops.stack([momentum, second_first, momentum])])
+    return ops.any(ops.sum(spans * ends, -1) <= 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,16 +103,18 @@ class NUTS(Hamiltonian):
             weight = ops.where(opens, log_weight, ops.logaddexp(tree.candidate_weight, log_weight))
             candidate = ops.where(opens | (u < ops.exp(log_weight - weight)), front, tree.candidate)
 
-            whole = ops.stack([_parts(back, size)[1], 0 * momentum, 0 * momentum])
-            notes = ops.where((sizes > leaf)[:, None, None], whole, tree.notes)
-            notes = ops.where(
-                ((leaf & (sizes - 1)) == 0)[:, None, None],
-                ops.stack([new_momentum, previous_momentum, sum_before]),
-                notes,
-            )
-            turns = _turns(notes, new_momentum, total) & (((leaf + 1) & (sizes[1:] - 1)) == 0)
+            noted = ops.stack([new_momentum, previous_momentum, sum_before])
+            notes = ops.where(((leaf & (sizes - 1)) == 0)[:, None, None], noted, tree.notes)
+
+            def test(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+                level, span, _ = state
+                whole = ops.stack([_parts(back, size)[1], 0 * momentum, 0 * momentum])
+                outer = ops.where(2 * span == doubling, whole, ops.take(notes, level + 1, 0))
+                return level + 1, 2 * span, _turns(outer, ops.take(notes, level, 0), new_momentum, total)
+
+            _, span, turns = ops.while_loop(lambda s: ~s[2] & ((leaf & s[1]) != 0), test, (0 * one, one, False))
             diverges = log_weight < -DIVERGENCE
-            is_spoilt = diverges | ops.any(turns & (sizes[1:] < doubling))
+            is_spoilt = diverges | (turns & (span < doubling))
             merges = (leaf + 1 == doubling) & ~is_spoilt
             return _Tree(
                 leaves=leaf + 1,
@@ -129,7 +129,7 @@ class NUTS(Hamiltonian):
                 candidate_weight=weight,
                 acceptance_sum=tree.acceptance_sum + acceptance(log_weight),
                 has_diverged=diverges,
-                is_done=diverges | ops.any(turns) | (leaf + 1 == most),
+                is_done=diverges | turns | (leaf + 1 == most),
             )
 
         one, notes = ops.asarray(1, dtype="int32"), ops.zeros((self.max_tree_depth + 1, 3, size))
