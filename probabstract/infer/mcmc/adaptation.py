@@ -11,6 +11,8 @@ SHRINKAGE, DELAY, FORGETTING = 0.05, 10, 0.75
 """γ, t₀ and κ of Hoffman and Gelman (2014)."""
 RIDGE = 1e-8
 LARGEST_LOG_STEP = 40.0
+WIDEST = 4.0
+"""Heavy tails or several modes have a spread that no trajectory should try to cross."""
 
 
 class StepSize(NamedTuple):
@@ -76,3 +78,12 @@ def from_draws(scale: np.ndarray, draws: np.ndarray) -> np.ndarray:
         return diagonal
     trust = len(draws) / (len(draws) + len(scale))
     return diagonal @ _power(trust * _covariance(draws / np.diag(diagonal)) + (1 - trust) * np.eye(len(scale)), 0.5)
+
+
+def widest_spread(scale: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """The largest standard deviation in any direction, in units of the scale and less what chance alone would add."""
+    centred = draws - draws.mean(0)
+    white = centred / scale if scale.ndim == 1 else np.linalg.solve(scale, centred.T).T
+    count, size = white.shape
+    largest = np.linalg.eigvalsh(white.T @ white if size < count else white @ white.T)[-1]
+    return np.asarray(min(np.sqrt(largest) / (np.sqrt(count) + np.sqrt(size)), WIDEST))

@@ -1,15 +1,17 @@
 """One chain as the host sees it: what to run next, and what to learn from the result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from probabstract.infer.mcmc.adaptation import StepSize
+from probabstract.infer.mcmc.step import Learned, Window
 from probabstract.infer.mcmc.sweep import Inputs, Job, Records, State
 from probabstract.infer.starting import start
 from probabstract.infer.unconstrained import size_of
 from probabstract.ops import Array
+from probabstract.runtime import trees
 from probabstract.runtime.arrays import to_numpy
 
 RUN = 25
@@ -25,60 +27,59 @@ def learning_times(tune: int) -> set[int]:
     return {RUN * runs for runs in (*np.round(1.5 ** np.arange(30)).astype(int).tolist(), last) if 0 < runs <= last}
 
 
+def _joined(runs: Sequence[Any], rows: slice) -> Any:
+    return trees.map_leaves(lambda *parts: np.concatenate(parts)[rows], *runs)
+
+
 class Chain:
     def __init__(
         self, job: Job, generator: np.random.Generator, tune: int, draws: int, init: Mapping[str, Array] | None
     ) -> None:
-        self.plan, self.generator, self.tune, self.length, self.done = job.plan, generator, tune, tune + draws, 0
+        self.generator, self.tune, self.length, self.done = generator, tune, tune + draws, 0
         self.learning_times = learning_times(tune)
-        self.sizes = [size_of(block) for block in job.plan.blocks]
-        step_sizes, scales = zip(
-            *[step.first_tuning(size) for step, size in zip(job.plan.steps, self.sizes, strict=True)], strict=True
-        )
+        self.steps = [(step, size_of(block)) for step, block in zip(*job.plan, strict=True)]
         positions, density = start(job.model, job.plan.blocks, generator, init)
         # A gradient of zero spoils only the first move, and spares a compilation.
-        gradients = [np.zeros_like(position) for position in positions]
-        self.state = State(
-            positions, gradients, np.asarray(density), [StepSize.starting_at(np.log(x)) for x in step_sizes]
-        )
-        self.scales = list(scales)
-        self.history: list[tuple[Any, Any]] = []
+        gradients, step_sizes, learned = [np.zeros_like(position) for position in positions], [], []
+        for step, size in self.steps:
+            step_size, scale = step.first_tuning(size)
+            step_sizes.append(StepSize.starting_at(np.log(step_size)))
+            learned.append(Learned(scale, np.asarray(step.target(size)), np.zeros(())))
+        self.state = State(positions, gradients, np.asarray(density), step_sizes, learned)
+        self.history: list[tuple[Any, ...]] = []
         self.kept: list[tuple[dict[str, np.ndarray], dict[str, np.ndarray]]] = []
 
-    def next_run(self) -> tuple[State, list[np.ndarray], Inputs]:
+    def next_run(self) -> tuple[State, Inputs]:
         times = self.done + np.arange(RUN)
-        noise = [step.noise(self.generator, RUN, size) for step, size in zip(self.plan.steps, self.sizes, strict=True)]
-        return self.state, self.scales, Inputs(noise, times < self.tune, times < min(EARLY, self.tune // 2))
+        noise = [step.noise(self.generator, RUN, size) for step, size in self.steps]
+        return self.state, Inputs(noise, times < self.tune, times < min(EARLY, self.tune // 2))
 
     def absorb(self, state: State, records: Records) -> int:
         """Take in the result of `next_run`, and return how many transitions it counts for."""
-        rows = slice(max(self.tune - self.done, 0), self.length - self.done)
-        self.kept.append(
-            (
-                {name: x[rows] for name, x in records.values.items()},
-                {name: x[rows] for name, x in records.stats.items()},
-            )
-        )
-        self.history = [*self.history, (records.positions, records.gradients)] if self.done < self.tune else []
+        stats = {"lp": records.log_density}
+        for index, own in enumerate(records.stats):
+            stats |= {f"{name}_{index}" if name in stats else name: values for name, values in own.items()}
         count = min(RUN, self.length - self.done)
+        rows = np.arange(min(max(self.tune - self.done, 0), count), count)  # a slice would hold on to the whole run
+        self.kept.append(trees.map_leaves(lambda x: x[rows], (records.values, stats)))
+        self.history = [*self.history, records[:3]] if self.done < self.tune else []
         self.state, self.done = state, self.done + count
         if self.done in self.learning_times:
             self._learn()
         return count
 
+    def draws(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The values and the statistics since tuning ended."""
+        return _joined(self.kept, slice(None))
+
     def _learn(self) -> None:
-        step_sizes = []
-        for index, step in enumerate(self.plan.steps):
-            draws, gradients = (
-                np.concatenate([run[kind][index] for run in self.history], dtype=float)[self.done // 2 :]
-                for kind in (0, 1)
-            )
-            scale = step.learned_scale(self.scales[index], draws, gradients)
-            if scale is self.scales[index]:
-                step_sizes.append(self.state.step_sizes[index])
-                continue
-            # Early on the scale changes so much that the step size tuned to the old one means nothing.
-            self.scales[index], fresh = scale, np.log(step.first_tuning(self.sizes[index])[0])
-            tuned = to_numpy(self.state.step_sizes[index].average)
-            step_sizes.append(StepSize.starting_at(tuned if self.done > EARLY else fresh))
-        self.state = self.state._replace(step_sizes=step_sizes)
+        step_sizes, learned = trees.map_leaves(to_numpy, (self.state.step_sizes, self.state.learned))
+        windows = zip(*_joined(self.history, slice(self.done // 2, None)), strict=True)
+        for index, ((step, size), (draws, gradients, stats)) in enumerate(zip(self.steps, windows, strict=True)):
+            window = Window(draws.astype(float), gradients.astype(float), stats, self.done == max(self.learning_times))
+            before, learned[index] = learned[index], step.learn(learned[index], window)
+            if learned[index] is not before:
+                # Early on the scale changes so much that the step size tuned to the old one means nothing.
+                log_step = step_sizes[index].average if self.done > EARLY else np.log(step.first_tuning(size)[0])
+                step_sizes[index] = StepSize.starting_at(log_step)
+        self.state = self.state._replace(step_sizes=step_sizes, learned=learned)

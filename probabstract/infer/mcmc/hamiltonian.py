@@ -7,13 +7,15 @@ import numpy as np
 
 from probabstract import ops
 from probabstract.infer.mcmc import adaptation
-from probabstract.infer.mcmc.step import Evaluate, Point, Step, Tuning, acceptance, chosen, stretched
+from probabstract.infer.mcmc.step import Evaluate, Learned, Point, Step, Tuning, Window, acceptance, chosen, stretched
 from probabstract.infer.sites import ModelError
 from probabstract.infer.unconstrained import Block
 from probabstract.ops import Array
 
 DIVERGENCE = 1000.0
 """A rise in energy beyond this is a divergence."""
+USUAL_STEP, CAUTION = 1.3, 4
+"""If a step under that many times the median diverged in tuning, the rejection rate aimed for is divided by this."""
 
 
 def leapfrog(evaluate: Evaluate, point: Point, momentum: Array, tuning: Tuning) -> tuple[Point, Array]:
@@ -50,8 +52,15 @@ class Hamiltonian(Step):
     def target(self, size: int) -> float:
         return self.target_accept
 
-    def learned_scale(self, scale: np.ndarray, draws: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-        return adaptation.from_draws_and_gradients(scale, draws, gradients)
+    def learn(self, learned: Learned, window: Window) -> Learned:
+        scale = adaptation.from_draws_and_gradients(learned.scale, window.draws, window.gradients)
+        if not window.is_last:
+            return learned._replace(scale=scale)
+        # Tuning tries far longer steps too, and their divergences say nothing of the draws to come.
+        steps = window.stats["step_size"]
+        is_rough = window.stats["diverging"][steps < USUAL_STEP * np.median(steps)].any()
+        target = 1 - (1 - learned.target) / CAUTION if is_rough else learned.target
+        return Learned(scale, np.asarray(target), adaptation.widest_spread(scale, window.draws))
 
 
 @dataclass(frozen=True, kw_only=True)

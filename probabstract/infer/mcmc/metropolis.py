@@ -7,7 +7,7 @@ import numpy as np
 
 from probabstract import ops
 from probabstract.infer.mcmc import adaptation
-from probabstract.infer.mcmc.step import Evaluate, Point, Step, Tuning, acceptance, chosen, stretched
+from probabstract.infer.mcmc.step import Evaluate, Learned, Point, Step, Tuning, Window, acceptance, chosen, stretched
 from probabstract.infer.unconstrained import Block
 from probabstract.ops import Array
 
@@ -34,8 +34,8 @@ class Metropolis(Step):
     def target(self, size: int) -> float:
         return 0.234 + 0.21 / size  # the best rates are 0.44 in one dimension and 0.234 in many
 
-    def learned_scale(self, scale: np.ndarray, draws: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-        return adaptation.from_draws(scale, draws)
+    def learn(self, learned: Learned, window: Window) -> Learned:
+        return learned._replace(scale=adaptation.from_draws(learned.scale, window.draws))
 
     def noise(self, generator: np.random.Generator, count: int, size: int) -> Any:
         return generator.standard_normal((count, SWEEPS, size)), generator.random((count, SWEEPS))

@@ -50,7 +50,7 @@ def _parts(row: Array, size: int) -> tuple[Point, Array]:
 
 
 def _turns(outer: Array, inner: Array, momentum: Array, total: Array) -> Array:
-    """Whether the subtree that ends here turns back, whole or across its middle, from its notes and its later half's."""
+    """Whether the subtree that ends here turns back, whole or across its middle. `inner` is its later half."""
     (first, _, sum_before), (second_first, first_last, sum_at_middle) = ops.unstack(outer), ops.unstack(inner)
     spans = ops.stack(
         [total - sum_before, sum_at_middle - sum_before + second_first, total - sum_at_middle + first_last]
@@ -82,6 +82,8 @@ class NUTS(Hamiltonian):
         most = ops.astype(
             ops.where(tuning.is_early, 2 ** min(EARLY_DEPTH, self.max_tree_depth), 2**self.max_tree_depth), "int32"
         )
+        # The many narrow directions turn back first, and would end a trajectory before it has crossed the widest.
+        least = np.pi * tuning.spread / tuning.step_size
         reversal = ops.asarray(np.concatenate([np.ones(2 * size), -np.ones(size), np.ones(2)]))
 
         def grow(tree: _Tree) -> _Tree:
@@ -110,7 +112,8 @@ class NUTS(Hamiltonian):
                 level, span, _ = state
                 whole = ops.stack([_parts(back, size)[1], 0 * momentum, 0 * momentum])
                 outer = ops.where(2 * span == doubling, whole, ops.take(notes, level + 1, 0))
-                return level + 1, 2 * span, _turns(outer, ops.take(notes, level, 0), new_momentum, total)
+                turns = _turns(outer, ops.take(notes, level, 0), new_momentum, total)
+                return level + 1, 2 * span, turns & (ops.astype(2 * span, float) > least)
 
             _, span, turns = ops.while_loop(lambda s: ~s[2] & ((leaf & s[1]) != 0), test, (0 * one, one, False))
             diverges = log_weight < -DIVERGENCE

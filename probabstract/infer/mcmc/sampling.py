@@ -21,6 +21,7 @@ from probabstract.infer.unconstrained import size_of
 from probabstract.ops import Array
 from probabstract.plugin.discovery import suggest
 from probabstract.random import Seed
+from probabstract.runtime import trees
 from probabstract.runtime.settings import Settings
 
 SMALL = 2500
@@ -105,16 +106,9 @@ def _assigned(sites: Outline, steps: Sequence[Step]) -> Plan:
 
 
 def _collected(chains: Sequence[Chain], observed: Mapping[str, np.ndarray]) -> Trace:
-    started = [chain for chain in chains if chain.kept]
-    if not started:
+    made = [chain.draws() for chain in chains if chain.kept]
+    if not made:
         return Trace({}, observed=observed)
-    count = min(sum(len(stats["lp"]) for _, stats in chain.kept) for chain in started)
-
-    def stacked(kind: int) -> dict[str, np.ndarray]:
-        names = started[0].kept[0][kind]
-        return {
-            name: np.stack([np.concatenate([run[kind][name] for run in chain.kept])[:count] for chain in started])
-            for name in names
-        }
-
-    return Trace(stacked(0), stacked(1), observed)
+    count = min(len(stats["lp"]) for _, stats in made)
+    values, stats = trees.map_leaves(lambda *each: np.stack([x[:count] for x in each]), *made)
+    return Trace(values, stats, observed)

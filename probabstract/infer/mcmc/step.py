@@ -20,10 +20,30 @@ class Point(NamedTuple):
     gradient: Array
 
 
+class Learned(NamedTuple):
+    """What the host works out between runs."""
+
+    scale: Array
+    """A vector of scales, or a matrix L for which the posterior's covariance is near LLᵀ."""
+    target: Array
+    """The acceptance rate that the step size is tuned to."""
+    spread: Array
+    """In units of the scale, how wide the posterior is at its widest. It is 0 until that is known."""
+
+
+class Window(NamedTuple):
+    """One step's record of the later half of the tuning so far."""
+
+    draws: np.ndarray
+    gradients: np.ndarray
+    stats: dict[str, np.ndarray]
+    is_last: bool
+
+
 class Tuning(NamedTuple):
     step_size: Array
     scale: Array
-    """A vector of scales, or a matrix L for which the posterior's covariance is near LLᵀ."""
+    spread: Array
     is_early: Array
     """Whether the scale is still so rough that long trajectories would be wasted."""
 
@@ -61,15 +81,15 @@ class Step:
         return [(self, block)]
 
     def target(self, size: int) -> float:
-        """The acceptance rate that the step size is tuned to."""
+        """The acceptance rate to aim for."""
         raise NotImplementedError
 
     def first_tuning(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """The step size and scale to start from."""
         return np.asarray(0.5), np.eye(size) if size <= MOST_DENSE else np.ones(size)
 
-    def learned_scale(self, scale: np.ndarray, draws: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-        return scale
+    def learn(self, learned: Learned, window: Window) -> Learned:
+        return learned
 
     def noise(self, generator: np.random.Generator, count: int, size: int) -> Any:
         """The random numbers for `count` transitions, as a tree of arrays with that first axis."""

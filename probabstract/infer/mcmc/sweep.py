@@ -9,10 +9,10 @@ import numpy as np
 
 from probabstract import ops
 from probabstract.infer.mcmc.adaptation import StepSize
-from probabstract.infer.mcmc.step import Point, Step, Tuning
+from probabstract.infer.mcmc.step import Learned, Point, Step, Tuning
 from probabstract.infer.model import Model
 from probabstract.infer.starting import log_density
-from probabstract.infer.unconstrained import IMPOSSIBLE, Block, constrained, kept, size_of
+from probabstract.infer.unconstrained import IMPOSSIBLE, Block, constrained, kept
 from probabstract.ops import Array
 from probabstract.ops.transforms import combine, partition
 from probabstract.runtime import settings, trees
@@ -33,10 +33,11 @@ class State(NamedTuple):
     gradients: Sequence[Array]
     log_density: Array
     step_sizes: Sequence[StepSize]
+    learned: Sequence[Learned]
 
 
 class Inputs(NamedTuple):
-    """With a first axis of transitions, apart from the scales."""
+    """With a first axis of transitions."""
 
     noise: Sequence[Any]
     is_tuning: Array
@@ -48,8 +49,9 @@ class Records(NamedTuple):
 
     positions: Sequence[Array]
     gradients: Sequence[Array]
+    stats: Sequence[dict[str, Array]]
+    log_density: Array
     values: dict[str, Array]
-    stats: dict[str, Array]
 
 
 Call = Callable[..., Any]
@@ -69,43 +71,28 @@ def _values(model: Model, plan: Plan, positions: Sequence[Array]) -> dict[str, A
     return kept(constrained(model, plan.blocks, positions)[0])
 
 
-def _sweeps(
-    evaluated: Call, values: Call, plan: Plan, state: State, scales: Sequence[Array], inputs: Inputs
-) -> tuple[State, Records]:
+def _sweeps(evaluated: Call, values: Call, plan: Plan, first: State, inputs: Inputs) -> tuple[State, Records]:
     def sweep(state: State, given: Inputs) -> tuple[State, Records]:
-        positions, gradients, density, step_sizes = (
-            list(state.positions),
-            list(state.gradients),
-            state.log_density,
-            list(state.step_sizes),
-        )
-        stats: dict[str, Array] = {}
-        for index, (step, block) in enumerate(zip(plan.steps, plan.blocks, strict=True)):
-
-            def evaluate(position: Array, index: int = index) -> Point:
-                return evaluated(index, positions, position)
-
+        positions, gradients, step_sizes = list(state.positions), list(state.gradients), list(state.step_sizes)
+        density, stats = state.log_density, []
+        for index, (step, (scale, target, spread)) in enumerate(zip(plan.steps, first.learned, strict=True)):
+            evaluate, sizes = partial(evaluated, index, positions), step_sizes[index]
             # Other steps have moved the rest since this gradient was taken.
             is_stale = step.uses_gradients and len(plan.steps) > 1
             point = evaluate(positions[index]) if is_stale else Point(positions[index], density, gradients[index])
-            sizes = step_sizes[index]
-            tuning = Tuning(
-                ops.exp(ops.where(given.is_tuning, sizes.current, sizes.average)), scales[index], given.is_early
+            size = ops.exp(ops.where(given.is_tuning, sizes.current, sizes.average))
+            point, own = step.transition(
+                evaluate, point, Tuning(size, scale, spread, given.is_early), given.noise[index]
             )
-            (positions[index], density, gradients[index]), own = step.transition(
-                evaluate, point, tuning, given.noise[index]
-            )
-            updated = sizes.updated(step.target(size_of(block)) - own["acceptance_rate"])
-            step_sizes[index] = StepSize(
-                *[ops.where(given.is_tuning, *pair) for pair in zip(updated, sizes, strict=True)]
-            )
-            own |= {"acceptance_rate": ops.mean(own["acceptance_rate"]), "step_size": ops.mean(tuning.step_size)}
-            stats |= {f"{name}_{index}" if name in stats else name: value for name, value in own.items()}
-        return State(positions, gradients, density, step_sizes), Records(
-            positions, gradients, values(positions), stats | {"lp": density}
-        )
+            positions[index], density, gradients[index] = point
+            updated = sizes.updated(target - own["acceptance_rate"])
+            step_sizes[index] = trees.map_leaves(partial(ops.where, given.is_tuning), updated, sizes)
+            stats.append(own | {"acceptance_rate": ops.mean(own["acceptance_rate"]), "step_size": ops.mean(size)})
+        records = Records(positions, gradients, stats, density, values(positions))
+        return State(positions, gradients, density, step_sizes, ()), records
 
-    return ops.scan(sweep, state, inputs)
+    last, records = ops.scan(sweep, first._replace(learned=()), inputs)
+    return last._replace(learned=first.learned), records
 
 
 def _on_the_backend(data: Sequence[Array], fixed: Static, *arguments: Any) -> tuple[State, Records]:
@@ -155,8 +142,8 @@ class Job:
         data, rest = partition(model)
         return partial(place.run, _compiled_in_haste if self.is_small else _compiled, data, Static((rest, self.plan)))
 
-    def __call__(self, state: State, scales: Sequence[Array], inputs: Inputs) -> tuple[State, Records]:
+    def __call__(self, state: State, inputs: Inputs) -> tuple[State, Records]:
         """The state stays on the backend, ready for the next run."""
         with settings.using(**self.settings._asdict()):
-            state, records = self._run(state, scales, inputs)
+            state, records = self._run(state, inputs)
             return state, trees.map_leaves(to_numpy, records)
