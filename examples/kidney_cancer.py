@@ -42,10 +42,12 @@ def pooled(pop: Array, deaths: Array) -> None:
 
 
 def by_county(pop: Array, deaths: Array) -> None:
-    """A rate for each county, from a Gamma whose mean and shape are learned too."""
-    shape = pa.rv("shape", distributions.LogNormal(2.0, 1.0))
-    mean = pa.rv("mean", distributions.LogNormal(np.log(1e-5), 2.0))
-    theta = pa.rv("theta", distributions.Gamma(shape, shape / mean), shape=len(pop))
+    """A rate for each county, from a log-normal whose median and spread are learned too."""
+    median = pa.rv("median", distributions.LogNormal(np.log(1e-5), 2.0))
+    spread = pa.rv("spread", distributions.HalfNormal(1.0))
+    # Most counties say little about their own rate, and chains then mix best over standardised offsets.
+    offsets = pa.rv("offsets", distributions.Normal(0.0, 1.0), shape=pop.shape)
+    theta = pa.deterministic("theta", median * ops.exp(spread * offsets))
     pa.rv("y", distributions.Poisson(ops.multiply(5 * theta, pop)), observed=deaths)
 
 
@@ -72,7 +74,7 @@ def main(path: str | Path, folder: str | Path = "figures") -> None:
 
     model = pa.Model(by_county, counties["pop"], counties["dc"])
     trace = pa.infer.sample(model, 500, tune=500, seed=0)
-    print(trace.summary(["shape", "mean"]))
+    print(trace.summary(["median", "spread"]))
     predictive_check(model, trace, folder / "by_county_check.png")
 
 

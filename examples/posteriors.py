@@ -22,7 +22,7 @@ def flat(support: constraints.Constraint) -> d.Distribution:
 
 
 def eight_schools(y: Array, sigma: Array) -> None:
-    offsets = pa.rv("theta_trans", d.Normal(0, 1), shape=len(y))
+    offsets = pa.rv("theta_trans", d.Normal(0, 1), shape=y.shape[0])
     theta = pa.deterministic("theta", pa.rv("mu", d.Normal(0, 5)) + pa.rv("tau", d.HalfCauchy(0, 5)) * offsets)
     pa.rv("y", d.Normal(theta, sigma), observed=y)
 
@@ -74,8 +74,8 @@ def hidden_markov(y: Array) -> None:
 
 def latent_process(x: Array, k: Array) -> None:
     rho, alpha = pa.rv("rho", d.Gamma(25, 4)), pa.rv("alpha", d.HalfNormal(2))
-    covariance = kernels.ExponentiatedQuadratic(alpha, rho).matrix(x, x) + 1e-10 * ops.eye(len(x))
-    f = pa.deterministic("f", ops.matvec(ops.cholesky(covariance), pa.rv("f_tilde", d.Normal(0, 1), shape=len(x))))
+    covariance = kernels.ExponentiatedQuadratic(alpha, rho).matrix(x, x) + 1e-10 * ops.eye(x.shape[0])
+    f = pa.deterministic("f", ops.matvec(ops.cholesky(covariance), pa.rv("f_tilde", d.Normal(0, 1), shape=x.shape[0])))
     pa.rv("k", d.Poisson(log_rate=f), observed=k)
 
 
