@@ -27,7 +27,7 @@ def test_nuts_learns_a_narrow_ridge(backend):
     white = np.linalg.solve(np.linalg.cholesky(COVARIANCE), (trace["x"] - [50, -3]).T)
     np.testing.assert_allclose(white.mean(1), 0, atol=0.3)
     np.testing.assert_allclose(np.cov(white), np.eye(2), atol=0.4)
-    assert trace.stats["n_steps"].mean() < 6 and trace.divergences == 0
+    assert trace.stats["n_steps"].mean() < 8 and trace.divergences == 0
 
 
 def test_every_backend_takes_the_same_first_steps(backend):

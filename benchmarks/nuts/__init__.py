@@ -1,0 +1,1 @@
+"""Our NUTS beside that of other libraries."""
