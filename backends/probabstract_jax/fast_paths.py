@@ -26,7 +26,7 @@ class _Solver:
     def __init__(self, name: str) -> None:
         self.name, self.function, self.has_slopes = name, located(name), name.endswith("slopes")
 
-    def layouts(self, arguments: Sequence[Array]) -> list[Any]:
+    def layouts(self, arguments: Sequence[Array], **_: Any) -> list[Any]:
         first = () if self.name in LIKELIHOODS else arguments[0].shape
         return [(first, arguments[0].dtype), *[(x.shape, x.dtype) for x in arguments if self.has_slopes]]
 
@@ -49,7 +49,7 @@ def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..
 
     @jax.custom_jvp
     def call(*arguments: Array) -> Any:
-        layouts = [jax.ShapeDtypeStruct(*layout) for layout in loop.layouts(arguments)]
+        layouts = [jax.ShapeDtypeStruct(*layout) for layout in loop.layouts(arguments, **dict(options))]
         results = buffer_callback(fill, layouts, vmap_method=mapping)(*arguments)
         return results[0] if len(results) == 1 else tuple(results)
 

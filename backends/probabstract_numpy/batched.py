@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +27,9 @@ class BatchedLoop(NamedTuple):
     """A routine whose arguments have equally many batch axes, which broadcast."""
 
     event_ndims: Sequence[int]
+    """For each argument. A call may leave out the last ones."""
     events: Callable[..., Sequence[Layout]]
-    """The results for one member of the batch, from the dtype and each argument's event shape."""
+    """The results for one member of the batch, from the dtype, each argument's event shape, and the options."""
     kernel: Callable[..., None]
     """(results, arguments, members, **options), with flat batches. Member n reads row members[n, i] of argument i.
 
@@ -35,17 +37,21 @@ class BatchedLoop(NamedTuple):
     """
     narrow_from: float = math.inf
     """The size from which the kernel takes float32 as it is, which saves a copy and costs a second compilation."""
+    cost: Callable[..., int] = lambda *shapes: max(map(math.prod, shapes))
+    """The work for one member, from each argument's event shape, on the scale of `SIZE_PER_THREAD`."""
+    together: int = 1
+    """Threads get whole multiples of this many members."""
 
     def _batch(self, arguments: Sequence[Any]) -> tuple[int, ...]:
         return np.broadcast_shapes(*[x.shape[: x.ndim - rank] for x, rank in self._ranked(arguments)])
 
     def _ranked(self, arguments: Sequence[Any]) -> list[tuple[Any, int]]:
-        return list(zip(arguments, self.event_ndims, strict=True))
+        return list(zip(arguments, self.event_ndims, strict=False))
 
-    def layouts(self, arguments: Sequence[Any]) -> list[Layout]:
+    def layouts(self, arguments: Sequence[Any], **options: Any) -> list[Layout]:
         """Those of the results, from anything that has the arguments' shapes and dtypes."""
         batch, shapes = self._batch(arguments), [tuple(x.shape[x.ndim - rank :]) for x, rank in self._ranked(arguments)]
-        return [((*batch, *shape), dtype) for shape, dtype in self.events(arguments[0].dtype, *shapes)]
+        return [((*batch, *shape), dtype) for shape, dtype in self.events(arguments[0].dtype, *shapes, **options)]
 
     def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
         dtype, wide = arguments[0].dtype, results
@@ -74,16 +80,17 @@ class BatchedLoop(NamedTuple):
             with np.errstate(all="ignore"):
                 self.kernel([x[share] for x in rows], flat, members[share], **options)
 
-        threads = _threads(len(members), len(members) * max(math.prod(x.shape[1:]) for x in flat))
+        units = math.ceil(len(members) / self.together)
+        threads = _threads(units, len(members) * self.cost(*[x.shape[1:] for x in flat]))
         if threads == 1:
-            return run(slice(None))
-        shares = [slice(len(members) * i // threads, len(members) * (i + 1) // threads) for i in range(threads)]
+            return run(slice(None)) if units else None
+        shares = [slice(*ends) for ends in pairwise(units * i // threads * self.together for i in range(threads + 1))]
         with ThreadPoolExecutor(threads - 1) as pool:  # a lasting pool would not survive a fork
             others = pool.map(run, shares[1:])
             run(shares[0])
             list(others)
 
     def __call__(self, *arguments: np.ndarray, empty: Callable[..., np.ndarray] = np.empty, **options: Any) -> Any:
-        results = [empty(*layout) for layout in self.layouts(arguments)]
+        results = [empty(*layout) for layout in self.layouts(arguments, **options)]
         self.fill(results, arguments, **options)
         return results[0] if len(results) == 1 else tuple(results)

@@ -1,218 +1,158 @@
-"""Passes over a block of steps of a Markov chain, short enough to stay in the cache, for the Numba loops in `hmm`."""
+"""Passes over a block of steps of a group of Markov chains, for the Numba loops in `hmm`.
 
-import math
-from collections import namedtuple
+Steps are counted from the start of each lane's piece. Those outside its sequence are taken as missing.
+"""
 
-import numpy as np
-from numpy import inf, nan, ndarray as Array, uint64
+from numpy import inf
 
-from probabstract_numpy import lanes, semirings as rings
-from probabstract_numpy.lanes import (
-    WIDTH,
-    exp,
-    first_at_least,
-    larger,
-    largest,
-    load,
-    part,
-    piece,
-    smaller,
-    splat,
-    store,
-    transpose,
+from probabstract_numpy import semirings as rings
+from probabstract_numpy.grids import Grid, copy, fill, from_corner, in_lane, numbers, transposed
+from probabstract_numpy.groups import (
+    BLOCK,
+    Chains,
+    Group,
+    Work,
+    block_length,
+    is_settled,
+    matrix_after,
+    place_of,
+    workspace,
 )
-from probabstract_numpy.semirings import LOGS, SCALED
+from probabstract_numpy.lanes import Lanes, any_less, exp, larger, part, piece, smaller, splat, where_less
+from probabstract_numpy.semirings import SCALED
 
-BLOCK = 128
-STRIDE = BLOCK + WIDTH
-"""Of `by_state`, which has a row for each state. Other buffers have one for each step, and some to spare."""
-Work = namedtuple(
-    "Work", "width matrix transposed counts by_state weights predicted filtered future ahead peaks scales"
-)
-
-
-def padded(count: int) -> int:
-    return -(-count // WIDTH) * WIDTH
-
-
-def workspace(count: int) -> Work:
-    width = padded(count)
-    sizes = [width * width] * 3 + [STRIDE * width] * 6 + [BLOCK] * 2
-    memory = np.empty(sum(sizes) + WIDTH)
-    start, buffers = -memory.ctypes.data // 8 % WIDTH, []
-    for size in sizes:
-        buffers.append(memory[start : start + size])
-        start += size
-    return Work(width, *buffers)
+FAINTEST = 1e-100
+"""While no entry of a `SCALED` message is smaller, what underflows is below 1e-100 of anything that it is added to."""
 
 
 @piece
-def fill_row(row: Array, at: int, value: float, width: int) -> None:
-    for j in range(at, at + width, WIDTH):
-        store(row, j, splat(value))
+def is_exact(work: Work) -> bool:
+    return not any_less(work.faintest[0, 0], FAINTEST)
 
 
 @piece
-def copy_row(out: Array, at: int, row: Array, start: int, width: int) -> None:
-    for j in range(0, width, WIDTH):
-        store(out, at + j, load(row, start + j))
-
-
-@part
-def load_matrix(ring: int, matrix: Array, work: Work) -> float:
-    """Returns NaN if it holds one, and else 0."""
-    count, flaw, width, zero = len(matrix), 0.0, work.width, 0.0 if ring == SCALED else -inf
-    for i in range(width):
-        for j in range(width):
-            work.matrix[i * width + j] = matrix[i, j] if max(i, j) < count else zero
-            work.transposed[i * width + j] = matrix[j, i] if max(i, j) < count else zero
-            flaw = nan if math.isnan(work.matrix[i * width + j]) else flaw
-    return flaw
+def _load_scores(chains: Chains, group: Group, first: int, n: int, work: Work, count: int) -> None:
+    rows, steps, is_normal = chains.emission.shape[1], chains.steps, len(chains.loc) > 0
+    for lane in range(0 if first >= 0 else group.size, group.size * group.pieces):
+        member, step = place_of(chains, group, lane)
+        given = numbers(chains.emission, chains.members[member, 2] * rows * steps + step + first, steps, 1)
+        copy(in_lane(work.observed if is_normal else work.scores, lane), given, rows, min(n, steps - step - first))
+    for t in range(n):
+        is_seen = where_less(
+            first + t, work.left[0, 0], work.observed[1, t] if is_normal and rows == 2 else splat(1.0), 0.0
+        )
+        work.observed[1, t] = is_seen
+        work.observed[0, t] = x = where_less(0.0, is_seen, work.observed[0, t], 0.0)
+        for k in range(count):
+            z = (x - work.normal[k, 0]) * work.normal[k, 1]
+            score = work.normal[k, 2] - 0.5 * z * z if is_normal else work.scores[k, t]
+            work.scores[k, t] = where_less(0.0, is_seen, score, 0.0)
 
 
 @piece
-def _load_weights(ring: int, initial: Array, emission: Array, first: int, n: int, work: Work) -> float:
-    """Each step's emissions over their largest. Returns the log of what was divided out, or NaN if any is flawed."""
-    count, by_state, log_scale = len(emission), work.by_state, splat(0.0)
+def _load_weights(ring: int, first: int, n: int, work: Work, count: int) -> Lanes:
+    """Each step's emissions over their largest, or NaN if any is flawed. Returns the log of what was divided out."""
+    log_scale = splat(0.0)
+    for t in range(n):
+        peak, sums = splat(-1e300), splat(0.0)
+        for k in range(count):
+            work.weights[k, t] = score = work.scores[k, t] if first + t else work.scores[k, t] + work.initial[k, 0]
+            peak, sums = larger(score, peak), sums + score
+        work.peaks[0, t] = peak = peak + 0.0 * larger(-1.0, sums)
+        for k in range(count):
+            gap = work.weights[k, t] - peak
+            work.weights[k, t] = exp(gap) if ring == SCALED else gap
+        log_scale += peak
+    return log_scale
+
+
+@piece
+def _weigh(ring: int, out: Grid, message: Grid, weights: Grid, t: int, count: int) -> tuple[Lanes, Lanes]:
+    """A message times its step's weights. Returns the largest result, and the smallest entry of the message."""
+    peak, least = splat(-inf), splat(1.0)
     for k in range(count):
-        store(by_state, k * STRIDE + (n - 1) // WIDTH * WIDTH, splat(0.0))
-        row = emission[k, first:]
-        for t in range(n):
-            by_state[uint64(k * STRIDE + t)] = row[uint64(t)]
-        if not first:
-            by_state[uint64(k * STRIDE)] += initial[k]
-    for t in range(0, n, WIDTH):
-        peaks = splat(-1e300)
-        for k in range(count):
-            peaks = larger(load(by_state, k * STRIDE + t), peaks)
-        for k in range(count):
-            gaps = load(by_state, k * STRIDE + t) - peaks
-            log_scale = log_scale + 0.0 * larger(-1.0, gaps)
-            store(by_state, k * STRIDE + t, exp(gaps) if ring == SCALED else gaps)
-        for k in range(count, work.width):
-            store(by_state, k * STRIDE + t, splat(0.0 if ring == SCALED else -inf))
-        store(work.peaks, t, peaks)
-        log_scale = log_scale + peaks
-    transpose(work.weights, work.width, by_state, STRIDE, work.width, n)
-    return lanes.total(log_scale)
+        out[k, t] = product = rings.times(ring, message[k, t], weights[k, t])
+        peak, least = larger(peak, product), smaller(message[k, t], least)
+    return peak, least
 
 
 @piece
-def fits_one_register(ring: int, matrices: Array, work: Work) -> bool:
-    return work.width == WIDTH and len(matrices) == 1 and ring != LOGS
-
-
-@piece
-def _forward_narrow(ring: int, n: int, count: int, work: Work) -> float:
-    message, log_scale = load(work.predicted, 0), 0.0
+def _forward_block(chains: Chains, group: Group, first: int, ring: int, count: int) -> None:
+    n, work = block_length(group, first), workspace(chains.memory, count)
+    _load_scores(chains, group, first, n, work, count)
+    evidence, faintest = _load_weights(ring, first, n, work, count), work.faintest[0, 0]
+    copy(work.predicted, work.message, count, 1)
+    before = rings.total(SCALED, work.message, 0, count)
     for t in range(n):
-        at, scale = t * WIDTH, 0.0
-        weighed = message * load(work.weights, at) if ring == SCALED else message + load(work.weights, at)
-        store(work.filtered, at, weighed)
-        if first_at_least(weighed, rings.faintest(ring)) == WIDTH:
-            scale = rings.brighten(ring, work.filtered, at, largest(weighed), work.width)
-            weighed = load(work.filtered, at)
-        message = rings.advance_narrow(ring, weighed, work.matrix, count)
-        store(work.predicted, at + WIDTH, message)
-        work.scales[uint64(t)] = scale
-        log_scale += scale
-    return log_scale
-
-
-@part
-def forward_block(ring: int, initial: Array, matrices: Array, emission: Array, first: int, n: int, work: Work) -> float:
-    """Run n steps from the message in row `BLOCK` of `predicted`, where the next is left. Returns the log scale."""
-    count, steps = emission.shape
-    width, log_scale = work.width, _load_weights(ring, initial, emission, first, n, work)
-    if first:
-        copy_row(work.predicted, 0, work.predicted, BLOCK * width, width)
-    else:
-        fill_row(work.predicted, 0, 1.0 if ring == SCALED else 0.0, width)
-    if fits_one_register(ring, matrices, work):
-        return log_scale + _forward_narrow(ring, n, count, work)
-    for t in range(n):
-        work.scales[t] = rings.weigh(ring, work.filtered, work.predicted, work.weights, t * width, width)
-        log_scale += work.scales[t]
-        if len(matrices) > 1 and first + t < len(matrices):
-            log_scale += load_matrix(ring, matrices[first + t], work)
-        if first + t < steps - 1:
-            rings.advance(ring, work.predicted, (t + 1) * width, work.filtered, t * width, work.matrix, count, width)
-    return log_scale
-
-
-@piece
-def _count_move(ring: int, t: int, limit: float, work: Work, count: int, width: int) -> None:
-    """Add the move from step t of a block: as a slope, without its own probability, if there is a `limit`."""
-    for i in range(count):
-        before = work.filtered[t * width + i]
-        for j in range(0, width, WIDTH):
-            ahead, matrix = load(work.ahead, (t + 1) * width + j), load(work.matrix, i * width + j)
-            if ring == SCALED:
-                share = before * ahead if limit else before * ahead * matrix
-            else:
-                share = before + ahead if limit else before + ahead + matrix
-                if first_at_least(share, -708.0) == WIDTH:
-                    continue
-                share = exp(smaller(share, limit) if limit else share)
-            store(work.counts, i * width + j, load(work.counts, i * width + j) + share)
-
-
-@piece
-def _add_counts(out: Array, work: Work, width: int) -> None:
-    for i in range(len(out)):
-        for j in range(len(out)):
-            out[i, j] += work.counts[uint64(i * width + j)]
-
-
-@piece
-def _backward_narrow(last: int, count: int, work: Work) -> None:
-    ahead = load(work.ahead, last * WIDTH)
-    for t in range(last - 1, -1, -1):
-        future = rings.advance_narrow(SCALED, ahead, work.transposed, count)
-        ahead = future * load(work.weights, t * WIDTH)
-        if work.scales[uint64(t)]:
-            ahead = ahead * math.exp(-work.scales[uint64(t)])
-        store(work.future, t * WIDTH, future)
-        store(work.ahead, t * WIDTH, ahead)
-
-
-@part
-def backward_block(
-    ring: int, matrices: Array, first: int, n: int, steps: int, counted: int, limit: float, work: Work, moves: Array
-) -> None:
-    """Fill `future` with what later steps say of each state, such that its product with `filtered` is the marginal."""
-    count = matrices.shape[2]
-    width = work.width
-    copy_row(work.ahead, n * width, work.ahead, 0, width)
-    is_pooled = ring == SCALED and len(matrices) == 1
-    for t in range(n - 1, -1, -1):
-        at = t * width
-        if first + t == steps - 1:
-            fill_row(work.future, at, 1.0 if ring == SCALED else 0.0, width)
+        peak, least = _weigh(ring, work.filtered, work.predicted, work.weights, t, count)
+        faintest, before = (
+            where_less(0.0, before, smaller(least, faintest), faintest),
+            peak,
+        )  # an impossible one is exact
+        if t < n - 1:
+            factor, log_scale = rings.rough_inverse(ring, peak)
         else:
-            if len(matrices) > 1:
-                load_matrix(ring, matrices[first + t], work)
-            rings.advance(ring, work.future, at, work.ahead, at + width, work.transposed, count, width)
+            total = rings.total(ring, work.filtered, t, count)
+            factor, log_scale = rings.inverse(ring, total), rings.to_log(ring, total)
+        work.factors[0, t], evidence = factor, evidence + log_scale
+        following, now = from_corner(work.predicted, 0, t + 1), from_corner(work.filtered, 0, t)
+        rings.advance(ring, following, now, matrix_after(chains, group, first + t, count), factor, count, group.band)
+    copy(work.message, from_corner(work.predicted, 0, n), count, 1)
+    work.evidence[0, 0] += evidence
+    if ring == SCALED:
+        work.faintest[0, 0] = faintest
+
+
+@part
+def forward_block(chains: Chains, group: Group, first: int) -> None:
+    """Carry `message` over the block, and add its log likelihood to `evidence`."""
+    _forward_block(chains, group, first, chains.ring, chains.count)
+
+
+@part
+def next_block(chains: Chains, group: Group, first: int) -> int:
+    """The first step of the block to run after this one. A pass begins as if after the block before its warm-up."""
+    ring, count = chains.ring, chains.count
+    work = workspace(chains.memory, count)
+    if first < -group.warm_up:
+        fill(work.message, rings.one(ring), count, 1)
+    following = first + BLOCK
+    if not is_exact(work):
+        return group.span
+    if following >= group.span and not is_settled(ring, group, work.message, work.entering, count, True):
+        following = 0
+    if following == 0:
+        for lane in range(group.size):
+            fill(in_lane(work.message, lane), rings.one(ring), count, 1)
+        copy(work.entering, work.message, count, 1)
+        work.evidence[0, 0] = 0.0
+    return following
+
+
+@piece
+def _rescale(ring: int, message: Grid, t: int, factor: Lanes, count: int) -> None:
+    for k in range(count):
+        message[k, t] = rings.times(ring, message[k, t], factor)
+
+
+@part
+def backward_block(chains: Chains, group: Group, first: int, message: Grid) -> None:
+    """Carry `message` back over the block that was last run forward. `filtered` times `future` is then the marginal."""
+    ring, count, n = chains.ring, chains.count, block_length(group, first)
+    work, band = workspace(chains.memory, count), (group.band[1], group.band[0])
+    copy(from_corner(work.ahead, 0, n), message, count, 1)
+    faintest = work.faintest[0, 0]
+    for t in range(n - 1, -1, -1):
+        future, ahead = from_corner(work.future, 0, t), from_corner(work.ahead, 0, t + 1)
+        matrix = transposed(matrix_after(chains, group, first + t, count))
+        rings.advance(ring, future, ahead, matrix, work.factors[0, t], count, band)
         if t == n - 1:  # this starts the pass, and later keeps rounding from drifting
-            rings.times(ring, work.ahead, work.filtered, work.future, at, width)
-            rings.rescale(ring, work.future, at, rings.log_total(ring, work.ahead, at, width), width)
-        rings.times(ring, work.ahead, work.weights, work.future, at, width)
-        if work.scales[t]:
-            rings.rescale(ring, work.ahead, at, work.scales[t], width)
-        if t < counted and not is_pooled:
-            if len(matrices) > 1 or t == min(n, counted) - 1:
-                fill_row(work.counts, 0, 0.0, count * width)
-            _count_move(ring, t, limit, work, count, width)
-            if len(matrices) > 1 or t == 0:
-                _add_counts(moves[min(first + t, len(moves) - 1)], work, width)
-        if fits_one_register(ring, matrices, work):
-            _backward_narrow(t, count, work)
-            break
-    if is_pooled and counted > 0:
-        for i in range(count):
-            rings.sum_product(
-                work.counts, i * width, work.filtered, i, width, work.ahead[width:], min(n, counted), width
-            )
-            for j in range(i * width, i * width + (0 if limit else width), WIDTH):
-                store(work.counts, j, load(work.counts, j) * load(work.matrix, j))
-        _add_counts(moves[0], work, width)
+            least = _weigh(ring, work.ahead, work.future, work.filtered, t, count)[1]
+            factor, faintest = rings.inverse(ring, rings.total(ring, work.ahead, t, count)), smaller(least, faintest)
+            _rescale(ring, work.future, t, factor, count)
+            _rescale(ring, work.factors, t, factor, 1)
+        faintest = smaller(_weigh(ring, work.ahead, work.future, work.weights, t, count)[1], faintest)
+    copy(message, work.ahead, count, 1)
+    _rescale(ring, message, 0, rings.inverse(ring, rings.total(ring, message, 0, count)), count)
+    if ring == SCALED:
+        work.faintest[0, 0] = faintest

@@ -267,11 +267,11 @@ def _run_slopes(results: Sequence[Array], arguments: Sequence[Array], members: A
     _slopes(states, tuple(arguments), members, history, tuple(slopes))
 
 
-def _moments(dtype: Any, *shapes: tuple[int, ...]) -> list[Layout]:
+def _moments(dtype: Any, *shapes: tuple[int, ...], **_: Any) -> list[Layout]:
     return [((shapes[7][0], *shapes[0] * rank), dtype) for rank in range(3)]
 
 
-forward = BatchedLoop(EVENT_NDIMS, lambda dtype, *_: [((), dtype)], _run_forward)
+forward = BatchedLoop(EVENT_NDIMS, lambda dtype, *_, **__: [((), dtype)], _run_forward)
 filtered = BatchedLoop(EVENT_NDIMS, _moments, _run_filter)
-smoothed = BatchedLoop(EVENT_NDIMS, lambda *given: _moments(*given)[1:], _run_smoother)
-slopes = BatchedLoop(EVENT_NDIMS, lambda dtype, *shapes: [(one, dtype) for one in ((), *shapes[:8])], _run_slopes)
+smoothed = BatchedLoop(EVENT_NDIMS, lambda *given, **_: _moments(*given)[1:], _run_smoother)
+slopes = BatchedLoop(EVENT_NDIMS, lambda dtype, *shapes, **_: [(one, dtype) for one in ((), *shapes[:8])], _run_slopes)

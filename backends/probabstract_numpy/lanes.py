@@ -1,7 +1,6 @@
 """Eight float64 numbers as one value in Numba code, which LLVM maps to the processor's vector registers.
 
-Loops over a handful of states are too short for the compiler to vectorise unless it is given their length, and that
-would mean compiling again for every number of states.
+A recursion is written once, as for one number, and runs on eight independent problems at a time.
 """
 
 import math
@@ -35,11 +34,11 @@ class LanesType(types.Type):
 
 
 Lanes = Any
-_LANES = LanesType("lanes")
+LANES = LanesType("lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def spread(builder: Any, value: Any) -> Any:
     if value.type == _REALS:
         return value
     first = builder.insert_element(_REALS(None), value, ir.IntType(32)(0))
@@ -50,145 +49,118 @@ def _lanewise(result: Any, emit: Callable[..., Any]) -> Any:
     """A function of two lanes or floats. A float stands for itself in every lane."""
 
     def typed(_: Any, a: Any, b: Any) -> Any:
-        kinds = [kind if kind == _LANES else types.float64 for kind in (a, b)]
-        return result(*kinds), lambda _, builder, __, values: emit(builder, *[_spread(builder, x) for x in values])
+        return result(*_kinds(a, b)), _on_lanes(emit)
 
     return intrinsic(typed)
 
 
+def _kinds(*given: Any) -> list[Any]:
+    return [kind if kind == LANES else types.float64 for kind in given]
+
+
+def _on_lanes(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda _, builder, __, values: emit(builder, *[spread(builder, x) for x in values])
+
+
 def _operator(operation: Callable[..., Any], instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
-    for kinds in ((_LANES, _LANES), (_LANES, types.float64), (types.float64, _LANES)):
-        lower_builtin(operation, *kinds)(
-            lambda _, builder, __, values: getattr(builder, instruction)(
-                *[_spread(builder, x) for x in values], flags=["contract"]
-            )
-        )
+    type_callable(operation)(lambda _: lambda a, b: LANES if LANES in (a, b) else None)
+    emit = _on_lanes(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    for kinds in ((LANES, LANES), (LANES, types.float64), (types.float64, LANES)):
+        lower_builtin(operation, *kinds)(emit)
 
 
 _operator(operator.add, "fadd")
+_operator(operator.iadd, "fadd")
 _operator(operator.sub, "fsub")
 _operator(operator.mul, "fmul")
+_operator(operator.truediv, "fdiv")
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+def _where_less(builder: Any, a: Any, b: Any, if_less: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), if_less, otherwise)
 
 
-def _first_at_least(builder: Any, a: Any, b: Any) -> Any:
-    bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(WIDTH))
-    return builder.zext(builder.cttz(bits, ir.IntType(1)(0)), ir.IntType(64))
+def _any_less(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(WIDTH))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+_WHOLE = _REALS([2.0**52 + 1023] * WIDTH)
+"""Adding this to a whole number leaves it in the low bits, biased as an exponent is."""
 
 
 def _times_power_of_two(builder: Any, a: Any, n: Any) -> Any:
-    # Adding 2⁵² leaves a whole number in the low bits, from where it is shifted into the exponent.
-    biased = builder.bitcast(builder.fadd(n, _REALS([2.0**52 + 1023] * WIDTH)), _WORDS)
-    product = builder.fmul(a, builder.bitcast(builder.shl(biased, _WORDS([52] * WIDTH)), _REALS))
-    return builder.select(builder.fcmp_ordered("<", n, _REALS([-1021.0] * WIDTH)), _REALS(None), product)
+    power = builder.shl(builder.bitcast(builder.fadd(n, _WHOLE), _WORDS), _WORDS([52] * WIDTH))
+    product = builder.fmul(a, builder.bitcast(power, _REALS))
+    return _where_less(builder, n, _REALS([-1021.0] * WIDTH), _REALS(None), product)
 
 
-def _rounded(builder: Any, a: Any, _: Any) -> Any:
+def _exponent(builder: Any, a: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(a, _WORDS), _WORDS([52] * WIDTH))
+    whole = builder.or_(biased, builder.bitcast(_REALS([2.0**52] * WIDTH), _WORDS))
+    return builder.fsub(builder.bitcast(whole, _REALS), _WHOLE)
+
+
+def _rounded(builder: Any, a: Any) -> Any:
     signature = ir.FunctionType(_REALS, [_REALS])
     return builder.call(get_or_insert_function(builder.module, signature, f"llvm.rint.v{WIDTH}f64"), [a])
 
 
-def _folded(combine: Callable[..., Any]) -> Any:
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        x, reach = values[0], WIDTH // 2
-        while reach:
-            x = combine(builder, x, builder.shuffle_vector(x, x, _POSITIONS([i ^ reach for i in range(WIDTH)])))
-            reach //= 2
-        return builder.extract_element(x, ir.IntType(32)(0))
-
-    return intrinsic(lambda _, x: (types.float64(_LANES), emit))
+def _unary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a: (LANES(*_kinds(a)), _on_lanes(emit)))
 
 
-larger = _lanewise(_LANES, _larger)
-smaller = _lanewise(_LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-first_at_least = _lanewise(types.int64, _first_at_least)
-"""The first lane of a that is at least b, or `WIDTH` if none is."""
-total, largest = _folded(lambda builder, a, b: builder.fadd(a, b)), _folded(_larger)
-_scaled, _nearest = _lanewise(_LANES, _times_power_of_two), _lanewise(_LANES, _rounded)
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
+larger = _lanewise(LANES, lambda builder, a, b: _where_less(builder, b, a, a, b))
+"""Like `smaller`, it passes on a NaN in its second argument, and drops one in its first."""
+smaller = _lanewise(LANES, lambda builder, a, b: _where_less(builder, a, b, a, b))
+any_less = _lanewise(types.boolean, _any_less)
+times_power_of_two = _lanewise(LANES, _times_power_of_two)
+"""a 2ⁿ for a whole n, and zero where 2ⁿ is nearly denormal."""
+splat, _nearest = _unary(lambda _, a: a), _unary(_rounded)
+exponent = _unary(_exponent)
+"""⌊log₂ x⌋, and −1023 at zero."""
 
 
 @intrinsic
-def splat(_: Any, value: Any) -> Any:
-    return _LANES(types.float64), lambda _, builder, __, values: _spread(builder, values[0])
+def where_less(_: Any, a: Any, b: Any, if_less: Any, otherwise: Any) -> Any:
+    return LANES(*_kinds(a, b, if_less, otherwise)), _on_lanes(_where_less)
 
 
 @intrinsic
-def lane(_: Any, lanes: Any, position: Any) -> Any:
-    return types.float64(_LANES, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
+def store_whole(_: Any, array: Any, at: Any, lanes: Any) -> Any:
+    """array[at : at + WIDTH] = lanes, for a contiguous vector of integers, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        place = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        whole = builder.fptosi(values[2], ir.VectorType(context.get_data_type(array.dtype), WIDTH))
+        builder.store(whole, builder.bitcast(place, whole.type.as_pointer()), align=1)
+
+    return types.none(array, types.intp, LANES), emit
 
 
-@intrinsic
-def where_at_least(_: Any, a: Any, b: Any, value: Any, otherwise: Any) -> Any:
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">=", *values[:2]), _spread(builder, values[2]), values[3])
-
-    return _LANES(_LANES, _LANES, types.float64, _LANES), emit
-
-
-@intrinsic
-def load(_: Any, array: Any, at: Any) -> Any:
-    """array[at : at + WIDTH], from a contiguous float64 vector, unchecked."""
-
-    def emit(context: Any, builder: Any, *call: Any) -> Any:
-        return builder.load(builder.bitcast(_address(context, builder, *call), _REALS.as_pointer()), align=8)
-
-    return _LANES(array, types.intp), emit
-
-
-@intrinsic
-def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = builder.bitcast(_address(context, builder, signature, values), _REALS.as_pointer())
-        builder.store(values[2], target, align=8)
-
-    return types.none(array, types.intp, _LANES), emit
-
-
-@intrinsic
-def _transpose_tile(_: Any, out: Any, at: Any, out_stride: Any, array: Any, start: Any, stride: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def places(position: int) -> list[Any]:
-            data = context.make_array(signature.args[position])(context, builder, values[position]).data
-            first, step = values[position + 1 : position + 3]
-            offsets = [builder.add(first, builder.mul(step, step.type(i))) for i in range(WIDTH)]
-            return [builder.bitcast(builder.gep(data, [offset]), _REALS.as_pointer()) for offset in offsets]
-
-        rows = [builder.load(place, align=8) for place in places(3)]
-        for _ in range(WIDTH.bit_length() - 1):  # each round rotates the bits of (row, lane) by one
-            halves = [_POSITIONS([*range(parity, 2 * WIDTH, 2)]) for parity in (0, 1)]
-            rows = [builder.shuffle_vector(*rows[i : i + 2], half) for half in halves for i in range(0, WIDTH, 2)]
-        for row, place in zip(rows, places(0), strict=True):
-            builder.store(row, place, align=8)
-
-    return types.none(out, types.intp, types.intp, array, types.intp, types.intp), emit
-
-
-@piece
-def transpose(out: Any, out_stride: int, array: Any, stride: int, rows: int, columns: int) -> None:
-    """Between flat matrices with these row strides, in whole tiles."""
-    for i in range(0, rows, WIDTH):
-        for j in range(0, columns, WIDTH):
-            _transpose_tile(out, j * out_stride + i, out_stride, array, i * stride + j, stride)
-
-
-_LOG_2_HEAD = math.floor(math.log(2) * 2**32) / 2**32
+LOG_2 = math.log(2)
+_LOG_2_HEAD = math.floor(LOG_2 * 2**32) / 2**32
 _LOG_2_TAIL = 1.9082149292705877e-10
-_TAYLOR = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_ATANH_SERIES = tuple(1 / n for n in range(21, 0, -2))
 
 
 @piece
 def exp(x: Lanes) -> Lanes:
     """eˣ for x < 709, to two roundings, and zero where it would be denormal."""
-    n = _nearest(x * (1 / math.log(2)), 0.0)
-    rest, even, odd = (x - n * _LOG_2_HEAD) - n * _LOG_2_TAIL, splat(0.0), splat(0.0)
-    for i in range(0, len(_TAYLOR), 2):  # two short chains run side by side
-        odd, even = odd * (rest * rest) + _TAYLOR[i], even * (rest * rest) + _TAYLOR[i + 1]
-    return _scaled(even + odd * rest, n)
+    n = _nearest(x * (1 / LOG_2))
+    rest, even, odd = (x - n * _LOG_2_HEAD) - n * _LOG_2_TAIL, splat(_EXP_SERIES[1]), splat(_EXP_SERIES[0])
+    for i in range(2, len(_EXP_SERIES), 2):  # two short chains run side by side
+        odd, even = odd * (rest * rest) + _EXP_SERIES[i], even * (rest * rest) + _EXP_SERIES[i + 1]
+    return times_power_of_two(even + odd * rest, n)
+
+
+@piece
+def log(x: Lanes) -> Lanes:
+    """The logarithm for x < 1e307, to two roundings, and −inf at zero and at denormal numbers."""
+    n = exponent(x * 2**0.5)
+    rest = x * times_power_of_two(1.0, 0.0 - n)
+    s, series = (rest - 1.0) / (rest + 1.0), splat(_ATANH_SERIES[0])
+    for i in range(1, len(_ATANH_SERIES)):
+        series = series * (s * s) + _ATANH_SERIES[i]
+    return where_less(x, 2.0**-1022, -math.inf, n * LOG_2 + 2.0 * s * series + 0.0 * x)

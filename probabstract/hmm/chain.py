@@ -3,6 +3,10 @@
 Each takes `initial` (..., K), `transition` (..., 1 or T − 1, K, K), whose rows sum to one, and `emission` (..., K, T),
 with equally many batch axes. `logs` says which of the three are given as logarithms. `parallel` forces or forbids the
 form that is parallel in time.
+
+If `normal` is given, it is the loc and scale (..., K) of Gaussian emissions, which a fast path then need not hold for
+all steps at once. `emission` has the observations in a single row, and may have a second that is 0 where one is missing
+and else 1.
 """
 
 import math
@@ -10,6 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from probabstract import ops
+from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.hmm.schedule import is_parallel
 from probabstract.hmm.semirings import BEST, LOGS, SCALED, Semiring, safe_log
 from probabstract.hmm.sweeps import block_length, in_blocks, in_widest_floats, is_fixed, one_for_each_step, sweep, walk
@@ -34,8 +39,9 @@ class _Trellis(NamedTuple):
     parallel: bool | None
 
     @classmethod
-    def of(cls, initial: Array, transition: Array, emission: Array, logs: Logs, parallel: bool | None) -> "_Trellis":
-        given = (initial, transition, ops.matrix_transpose(emission))
+    def of(cls, arrays: Sequence[Array], normal: Sequence[Array], logs: Logs, parallel: bool | None) -> "_Trellis":
+        initial, transition, emission = arrays
+        given = (initial, transition, ops.matrix_transpose(_normal_scores(emission, *normal) if normal else emission))
         arrays = [x if is_log else safe_log(x) for x, is_log in zip(given, logs, strict=True)]
         return cls(_batch_last(arrays[0], 1), _batch_last(arrays[1], 3), _batch_last(arrays[2], 2), parallel)
 
@@ -70,6 +76,27 @@ class _Trellis(NamedTuple):
         return ops.flip(messages, 0), totals
 
 
+def _standardised(observed: Array, loc: Array, scale: Array) -> tuple[Array, Array]:
+    """Each observation under each state, and whether it was seen."""
+    is_seen = observed[..., 1:, :] > 0 if ops.shape(observed)[-2] == 2 else True
+    return (observed[..., :1, :] - loc[..., None]) / scale[..., None], is_seen
+
+
+def _normal_scores(observed: Array, loc: Array, scale: Array) -> Array:
+    z, is_seen = _standardised(observed, loc, scale)
+    return ops.where(is_seen, -0.5 * z * z - (ops.log(scale)[..., None] + LOG_SQRT_2PI), 0.0)
+
+
+def _normal_slopes(marginals: Array, observed: Array, loc: Array, scale: Array) -> list[Array]:
+    z, is_seen = _standardised(observed, loc, scale)
+    shares = ops.where(is_seen, marginals, 0.0) / scale[..., None]
+    z = ops.where(ops.isinf(z), 0.0, z)
+    in_observed = ops.where(
+        ops.arange(ops.shape(observed)[-2])[:, None] == 0, -ops.sum(shares * z, -2)[..., None, :], 0.0
+    )
+    return [in_observed, ops.sum(shares * z, -1), ops.sum(shares * z * z - shares, -1)]
+
+
 def _batch_last(x: Array, event_ndims: int) -> Array:
     return ops.permute_dims(x, [*range(x.ndim - event_ndims, x.ndim), *range(x.ndim - event_ndims)])
 
@@ -98,18 +125,22 @@ def _exactly(formula: Callable[[Semiring, _Trellis], Sequence[Array]], trellis: 
 
 
 @ops.routine(fused=True)
-def hmm_forward(initial: Array, transition: Array, emission: Array, *, logs: Logs, parallel: bool | None) -> Array:
+def hmm_forward(
+    initial: Array, transition: Array, emission: Array, *normal: Array, logs: Logs, parallel: bool | None
+) -> Array:
     """The log of the total weight of all paths."""
 
     def formula(ring: Semiring, trellis: _Trellis) -> list[Array]:
         weights, peaks = trellis.weights()
         return [ops.sum(ring.to_log(trellis.sweep(ring, ring.from_log(weights))[1]) + peaks, 0)]
 
-    return _exactly(formula, _Trellis.of(initial, transition, emission, logs, parallel))[0]
+    return _exactly(formula, _Trellis.of((initial, transition, emission), normal, logs, parallel))[0]
 
 
 @ops.routine(fused=True)
-def hmm_filter(initial: Array, transition: Array, emission: Array, *, logs: Logs, parallel: bool | None) -> Array:
+def hmm_filter(
+    initial: Array, transition: Array, emission: Array, *normal: Array, logs: Logs, parallel: bool | None
+) -> Array:
     """log P(state at t | steps up to t), of shape (..., T, K). It is all -inf once the sequence is impossible."""
 
     def formula(ring: Semiring, trellis: _Trellis) -> list[Array]:
@@ -117,7 +148,7 @@ def hmm_filter(initial: Array, transition: Array, emission: Array, *, logs: Logs
         predictions, totals = trellis.sweep(ring, ring.from_log(weights))
         return [LOGS.over(ring.to_log(predictions) + weights, ring.to_log(totals)[:, None])]
 
-    return _batch_first(_exactly(formula, _Trellis.of(initial, transition, emission, logs, parallel))[0], 2)
+    return _batch_first(_exactly(formula, _Trellis.of((initial, transition, emission), normal, logs, parallel))[0], 2)
 
 
 @ops.routine(fused=True)
@@ -126,15 +157,16 @@ def hmm_smooth(
     transition: Array,
     emission: Array,
     lengths: Array,
-    *,
+    *normal: Array,
     logs: Logs,
     parallel: bool | None,
     slopes: Logs,
-) -> tuple[Array, Array, Array, Array]:
+) -> tuple[Array, ...]:
     """The log likelihood, and how often each entry of the three arguments is expected to be used.
 
     Where `slopes` says so the count is divided by its entry, zero or not, which gives the derivative in that entry.
-    Transitions are counted within the first `lengths` steps. An impossible sequence counts nothing.
+    For Gaussian emissions those are the derivatives in the observations, and then in loc and scale. Steps after the
+    first `lengths` must be missing, and moves to them are not counted. An impossible sequence counts nothing.
     """
     limit = steepest(ops.dtype_of(emission))
 
@@ -159,19 +191,23 @@ def hmm_smooth(
             first = slope(trellis.emissions[0, ...] + ring.to_log(future[0, ...]), evidence[0, ...])
         ahead = ops.where(ops.less(trellis.times(), lengths), ring.times(weights, future), ring.zero)
         moves = _moves(ring, filtered[:-1, ...], ahead[1:, ...], trellis.transitions, limit if slopes[1] else None)
-        if slopes[2]:
+        if slopes[2] and not normal:
             others = ring.to_log(predictions) + ring.to_log(future) + trellis.at_first_step(trellis.initial)
             marginals = slope(others, evidence[:, None])
         return [log_likelihood, first, ops.where(log_likelihood == -ops.inf, 0, moves), marginals]
 
-    total, first, moves, marginals = _exactly(formula, _Trellis.of(initial, transition, emission, logs, parallel))
-    return total, _batch_first(first, 1), _batch_first(moves, 3), ops.matrix_transpose(_batch_first(marginals, 2))
+    total, first, moves, marginals = _exactly(
+        formula, _Trellis.of((initial, transition, emission), normal, logs, parallel)
+    )
+    marginals = ops.matrix_transpose(_batch_first(marginals, 2))
+    of_emission = _normal_slopes(marginals, emission, *normal) if slopes[2] and normal else [marginals]
+    return total, _batch_first(first, 1), _batch_first(moves, 3), *of_emission
 
 
 @ops.routine(fused=True)
-def hmm_marginals(initial: Array, transition: Array, emission: Array, **options: Any) -> Array:
+def hmm_marginals(initial: Array, transition: Array, emission: Array, *normal: Array, **options: Any) -> Array:
     """P(state at t | all steps), of shape (..., T, K). It is NaN for an impossible sequence."""
-    arrays = initial, transition, emission, whole_lengths(emission)
+    arrays = initial, transition, emission, whole_lengths(emission), *normal
     total, _, _, marginals = hmm_smooth.portable(*arrays, **options, slopes=(False, False, False))
     return ops.where((total > -ops.inf)[..., None, None], ops.matrix_transpose(marginals), ops.nan)
 
@@ -204,14 +240,14 @@ def _moves(ring: Semiring, before: Array, after: Array, transitions: Array, limi
 
 
 @ops.routine()
-def hmm_log_likelihood(initial: Array, transition: Array, emission: Array, **options: Any) -> Array:
+def hmm_log_likelihood(initial: Array, transition: Array, emission: Array, *normal: Array, **options: Any) -> Array:
     """`hmm_forward`, with a gradient that costs one backward pass."""
-    return hmm_forward(initial, transition, emission, **options)
+    return hmm_forward(initial, transition, emission, *normal, **options)
 
 
-def _with_slopes(initial: Array, transition: Array, emission: Array, *, logs: Logs, parallel: bool | None) -> Any:
-    slopes, lengths = tuple([not is_log for is_log in logs]), whole_lengths(emission)
-    return hmm_smooth(initial, transition, emission, lengths, logs=logs, parallel=parallel, slopes=slopes)
+def _with_slopes(*arrays: Array, logs: Logs, parallel: bool | None) -> Any:
+    slopes, lengths = (not logs[0], not logs[1], not logs[2] or len(arrays) > 3), whole_lengths(arrays[2])
+    return hmm_smooth(*arrays[:3], lengths, *arrays[3:], logs=logs, parallel=parallel, slopes=slopes)
 
 
 def whole_lengths(emission: Array) -> Array:
@@ -226,7 +262,13 @@ hmm_log_likelihood.gradient(
 
 @ops.routine(fused=True)
 def hmm_viterbi(
-    initial: Array, transition: Array, emission: Array, lengths: Array, *, logs: Logs, parallel: bool | None
+    initial: Array,
+    transition: Array,
+    emission: Array,
+    lengths: Array,
+    *normal: Array,
+    logs: Logs,
+    parallel: bool | None,
 ) -> Array:
     """The likeliest path, (..., T), with -1 after `lengths` steps and all along an impossible sequence.
 
@@ -237,8 +279,8 @@ def hmm_viterbi(
     def first_best(scores: Array, _: Array) -> Array:
         return ops.argmax(scores >= ops.max(scores, 0) - tie, 0)
 
-    def path(initial: Array, transition: Array, emission: Array) -> list[Array]:
-        trellis = _Trellis.of(initial, transition, emission, logs, parallel)
+    def path(initial: Array, transition: Array, emission: Array, *normal: Array) -> list[Array]:
+        trellis = _Trellis.of((initial, transition, emission), normal, logs, parallel)
         weights, _ = trellis.weights()
         predictions, best = trellis.sweep(BEST, weights)
         is_live = ops.less(trellis.times(), lengths)
@@ -246,7 +288,8 @@ def hmm_viterbi(
         scores = ops.flip(ops.where(is_live & is_possible, predictions + weights, ops.nan), 0)
         return [ops.flip(_walk(first_best, _reversed(trellis.transitions), scores, best, parallel), 0)]
 
-    return _batch_first(in_widest_floats(path, *[ops.stop_gradient(x) for x in (initial, transition, emission)])[0], 1)
+    arrays = [ops.stop_gradient(x) for x in (initial, transition, emission, *normal)]
+    return _batch_first(in_widest_floats(path, *arrays)[0], 1)
 
 
 @ops.routine(fused=True)

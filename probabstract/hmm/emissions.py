@@ -4,17 +4,13 @@ import math
 from typing import Any
 
 from probabstract import ops
-from probabstract.families.continuous.normal import LOG_SQRT_2PI, Normal
+from probabstract.families.continuous.normal import Normal
 from probabstract.families.discrete import Bernoulli, Categorical, Poisson
 from probabstract.families.discrete.odds import Odds
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array
 from probabstract.parameters import Parameterized, placed
 from probabstract.random import Key
-
-LARGE = 20_000
-FURTHEST = 200
-"""With every mean within this many deviations of one centre, expanding the square costs under 1e-11."""
 
 
 def are_logs(emission: Distribution) -> bool:
@@ -26,8 +22,6 @@ def are_logs(emission: Distribution) -> bool:
 def weights(emission: Distribution, x: Array, missing: Array, varies: bool) -> Array:
     """The likelihood of each step under each state, (..., K, T), and 1 at missing steps; as logs if `are_logs`."""
     rank = len(emission._value_shape())
-    if type(emission) is Normal and not varies and (scores := _as_one_product(emission, x, missing)) is not None:
-        return scores
     # With time last, every array operation runs along a long axis, however few the states are.
     time_last = not varies and is_built_in(emission)
     if not varies:
@@ -43,35 +37,17 @@ def weights(emission: Distribution, x: Array, missing: Array, varies: bool) -> A
     return scores if time_last else ops.matrix_transpose(scores)
 
 
-def _as_one_product(normal: Normal, x: Array, missing: Array) -> Array:
-    """A Gaussian's log density as coefficients times powers of x, or None unless that can be seen to keep its digits.
-
-    Uncompiled code then fills one large array in place of five, and so does its gradient.
-    """
-    loc, scale, seen = ops.peek(normal.loc), ops.peek(normal.scale), ops.peek(x)
-    if loc is None or scale is None or seen is None or seen.dtype.name != "float64" or len(normal.batch_shape) > 1:
-        return None
-    if seen.size * max(loc.size, scale.size) < LARGE:
-        return None
-    if missing is not None:
-        x = ops.where(missing, 0, x)
-        seen = ops.peek(x)
-    centre = float(loc.max() + loc.min()) / 2
-    if seen is None or not (abs(loc - centre) < FURTHEST * scale).all():
-        return None
-    if not (1e-50 < scale.min() <= scale.max() < 1e50 and -1e50 < seen.min() <= seen.max() < 1e50):
-        return None
-    x = x - centre
-    powers = ops.stack([ops.ones_like(x), x, x * x], -2)
-    powers = powers if missing is None else ops.where(missing[..., None, :], 0, powers)
-    return ops.matmul(_normal_coefficients(normal.loc, normal.scale, centre), powers)
-
-
-@ops.routine(fused=True)
-def _normal_coefficients(loc: Array, scale: Array, centre: Array) -> Array:
-    z = (loc - centre) / scale
-    constant = -0.5 * z * z - (ops.log(scale) + LOG_SQRT_2PI)
-    return ops.stack([constant, z / scale, ops.broadcast_to(-0.5 / (scale * scale), ops.shape(z))], -1)
+def for_chain(emission: Distribution, x: Array, missing: Array, varies: bool, count: int) -> list[tuple[Array, int]]:
+    """The `emission` and `normal` that the functions in `chain` take, each with its number of event axes."""
+    if type(emission) is not Normal or varies:
+        return [(weights(emission, x, missing, varies), 2)]
+    if missing is None:
+        observed = x[..., None, :]
+    else:
+        observed = ops.stack(ops.broadcast_arrays(ops.where(missing, 0.0, x), ops.astype(~missing, float)), -2)
+    normal = emission._nan_if_invalid(emission.loc), emission.scale
+    each = [one if ops.shape(one)[-1:] == (count,) else one + ops.zeros(count) for one in normal]
+    return [(observed, 2), (each[0], 1), (each[1], 1)]
 
 
 def _log_prob(emission: Distribution, x: Array) -> Array:

@@ -229,42 +229,42 @@ class HiddenMarkovModel(Distribution):
         given = (self.initial_distribution.probs is None, self.transition_distribution.probs is None)
         return {"logs": (*given, emissions.are_logs(self.observation_distribution)), "parallel": self.parallel}
 
-    def _trellis(self, x: Array, mask: Array, lengths: Array) -> list[Array]:
-        """The arguments of the functions in `chain`, lengths last."""
+    def _trellis(self, x: Array, mask: Array, lengths: Array, *, with_lengths: bool = False) -> list[Array]:
+        """The arguments of the functions in `chain`."""
         steps, emission, logs = self._steps_in(x), self.observation_distribution, self._options()["logs"]
         self._check_horizon(steps)
-        varies = self.time_varying_observation_distribution
-        emission = emissions.up_to(emission, steps, varies)
-        weights = emissions.weights(emission, x, missing_steps(steps, [mask, self.mask], lengths), varies)
-        return aligned(
-            (_entries(self.initial_distribution, logs[0]), 1),
-            (self._transitions(steps, logs[1]), 3),
-            (weights, 2),
-            (ops.asarray(ops.inf) if lengths is None else lengths, 0),
+        varies, missing = self.time_varying_observation_distribution, missing_steps(steps, [mask, self.mask], lengths)
+        weights, *normal = emissions.for_chain(
+            emissions.up_to(emission, steps, varies), x, missing, varies, self.num_states
         )
+        ends = [(ops.asarray(ops.inf) if lengths is None else lengths, 0)] if with_lengths else []
+        initial, transitions = _entries(self.initial_distribution, logs[0]), self._transitions(steps, logs[1])
+        return aligned((initial, 1), (transitions, 3), weights, *ends, *normal)
 
     @placed()
     def _score(self, x: Array, mask: Array, lengths: Array) -> Array:
-        return chain.hmm_log_likelihood(*self._trellis(x, mask, lengths)[:3], **self._options())
+        return chain.hmm_log_likelihood(*self._trellis(x, mask, lengths), **self._options())
 
     def _log_prob(self, x: Array) -> Array:
         return self._score(x, None, None)
 
     @placed()
     def _filtered(self, x: Array, mask: Array, lengths: Array) -> Array:
-        return chain.hmm_filter(*self._trellis(x, mask, lengths)[:3], **self._options())
+        return chain.hmm_filter(*self._trellis(x, mask, lengths), **self._options())
 
     @placed()
     def _expected_counts(self, x: Array, mask: Array, lengths: Array) -> tuple[Array, Array, Array, Array]:
-        return chain.hmm_smooth(*self._trellis(x, mask, lengths), **self._options(), slopes=(False, False, False))
+        arrays = self._trellis(x, mask, lengths, with_lengths=True)
+        return chain.hmm_smooth(*arrays, **self._options(), slopes=(False, False, False))
 
     @placed()
     def _smoothed(self, x: Array, mask: Array, lengths: Array) -> Array:
-        return chain.hmm_marginals(*self._trellis(x, mask, lengths)[:3], **self._options())
+        return chain.hmm_marginals(*self._trellis(x, mask, lengths), **self._options())
 
     @placed()
     def _decoded(self, x: Array, mask: Array, lengths: Array) -> Array:
-        return chain.hmm_viterbi(*[ops.stop_gradient(x) for x in self._trellis(x, mask, lengths)], **self._options())
+        arrays = self._trellis(x, mask, lengths, with_lengths=True)
+        return chain.hmm_viterbi(*[ops.stop_gradient(one) for one in arrays], **self._options())
 
     @placed(constants=["sample_shape"])
     def _posterior_paths(self, key: Key, sample_shape: Shape, x: Array, mask: Array, lengths: Array) -> Array:

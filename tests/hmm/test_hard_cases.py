@@ -147,9 +147,7 @@ def test_a_million_float32_steps_keep_five_digits():
     x = hmm.sample(seed=0).astype("float32")
     narrow, wide = hmm.log_prob(x), hmm.log_prob(x.astype(float))
     arrays, options = hmm._placed(pa.runtime.placement.host("float32"))._trellis(x, None, None), hmm._options()
-    portable = pa.runtime.placement.host("float32").run(
-        lambda: pa.hmm.chain.hmm_forward.portable(*arrays[:3], **options)
-    )
+    portable = pa.runtime.placement.host("float32").run(lambda: pa.hmm.chain.hmm_forward.portable(*arrays, **options))
     assert narrow.dtype == portable.dtype == "float32"
     assert_allclose([narrow, portable], wide, 1e-6)
 
