@@ -22,7 +22,6 @@ from probabstract.ops.elementwise import (
     acosh as acosh,
     add as add,
     asin as asin,
-    asinh as asinh,
     atan as atan,
     atan2 as atan2,
     atanh as atanh,
@@ -140,6 +139,7 @@ from probabstract.ops.shapes import (
     unstack as unstack,
 )
 from probabstract.ops.stable import (
+    asinh as asinh,
     expm1 as expm1,
     log_sigmoid as log_sigmoid,
     log_softmax as log_softmax,

@@ -3,19 +3,24 @@
 from probabstract.ops import reductions
 from probabstract.ops.creation import astype
 from probabstract.ops.dispatch import floated, on_floats
-from probabstract.ops.elementwise import abs, exp, isfinite, log, log1p, maximum, stop_gradient, where
+from probabstract.ops.elementwise import abs, cosh, exp, isfinite, log, log1p, maximum, stop_gradient, where
 from probabstract.ops.reductions import Axes
 from probabstract.ops.routines import routine
 from probabstract.ops.shapes import shape, squeeze
 from probabstract.plugin import Array
 
-_expm1, _tanh = on_floats("expm1"), on_floats("tanh")
+_asinh, _expm1, _tanh = on_floats("asinh"), on_floats("expm1"), on_floats("tanh")
 
 
 @routine()
 def expm1(x: Array) -> Array:
     """eˣ − 1."""
     return _expm1(x)
+
+
+@routine()
+def asinh(x: Array) -> Array:
+    return _asinh(x)
 
 
 @routine()
@@ -54,6 +59,8 @@ tanh.derivatives(lambda _, x: 4 * sigmoid(2 * x) * sigmoid(-2 * x))
 sigmoid.derivatives(lambda y, x: y * sigmoid(-x))
 softplus.derivatives(lambda _, x: sigmoid(x))
 logaddexp.derivatives(lambda _, a, b: sigmoid(_gap(a, b)), lambda _, a, b: sigmoid(_gap(b, a)))
+# Theirs squares x, which overflows.
+asinh.derivatives(lambda y, _: 1 / cosh(y))
 
 
 def log_sigmoid(x: Array, /) -> Array:
