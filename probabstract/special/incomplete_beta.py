@@ -119,8 +119,8 @@ def _mass_partials(
     if wanted[2] or wanted[3]:
         log_density = _log_density(a, b, x, y)
         slope = ops.exp(ops.where(is_lower, 0, log_density - outputs[0]) if log else log_density)
-        if log:
-            slope = ops.where(is_lower, ops.where(is_edge, math.inf, in_logit / inner_x / inner_y), slope)
+        if log:  # a logarithm of -inf has no slope
+            slope = ops.where(is_lower, ops.where(is_edge, 0, in_logit / inner_x / inner_y), slope)
         # The gradient flows through the smaller of x and y, which the caller has computed with more care.
         partials[2:] = ops.where(x <= y, slope, 0), ops.where(x <= y, 0, -slope)
     return [one if needed else None for one, needed in zip(partials, wanted, strict=True)]

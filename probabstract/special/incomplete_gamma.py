@@ -7,7 +7,7 @@ from functools import partial
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special import tails
-from probabstract.special.gamma import digamma, digamma_remainder
+from probabstract.special.gamma import digamma, digamma_remainder, lgamma
 from probabstract.special.gamma_ratios import lgamma_ratio
 from probabstract.special.normal_quantile import ndtri
 from probabstract.special.quadrature import in_chunks, reach, stretched
@@ -90,7 +90,7 @@ def _mass_partials(
         return [slope_in_a, None]
     if not log:
         return [slope_in_a, sign * ops.exp(_log_density(a, x))]
-    near = ops.where(is_edge, -1.0 if upper else math.inf, in_log_x / inner)
+    near = ops.where(is_edge, -1.0 if upper else 0.0, in_log_x / inner)  # a logarithm of -inf has no slope
     far = sign * ops.exp(ops.where(is_near, 0, _log_density(a, x) - outputs[0]))
     return [slope_in_a, ops.where(is_near, near, far)]
 
@@ -163,9 +163,14 @@ def _root_shape_slope(root: Array, a: Array, p: Array, upper: bool, log: bool) -
 
 
 def _root_mass_slope(root: Array, a: Array, p: Array, upper: bool, log: bool) -> Array:
+    def power_law(a: Array, root: Array) -> Array:
+        return a * root - lgamma(a)
+
+    def saddle(a: Array, root: Array) -> Array:
+        return log_poisson_term(a, ops.exp(root)) + ops.log(a)
+
     if log:
-        inner = ops.maximum(root, tails.negligible_log(a))
-        log_density = log_poisson_term(a, ops.exp(inner)) + ops.log(a) + a * ops.where(root < inner, root - inner, 0)
+        log_density = ops.branch(root < tails.negligible_log(a) / 2, power_law, saddle, a, root)
     else:
         log_density = _log_density(a, root)
     return (-1.0 if upper else 1.0) * ops.exp(-log_density)

@@ -3,6 +3,7 @@
 import runpy
 import zlib
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 
 import mpmath as mp
@@ -92,7 +93,7 @@ POINTS = {name: grid for names, grid in GRIDS.items() for name in names.split()}
 
 @cache
 def reference(name):
-    """The points, f, and for each argument x·∂f/∂x and x²·∂²f/∂x²."""
+    """The points, f, for each argument x·∂f/∂x and x²·∂²f/∂x², and for each pair x·y·∂²f/∂x∂y."""
     points = np.float32(POINTS[name](np.random.default_rng(zlib.crc32(name.encode())))).astype(float)
     step, function = mp.mpf(2) ** -40, definitions()[name]
 
@@ -103,11 +104,15 @@ def reference(name):
             down, up = (function(*point[:i], x * (1 + sign * step), *point[i + 1 :]) for sign in (-1, 1))
             firsts.append((up - down) / (2 * step))
             seconds.append((up - 2 * centre + down) / step**2)
-        return [centre, *firsts, *seconds]
+        mixed = []
+        for pair in combinations(range(len(point)), 2):
+            down, up = (function(*[x * (1 + s * step * (i in pair)) for i, x in enumerate(point)]) for s in (-1, 1))
+            mixed.append(((up - 2 * centre + down) / step**2 - sum(seconds[i] for i in pair)) / 2)
+        return [centre, *firsts, *seconds, *mixed]
 
     with mp.workdps(70 if any(part in name for part in ("betainc", "gamma", "stirling")) else 45):
         value, *rest = np.array([at(point) for point in points.T], float).T
-    return points, value, np.array(rest[: len(points)]), np.array(rest[len(points) :])
+    return points, value, *np.split(np.array(rest), [len(points), 2 * len(points)])
 
 
 @pytest.fixture(params=["portable", "fast"])
@@ -136,7 +141,7 @@ def check(what, found, expected, allowed, points):
 @pytest.mark.parametrize("name", POINTS)
 def test_values_and_two_derivatives(name, dtype, path):
     """Beyond the limit, each result may err by what a few roundings of its arguments would move it."""
-    points, value, firsts, seconds = reference(name)
+    points, value, firsts, seconds, mixed = reference(name)
     function, arguments = getattr(special, name), list(points.astype(dtype))
     limit, rounding = LIMITS[dtype], 8 * np.finfo(dtype).eps
     found = function(*arguments)
@@ -150,6 +155,11 @@ def test_values_and_two_derivatives(name, dtype, path):
         if name != "log_gamma_draw_slope":
             allowed = 100 * limit * (abs(seconds[i]) + abs(firsts[i])) + 10 * rounding * scale
             check(f"curvature {i}", second(*arguments), seconds[i] / x**2, allowed / x**2, points)
+    for pair, expected in zip(combinations(range(len(points)), 2), mixed, strict=True):
+        for i, j in [pair, pair[::-1]] if name != "log_gamma_draw_slope" else []:
+            allowed = 100 * limit * (abs(expected) + abs(firsts[i]) + abs(firsts[j])) + 10 * rounding * scale
+            found, area = derivative(derivative(function, i), j)(*arguments), points[i] * points[j]
+            check(f"twist {i}, {j}", found, expected / area, allowed / abs(area), points)
 
 
 @pytest.mark.parametrize("dtype", LIMITS)
