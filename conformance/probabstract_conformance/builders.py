@@ -60,8 +60,8 @@ def family(
     """The rows of a scalar family: density, tails, moments, draws, and the object itself.
 
     `parameters` hold a batch. `oracle(**parameters)` is a frozen SciPy distribution or something with its methods, and
-    `mode(**parameters)` the mode. The points `at` should reach outside the support. `lacks` names methods that do
-    not exist, and `fixed` parameters that have no gradient.
+    `mode(**parameters)` the mode. The points `at` should reach outside the support. `lacks` names methods to leave
+    out, such as slow shared ones that other rows cover, and `fixed` parameters that have no gradient.
     """
     name = name or build.__name__
     varied = [parameter for parameter in parameters if parameter not in fixed]

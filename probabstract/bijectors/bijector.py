@@ -43,6 +43,9 @@ class Bijector(Parameterized):
     _is_injective = cast(Any, True)
     """If not, `_inverse` and its log-determinant may give a tuple, with an entry for each preimage."""
 
+    _has_many_bends = False
+    """Whether a scalar map needs many more nodes to integrate than a density does."""
+
     def __getattr__(self, name: str) -> Any:
         if name == "inverse_min_event_ndims":
             return self.forward_min_event_ndims
@@ -184,8 +187,8 @@ class Bijector(Parameterized):
         parts = [one for value in vars(self).values() for one in (value if isinstance(value, tuple) else [value])]
         return self.is_constant_jacobian and all(one._is_affine() for one in parts if isinstance(one, Bijector))
 
-    def _saturates(self) -> bool:
-        """Whether a scalar map is known to flatten against a bound, and nowhere to grow faster than x."""
+    def _grows_slowly(self) -> bool:
+        """Whether a scalar map is known to grow no faster than x toward infinity."""
         reach = self.codomain
         ends = [reach.low, reach.high] if isinstance(reach, Interval) else [math.inf]
         return not any(isinstance(end, float) and abs(end) == math.inf for end in ends)

@@ -73,6 +73,9 @@ class _Located(_CDF):
     def _inverse(self, y: Array) -> Array:
         return self.loc + self.scale * self._standard_quantile(y)
 
+    def _inverse_log_det_jacobian(self, y: Array) -> Array:
+        return ops.log(self.scale) - self._standard(self._standard_quantile(y))[1]
+
 
 def _gumbel(z: Array) -> tuple[Array, Array]:
     # Capped where the value is long since 0, so that its slope is 0 and not 0·∞.
@@ -153,8 +156,13 @@ class _FromHazard(_CDF):
         raise NotImplementedError
 
     def _forward_and_log_det(self, x: Array) -> tuple[Array, Array]:
-        hazard, log_rate = self._hazard(ops.where(x >= 0, x, math.nan))
-        return -ops.expm1(-hazard), log_rate - hazard
+        x = ops.where(x >= 0, x, math.nan)
+        hazard, log_rate = self._hazard(x)
+        log_density, is_saturated = log_rate - hazard, hazard > 1e3
+        if not ops.surely(~is_saturated):  # y is long since 1, and its slope must be 0, not 0·∞
+            early = ops.stop_gradient(self._time_to(ops.ones(())))
+            hazard = ops.where(is_saturated, math.inf, self._hazard(ops.where(is_saturated, early, x))[0])
+        return -ops.expm1(-hazard), log_density
 
     def _inverse(self, y: Array) -> Array:
         return self._time_to(-ops.log1p(-ops.where(y >= 0, y, math.nan)))
@@ -172,6 +180,10 @@ class WeibullCDF(_FromHazard):
 
     def _time_to(self, hazard: Array) -> Array:
         return self.scale * ops.pow(hazard, 1 / self.concentration)
+
+    def _inverse_log_det_jacobian(self, y: Array) -> Array:
+        hazard, k = -ops.log1p(-ops.where(y >= 0, y, math.nan)), self.concentration
+        return ops.where(y == 1, math.inf, hazard - special.xlogy(1 - 1 / k, hazard)) + ops.log(self.scale / k)
 
 
 class RayleighCDF(_FromHazard):
@@ -216,3 +228,9 @@ class KumaraswamyCDF(_CDF):
 
     def _inverse(self, y: Array) -> Array:
         return ops.exp(special.log1mexp(ops.log1p(-y) / self.concentration0) / self.concentration1)
+
+    def _inverse_log_det_jacobian(self, y: Array) -> Array:
+        """From y itself, since x may have rounded to an end."""
+        a, b = self.concentration1, self.concentration0
+        power = -ops.expm1(ops.log1p(-y) / b)
+        return special.xlogy(1 / a - 1, power) + special.xlog1py(1 / b - 1, -y) - ops.log(a * b)

@@ -65,8 +65,8 @@ class Composite(Bijector):
     def _is_increasing(self) -> bool | None:
         return all(one._is_increasing() is True for one in self._steps()) or None
 
-    def _saturates(self) -> bool:
-        return any(one._saturates() for one in [one for one in self._steps() if not one._is_affine()][-1:])
+    def _grows_slowly(self) -> bool:
+        return any(one._grows_slowly() for one in [one for one in self._steps() if not one._is_affine()][-1:])
 
     def _span(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
         direction = ops.asarray(1.0)

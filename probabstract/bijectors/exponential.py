@@ -44,6 +44,9 @@ class Log(Bijector):
 
     domain = constraints.positive
 
+    def _grows_slowly(self) -> bool:
+        return True
+
     def _forward(self, x: Array) -> Array:
         return ops.log(x)
 
@@ -55,6 +58,9 @@ class Log1p(Bijector):
     """y = log(1 + x)."""
 
     domain = _above_minus_one
+
+    def _grows_slowly(self) -> bool:
+        return True
 
     def _forward(self, x: Array) -> Array:
         return ops.log1p(x)

@@ -26,7 +26,7 @@ class Softplus(Bijector):
         opens_up = self.hinge_softness > 0
         return Interval(ops.where(opens_up, low, -math.inf), ops.where(opens_up, math.inf, low), "()")
 
-    def _saturates(self) -> bool:
+    def _grows_slowly(self) -> bool:
         return True
 
     def _in_hinges(self, x: Array) -> Array:
@@ -66,7 +66,7 @@ class SoftClip(Bijector):
     def codomain(self) -> Interval:
         return Interval(-math.inf if self.low is None else self.low, math.inf if self.high is None else self.high, "()")
 
-    def _saturates(self) -> bool:
+    def _grows_slowly(self) -> bool:
         return True
 
     def _softness(self) -> Array:
@@ -119,6 +119,11 @@ class Softfloor(Bijector):
     """
 
     temperature: Array = parameter(constraints.positive)
+
+    _has_many_bends = True
+
+    def _grows_slowly(self) -> bool:
+        return True
 
     def _tread_and_step(self, x: Array) -> tuple[Array, Array, Array]:
         """floor(x), whether the nearest step is the one above, and the distance to that step."""

@@ -19,6 +19,11 @@ class RationalQuadraticSpline(Bijector):
     knot_slopes: Array = parameter(constraints.positive, event_ndims=lambda self: min(ops.ndim(self.knot_slopes), 1))
     range_min: Array = parameter(constraints.real, default=-1.0)
 
+    _has_many_bends = True
+
+    def _grows_slowly(self) -> bool:
+        return True
+
     def _check(self) -> None:
         widths, heights, slopes = (ops.shape(x)[-1:] for x in (self.bin_widths, self.bin_heights, self.knot_slopes))
         if widths and (widths != heights or slopes not in [(), (1,), (widths[0] - 1,)]):

@@ -41,6 +41,10 @@ class Invert(Bijector):
     def codomain(self) -> Constraint | None:
         return self.bijector.domain
 
+    def _grows_slowly(self) -> bool:
+        is_onto_reals = self.bijector._is_trusted() and self.codomain is constraints.real
+        return is_onto_reals or super()._grows_slowly()
+
     def _stepwise(self) -> Bijector | None:
         """The inverse of a composite as a chain of inverses, each of which knows the set that it reaches."""
         inner = self.bijector

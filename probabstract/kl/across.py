@@ -27,7 +27,7 @@ from probabstract.families.distribution import Distribution
 from probabstract.families.divergence import no_closed_form, register_kl
 from probabstract.families.gamma_beta import Beta, Gamma, VonMises
 from probabstract.kl.supports import by_supports, escapes, fills_interval, infinite_where
-from probabstract.kl.terms import lgamma_gap
+from probabstract.kl.terms import lgamma_gap, of_large_terms
 from probabstract.ops import Array
 from probabstract.special.logarithms import NEAR, atanh_excess
 from probabstract.special.series import polynomial
@@ -132,6 +132,7 @@ JENSEN_GAPS: Mapping[type, Callable[[Any, Any], Array]] = {
 
 
 @register_kl(Distribution, tuple(JENSEN_GAPS))
+@of_large_terms
 def _by_expectations(p: Distribution, q: Distribution) -> Array:
     if not (fills_interval(p) and p._defines("_entropy")) or isinstance(p, VonMises):  # its moments are circular
         return by_supports(p, q)

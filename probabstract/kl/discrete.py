@@ -18,7 +18,7 @@ from probabstract.families.discrete.weights import Weights
 from probabstract.families.distribution import Distribution
 from probabstract.families.divergence import joint_batch, register_kl
 from probabstract.kl.supports import by_supports
-from probabstract.kl.terms import deviance, exp_excess, log_ratio, refined
+from probabstract.kl.terms import deviance, exp_excess, log_ratio, of_large_terms, refined
 from probabstract.ops import Array
 
 TERMS = 128
@@ -111,6 +111,7 @@ def _before_batch(values: Array, p: Distribution, q: Distribution) -> Array:
 
 @register_kl(Bernoulli, (Odds, Categories, Poisson))
 @register_kl(Categories, (Odds, Poisson))
+@of_large_terms
 def _over_outcomes(p: Any, q: Distribution) -> Array:
     if not q._support().is_discrete and not isinstance(q, FiniteDiscrete):
         return by_supports(p, q)
@@ -119,6 +120,7 @@ def _over_outcomes(p: Any, q: Distribution) -> Array:
 
 
 @register_kl(Binomial, Poisson)
+@of_large_terms
 def _over_counts(p: Binomial, q: Distribution) -> Array:
     """A sum over evenly spaced counts. With three or more to a standard deviation, it equals the sum over all."""
     stride = ops.stop_gradient(ops.floor(ops.sqrt(p._variance()) / 6) + 1)

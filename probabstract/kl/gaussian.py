@@ -11,7 +11,7 @@ from probabstract.families.multivariate import (
 from probabstract.families.multivariate.low_rank import FactorRoot
 from probabstract.families.multivariate.normal import Gaussian
 from probabstract.families.multivariate.roots import Triangular, squared_norm
-from probabstract.kl.terms import log_ratio, scale_divergence
+from probabstract.kl.terms import at_least_zero, log_ratio, scale_divergence
 from probabstract.ops import Array
 
 _Factored = MultivariateNormalDiag | MultivariateNormalDiagPlusLowRankCovariance
@@ -61,7 +61,7 @@ def _factor_models(p: _Factored, q: _Factored) -> Array:
     trace = ops.sum(squared_norm(theirs.solve(columns)), 0) - ops.sum(squared_norm(explained), -1)
     spread = trace / 2 + (capacitance.log_det() - Triangular(ours.capacitance()).log_det())
     shift = squared_norm(theirs.solve(p._mean() - q._mean())) / 2
-    return shift + (ops.sum(scale_divergence(ours.scales, theirs.scales), -1) + spread)
+    return shift + at_least_zero(ops.sum(scale_divergence(ours.scales, theirs.scales), -1) + spread)
 
 
 @register_kl(MultivariateNormalDiag, MultivariateNormalDiag)

@@ -8,7 +8,7 @@ from probabstract.families.multivariate.roots import squared_norm
 from probabstract.families.multivariate.spherical import Axial
 from probabstract.families.multivariate.von_mises_fisher import angle_integrals, mean_cosine
 from probabstract.kl.gamma_beta import dirichlet_divergence
-from probabstract.kl.terms import tangent_gap
+from probabstract.kl.terms import of_large_terms, tangent_gap
 from probabstract.ops import Array
 
 
@@ -39,6 +39,7 @@ def _uniform_fisher(p: SphericalUniform, q: VonMisesFisher) -> Array:
 
 
 @register_kl(Axial, VonMisesFisher)
+@of_large_terms
 def _axial_fisher(p: Axial, q: VonMisesFisher) -> Array:
     moments = p._moments()
     versine = moments.versine + moments.cosine * squared_norm(p._axis() - q._axis()) / 2

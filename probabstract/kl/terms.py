@@ -1,9 +1,12 @@
 """The pieces that divergences are sums of. None is negative, and none cancels when the parameters are close."""
 
 from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 from probabstract import ops, special
 from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
+from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array
 from probabstract.special import tails
 from probabstract.special.quadrature import along_first_axis, in_chunks, legendre
@@ -31,6 +34,24 @@ def log_ratio(a: Array, b: Array, gap: Array = None) -> Array:
 def scale_divergence(p: Array, q: Array) -> Array:
     """KL between centred Normals with these scales."""
     return exp_excess(2 * log_ratio(p, q)) / 2
+
+
+def at_least_zero(divergence: Array) -> Array:
+    """One that rounding may have taken below 0. It keeps its derivatives."""
+    return divergence - ops.stop_gradient(ops.minimum(divergence, 0))
+
+
+def of_large_terms(formula: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Array]:
+    """For a divergence that is a difference of log densities: where it may be small, float32 hands over to float64."""
+
+    @wraps(formula)
+    def careful(p: Any, q: Any) -> Array:
+        divergence = ops.astype(formula(p, q), float)
+        if ops.surely(divergence > 0.1):
+            return divergence
+        return at_least_zero(ops.astype(widened(formula, p, q), float) if can_widen(p, q) else divergence)
+
+    return careful
 
 
 def refined(rough: Array, fine: Array) -> Array:

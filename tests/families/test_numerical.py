@@ -105,10 +105,18 @@ def test_moments_that_diverge(rtol):
     assert FromSciPy(stats.t(2, 0, 1e-9)).variance() == np.inf
 
 
-def test_a_pole_at_a_bound_other_than_zero():
-    frozen = stats.beta(2, 0.5)
-    with pa.using(dtype="float32"):
-        np.testing.assert_allclose(FromSciPy(frozen).survival_function(0.9375), frozen.sf(0.9375), 1e-4)
+def test_a_pole_at_a_bound_other_than_zero(rtol):
+    frozen = stats.beta(2, 0.25)
+    ours = FromSciPy(frozen)
+    found = [ours.survival_function(0.9375), ours.mean(), ours.variance(), ours.entropy()]
+    np.testing.assert_allclose(found, [frozen.sf(0.9375), frozen.mean(), frozen.var(), frozen.entropy()], rtol)
+
+
+@pytest.mark.parametrize("frozen", [stats.gamma(0.02), stats.lomax(2.03125), stats.lomax(1.0625), stats.lomax(0.03125)])
+def test_mass_beyond_the_floats_still_counts(frozen, rtol):
+    ours = FromSciPy(frozen)
+    expected = np.nan_to_num([frozen.mean(), frozen.var(), frozen.entropy()], nan=np.inf, posinf=np.inf)
+    np.testing.assert_allclose([ours.mean(), ours.variance(), ours.entropy()], expected, rtol)
 
 
 def test_a_tail_beyond_which_the_density_soon_overflows():

@@ -144,6 +144,13 @@ ROWS = [
         at=[-1.0, 0.01, 0.4, 2.0],
         name="Folded",
     ),
+    Row(
+        "Truncated.log_prob far from the mass",
+        lambda rate, x: pd.Truncated(pd.Exponential(rate), low=8192.0).log_prob(x),
+        {"rate": [0.75, 3.0], "x": 8192.5},
+        lambda rate, x: np.log(rate) - rate * (x - 8192),
+        gradients=["rate"],
+    ),
     hard("TruncatedNormal", "log_prob", [5e-4], _remote_log_density, **REMOTE),
     hard("TruncatedNormal", "quantile", [[1e-12], [0.4], [0.9999]], _remote_quantile, **REMOTE),
     Row(

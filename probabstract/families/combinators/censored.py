@@ -82,6 +82,7 @@ class Censored(Distribution):
     def _interior(self) -> tuple[Distribution, Array]:
         """The base strictly between the bounds, or all of it if it has no mass there, and the log of that mass."""
         base, (low, high) = self.distribution, limits(self)
+        base._require_density("moments between bounds")
         last = just_below(base, high)
         log_share = log_mass(base, low, last)
         is_empty, first = ~(log_share > -math.inf), low if self.has_atoms else low + 1

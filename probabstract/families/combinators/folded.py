@@ -4,17 +4,26 @@ from probabstract import ops
 from probabstract.families.combinators.truncated.masses import check_base, just_below, log_mass
 from probabstract.families.continuous.standard.elementary import log_chance
 from probabstract.families.distribution import Distribution
-from probabstract.families.numerical import scalar_support
+from probabstract.families.numerical import draws_and_scores, scalar_support
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, part
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 
 
+def _is_atom(base: Distribution, x: Array, log_prob: Array) -> Array:
+    """Whether the distribution function jumps at x by about as much as `log_prob` says."""
+    return ops.abs(log_mass(base, just_below(base, x), x) - log_prob) < 0.1
+
+
 class Folded(Distribution):
-    """The size |X| of a draw from a scalar distribution, continuous or discrete."""
+    """The size |X| of a draw from a scalar distribution."""
 
     distribution: Distribution = part()
+
+    @property
+    def has_atoms(self) -> bool:  # type: ignore[override]
+        return self.distribution.has_atoms
 
     def _check(self) -> None:
         check_base(self, self.distribution)
@@ -30,12 +39,19 @@ class Folded(Distribution):
     def _sample(self, key: Key, shape: Shape) -> Array:
         return ops.abs(self.distribution._draw(key, shape))
 
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        return draws_and_scores(self, key, shape)
+
     def _log_prob(self, x: Array) -> Array:
         base = self.distribution
-        support, mirrored = scalar_support(base), base.log_prob(-x)
+        support, own, mirrored = scalar_support(base), base.log_prob(x), base.log_prob(-x)
         # Zero is its own mirror image, and only a density that reaches it from both sides counts it twice.
         is_twice = ops.less(support.low, 0) & ops.greater(support.high, 0) & (not support.is_discrete)
-        return ops.logaddexp(base.log_prob(x), ops.where((x != 0) | is_twice, mirrored, -math.inf))
+        if base.has_atoms:  # beside an atom, a density counts for nothing
+            is_own, is_mirrored = _is_atom(base, x, own), _is_atom(base, -x, mirrored)
+            own, is_twice = ops.where(is_mirrored & ~is_own, -math.inf, own), is_twice & ~is_own
+            mirrored = ops.where(is_own & ~is_mirrored, -math.inf, mirrored)
+        return ops.logaddexp(own, ops.where((x != 0) | is_twice, mirrored, -math.inf))
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         base = self.distribution

@@ -1,8 +1,11 @@
+from collections.abc import Callable
+
 from probabstract import ops, random, special
 from probabstract.families.combinators.inflated import Spiked
+from probabstract.families.combinators.truncated.masses import MOST_SUMMED, is_brief, refined_at_ends
 from probabstract.families.discrete.odds import Odds, odds_of, times_log
 from probabstract.families.distribution import Distribution
-from probabstract.families.numerical import both_tails, scalar_support
+from probabstract.families.numerical import both_tails, leading, scalar_support
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, parameter, part
 from probabstract.parameters.constraints import Constraint
@@ -31,7 +34,8 @@ class _Positive(Distribution):
         return ops.cond(ops.any(draws == 0), redrawn, lambda: [draws])[0]
 
     def _log_prob(self, x: Array) -> Array:
-        return self.base.log_prob(x) - self._log_share()
+        log_prob = self.base.log_prob(x) - self._log_share()
+        return refined_at_ends(log_prob, self.base, x, 1.0, ops.inf)
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         lower, upper, at_zero = self.base.log_cdf(x), self.base.log_survival_function(x), self.base.log_prob(0.0)
@@ -42,14 +46,26 @@ class _Positive(Distribution):
     def _mean(self) -> Array:
         return self.base.mean() * ops.exp(-self._log_share())
 
+    def _unless_brief(self, value: Array, summed: Callable[[Array, Array], Array]) -> Array:
+        """`value`, which cancels where 1 is nearly certain. There it is `summed` from counts less 1 and log masses."""
+        steps = leading(range(MOST_SUMMED), ops.zeros(self.batch_shape))
+        log_masses = self.base.log_prob(steps + 1)
+        is_likely, log_probs = log_masses[0, ...] - self._log_share() > -0.1, ops.log_softmax(log_masses, 0)
+        return ops.where(is_likely & is_brief(log_probs[1:, ...]), summed(steps, log_probs), value)
+
     def _variance(self) -> Array:
+        def summed(steps: Array, log_probs: Array) -> Array:
+            return ops.sum(ops.exp(log_probs) * steps * steps, 0) - ops.square(ops.sum(ops.exp(log_probs) * steps, 0))
+
         variance, mean = self.base.variance() * ops.exp(-self._log_share()), self._mean()
-        return variance - ops.square(ops.where(ops.isinf(mean), 0, mean)) * self.base.prob(0.0)
+        variance = variance - ops.square(ops.where(ops.isinf(mean), 0, mean)) * self.base.prob(0.0)
+        return ops.where(ops.isinf(variance), variance, self._unless_brief(variance, summed))
 
     def _entropy(self) -> Array:
         at_zero = self.base.log_prob(0.0)
         rest = self.base.entropy() + times_log(ops.exp(at_zero), at_zero)
-        return rest * ops.exp(-self._log_share()) + self._log_share()
+        entropy = rest * ops.exp(-self._log_share()) + self._log_share()
+        return self._unless_brief(entropy, lambda _, logs: -ops.sum(times_log(ops.exp(logs), logs), 0))
 
 
 class Hurdle(Spiked):

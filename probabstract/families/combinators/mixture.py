@@ -11,7 +11,7 @@ from probabstract.families.combinators.supports import hull_of_last_axis
 from probabstract.families.discrete.categorical import Categorical
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
-from probabstract.parameters import InvalidParameterError, option, part, placed
+from probabstract.parameters import InvalidParameterError, constraints, option, part, placed
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 from probabstract.runtime.arrays import is_native
@@ -53,6 +53,11 @@ class _Chosen(Mixing):
         if not self.reparameterize or self.event_shape or has_mass(self):
             return draws
         return draws + numerical.carrying(ops.zeros_like(draws), self._shift_by_weights(ops.stop_gradient(draws)))
+
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        if self.event_shape or has_mass(self) or self._support() is constraints.real:
+            return super()._sample_and_log_prob(key, shape)
+        return numerical.draws_and_scores(self, key, shape)
 
     def _shift_by_weights(self, x: Array) -> Array:
         """Something with the gradient that keeps cdf(x) fixed as the weights move."""

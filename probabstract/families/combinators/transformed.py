@@ -5,11 +5,17 @@ from probabstract import ops, special
 from probabstract.bijectors import Bijector, Chain
 from probabstract.bijectors.images import last, log_product, rounding_error, sources, span
 from probabstract.families import numerical
+from probabstract.families.combinators.truncated.masses import just_below
+from probabstract.families.combinators.wrapper import Wrapper
 from probabstract.families.distribution import Distribution
+from probabstract.families.widening import widened
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, part, placed
 from probabstract.parameters.constraints import Constraint, Interval
 from probabstract.random import Key
+
+MOST_ROUNDS = 512
+"""Of splitting panels, under a map with many bends."""
 
 
 class TransformedDistribution(Distribution):
@@ -186,18 +192,37 @@ class TransformedDistribution(Distribution):
         return self._over_batch(self._rises()[1] * self.bijector.forward(self.distribution.median()), ())
 
     def _averages_over_base(self) -> bool:
-        """Whether to integrate in x. In y, mass can crowd into the last floats before a bound, or sit on points."""
+        """Whether to integrate in x. In y, mass can be atoms, or crowd into spikes or the floats at a bound."""
         is_scalar = not self._rank() and not self.event_shape
-        return is_scalar and (self._jumps() or not self.bijector._is_injective or self.bijector._saturates())
+        return is_scalar and (self._jumps() or not self.bijector._is_injective or self.bijector._grows_slowly())
 
-    def _expectation(self, function: Callable[[Array], Array]) -> Array:
-        wider = len(self.batch_shape) - len(self.distribution.batch_shape)
-        return numerical.expectation(self.distribution[(None,) * wider] if wider else self.distribution, function)
+    def _source(self) -> Distribution:
+        self.distribution._require_density("expectation by quadrature")
+        return _Source(self.distribution, self.bijector)
+
+    def _numerical_mean(self) -> Array:
+        if self._averages_over_base():
+            return numerical.expectation(self._source(), self.bijector.forward)
+        return super()._mean()
+
+    def _numerical_variance(self) -> Array:
+        if self._averages_over_base():
+            return numerical.variance(self._source(), self.bijector.forward)
+        self._require_density("variance")
+        return numerical.variance(self)
+
+    def _numerical_entropy(self) -> Array:
+        if self._averages_over_base() and self.bijector._is_injective:
+            stretch = numerical.expectation(self._source(), self.bijector.forward_log_det_jacobian)
+            return self.distribution.entropy() + stretch
+        if self._averages_over_base() and self._jumps():
+            return -numerical.expectation(self._source(), lambda x: self.log_prob(self.bijector.forward(x)))
+        return super()._entropy()
 
     def _mean(self) -> Array:
         if self.bijector._is_affine():
             return self.bijector.forward(self.distribution.mean())
-        return self._expectation(self.bijector.forward) if self._averages_over_base() else super()._mean()
+        return widened(TransformedDistribution._numerical_mean, self)
 
     def _stddev(self) -> Array:
         if self.bijector._is_affine() and self.bijector._is_elementwise():
@@ -209,11 +234,7 @@ class TransformedDistribution(Distribution):
             if self.bijector._is_elementwise():
                 return ops.square(self._stddev())
             return ops.reshape(ops.diagonal(self._flat_covariance()), (*self.batch_shape, *self.event_shape))
-        if self._averages_over_base():
-            mean = self._mean()
-            return self._expectation(lambda x: ops.square(self.bijector.forward(x) - mean))
-        self._require_density("variance")
-        return numerical.variance(self)
+        return widened(TransformedDistribution._numerical_variance, self)
 
     def _covariance(self) -> Array:
         if not (self.bijector._is_affine() and self.event_shape):
@@ -243,12 +264,22 @@ class TransformedDistribution(Distribution):
         if self._keeps_heights():
             anywhere = ops.zeros(self.distribution.event_shape)
             return self.distribution.entropy() + self.bijector.forward_log_det_jacobian(anywhere, self._rank())
-        if self._averages_over_base():
-            if self.bijector._is_injective:
-                return self.distribution.entropy() + self._expectation(self.bijector.forward_log_det_jacobian)
-            if self._jumps():
-                return -self._expectation(lambda x: self.log_prob(self.bijector.forward(x)))
-        return super()._entropy()
+        return widened(TransformedDistribution._numerical_entropy, self)
+
+
+class _Source(Wrapper):
+    """The base of a scalar map, over whose bends too the quadrature takes care."""
+
+    bijector: Bijector = part()
+
+    def _to_resolve(self, rounds: int) -> tuple[Callable[[Array], Array], int]:
+        """The log of the function that the panels are to fit, and the most rounds of splitting that this may take."""
+
+        def with_bends(x: Array) -> Array:
+            return self.log_prob(x) + numerical.log_bends(self.bijector.forward_log_det_jacobian(x))
+
+        has_many = any(one._has_many_bends for one in numerical.with_parts(self.bijector) if isinstance(one, Bijector))
+        return with_bends if self.bijector._is_injective else self.log_prob, MOST_ROUNDS if has_many else rounds
 
 
 class _Negated(Distribution):
@@ -264,20 +295,14 @@ class _Negated(Distribution):
         base = numerical.scalar_support(self.distribution)
         return Interval(-base.high, -base.low, whole=base.is_discrete)
 
-    def _just_below(self, x: Array) -> Array:
-        if self._support().is_discrete:
-            return x - 1
-        limits = ops.finfo(x)
-        return x - (limits.eps * ops.abs(x) + limits.smallest_normal) if self.has_atoms else x
-
     def _log_prob(self, x: Array) -> Array:
         return self.distribution.log_prob(-x)
 
     def _log_cdf(self, x: Array) -> Array:
-        return self.distribution.log_survival_function(self._just_below(-x))
+        return self.distribution.log_survival_function(just_below(self.distribution, -x))
 
     def _log_survival_function(self, x: Array) -> Array:
-        return self.distribution.log_cdf(self._just_below(-x))
+        return self.distribution.log_cdf(just_below(self.distribution, -x))
 
 
 def _transform(bijector: Bijector, distribution: Distribution) -> TransformedDistribution:

@@ -1,13 +1,14 @@
 import math
 
 from probabstract import ops
-from probabstract.families.continuous.standard import LocationScale, Symmetric
+from probabstract.families.continuous.standard import PowerTailed, Symmetric
 from probabstract.families.continuous.standard.elementary import log1p_square, log_of_either
 from probabstract.ops import Array
 
 
 class StandardCauchy(Symmetric):
     log_normalizer, entropy = math.log(math.pi), math.log(4 * math.pi)
+    tail_power = 1.0
     mean = stddev = math.nan
 
     def log_kernel(self, z: Array) -> Array:
@@ -17,13 +18,16 @@ class StandardCauchy(Symmetric):
         return ops.atan2(1.0, -z) / math.pi
 
     def log_cdf(self, z: Array) -> Array:
-        return log_of_either(self.cdf(z), self.cdf(-z))
+        def far(z: Array) -> Array:  # where the slope of the cdf itself would underflow
+            return -ops.log(-z) - self.log_normalizer
+
+        return ops.branch(z < -1e9, far, lambda z: log_of_either(self.cdf(z), self.cdf(-z)), z)
 
     def quantile(self, p: Array) -> Array:
         return ops.sin(math.pi * (p - 0.5)) / ops.sin(math.pi * ops.where(p < 0.5, p, 1 - p))
 
 
-class Cauchy(LocationScale):
+class Cauchy(PowerTailed):
     """Density 1 / (π scale (1 + z²)) at z = (x − loc) / scale. It has no mean or variance."""
 
     _standard = StandardCauchy()

@@ -1,7 +1,7 @@
 import math
 
 from probabstract import ops
-from probabstract.families.continuous.standard import LocationScale, Standard
+from probabstract.families.continuous.standard import PowerTailed, Standard
 from probabstract.families.continuous.standard.elementary import log1p_square, log_of_either
 from probabstract.ops import Array
 from probabstract.parameters import constraints
@@ -10,6 +10,7 @@ from probabstract.parameters.constraints import Constraint
 
 class StandardHalfCauchy(Standard):
     log_normalizer, entropy = math.log(math.pi / 2), math.log(2 * math.pi)
+    tail_power = 1.0
     mean = stddev = math.inf
 
     def log_kernel(self, z: Array) -> Array:
@@ -25,13 +26,16 @@ class StandardHalfCauchy(Standard):
         return log_of_either(self.cdf(z), self.survival(z))
 
     def log_survival(self, z: Array) -> Array:
-        return log_of_either(self.survival(z), self.cdf(z))
+        def far(z: Array) -> Array:  # where the slope of the tail itself would underflow
+            return -ops.log(z) - self.log_normalizer
+
+        return ops.branch(z > 1e9, far, lambda z: log_of_either(self.survival(z), self.cdf(z)), z)
 
     def quantile(self, p: Array) -> Array:
         return ops.sin(math.pi / 2 * p) / ops.sin(math.pi / 2 * (1 - p))
 
 
-class HalfCauchy(LocationScale):
+class HalfCauchy(PowerTailed):
     """The half of a Cauchy distribution from `loc` upwards."""
 
     _standard = StandardHalfCauchy()

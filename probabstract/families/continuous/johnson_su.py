@@ -1,6 +1,7 @@
 from probabstract import ops
+from probabstract.families import numerical
 from probabstract.families.continuous.normal import StandardNormal
-from probabstract.families.continuous.standard import Warped
+from probabstract.families.continuous.standard import Source, Warped
 from probabstract.families.continuous.standard.elementary import log_cosh, log_quotient
 from probabstract.families.continuous.standard.tanh_root import tanh_root
 from probabstract.ops import Array
@@ -29,10 +30,14 @@ class JohnsonSU(Warped):
     def _mean(self) -> Array:
         return self.loc - self.scale * ops.exp(0.5 / self.tailweight**2) * ops.sinh(self.skewness / self.tailweight)
 
-    def _variance(self) -> Array:
+    def _stddev(self) -> Array:
         v = 1 / self.tailweight**2
-        return self.scale**2 / 2 * ops.expm1(v) * (ops.exp(v) * ops.cosh(2 * self.skewness / self.tailweight) + 1)
+        log_spread = ops.softplus(v + log_cosh(2 * self.skewness / self.tailweight))
+        return self.scale * ops.sqrt(-ops.expm1(-v) / 2) * ops.exp((v + log_spread) / 2)
 
     def _mode(self) -> Array:
         angle = tanh_root(-2 * self.skewness / self.tailweight, -2 / self.tailweight**2) / 2
         return self.loc + self.scale * ops.sinh(angle)
+
+    def _entropy(self) -> Array:
+        return -numerical.expectation(Source(self), self._log_prob_at)

@@ -3,7 +3,7 @@ import math
 from probabstract import ops
 from probabstract.families.continuous.half_normal import HALF_NORMAL
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
-from probabstract.families.continuous.standard import LocationScale, Standard
+from probabstract.families.continuous.standard import PowerTailed, Standard
 from probabstract.families.continuous.standard.edges import up_to_edge
 from probabstract.families.continuous.standard.gamma_near_one import EULER
 from probabstract.ops import Array, Shape
@@ -16,6 +16,7 @@ class StandardLevy(Standard):
     """1/N², for a standard normal N."""
 
     log_normalizer, mode, entropy = LOG_SQRT_2PI, 1 / 3, (1 + 3 * EULER + math.log(16 * math.pi)) / 2
+    tail_power = 0.5
     mean = stddev = math.inf
 
     def log_kernel(self, z: Array) -> Array:
@@ -34,7 +35,7 @@ class StandardLevy(Standard):
         return 1 / HALF_NORMAL.draw(key, shape) ** 2
 
 
-class Levy(LocationScale):
+class Levy(PowerTailed):
     """The one-sided stable distribution of index ½: loc + scale/N², for a standard normal N."""
 
     _standard = StandardLevy()

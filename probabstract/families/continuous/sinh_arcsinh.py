@@ -1,8 +1,9 @@
 import math
 
 from probabstract import ops
+from probabstract.families import numerical
 from probabstract.families.continuous.normal import StandardNormal
-from probabstract.families.continuous.standard import Standard, Warped
+from probabstract.families.continuous.standard import Source, Standard, Warped
 from probabstract.families.continuous.standard.elementary import log1p_square, log_cosh, overflowing
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
@@ -79,3 +80,12 @@ class SinhArcsinh(Warped):
         angle = ops.asinh(y) / self.tailweight - self.skewness  # finite even where z overflows
         log_slope = log_cosh(angle) - 0.5 * log1p_square(y) - ops.log(self._width() * self.tailweight)
         return self._standard.log_kernel(_sinh(angle)) + log_slope - self._standard.log_normalizer
+
+    def _mean(self) -> Array:
+        return numerical.expectation(Source(self), self._x)
+
+    def _variance(self) -> Array:
+        return numerical.variance(Source(self), lambda z: self._width() * ops.sinh(self._angle(z)))
+
+    def _entropy(self) -> Array:
+        return -numerical.expectation(Source(self), self._log_prob_at)

@@ -27,6 +27,9 @@ class BetaNegativeBinomial(Distribution):
         logits = beta_logits(mixing, self.concentration1, self.concentration0, shape)
         return counts_at_log_rate(counting, random.log_gamma(waiting, self.n, shape) + logits)
 
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        return numerical.draws_and_scores(self, key, shape)
+
     def _log_prob(self, x: Array) -> Array:
         concentration = paired(self.concentration1, self.concentration0)
         return log_polya_mass(paired(x, self.n), concentration) - ops.log1p(x / self.n)

@@ -1,6 +1,8 @@
 from probabstract import ops, random
-from probabstract.families.discrete.polya import log_polya_mass
-from probabstract.families.discrete.tallies import Tallies, multinomial
+from probabstract.families import numerical
+from probabstract.families.discrete.beta_binomial import BetaBinomial
+from probabstract.families.discrete.polya import log_polya_mass, log_polya_term
+from probabstract.families.discrete.tallies import Tallies, likeliest_counts, multinomial
 from probabstract.families.discrete.weights import covariance_of_choice, sum_of_others
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
@@ -39,3 +41,24 @@ class DirichletMultinomial(Tallies):
 
     def _covariance(self) -> Array:
         return self._spread()[..., None, None] * covariance_of_choice(self._shares())
+
+    def _mode(self) -> Array:
+        """One more count in a category multiplies the mass by 1 + (concentration − 1) / (count + 1).
+
+        So concentrations above 1 share the trials as a Multinomial's chances do. Without one, the largest takes all.
+        """
+        concentration = ops.stop_gradient(self.concentration)
+        excess, largest = (
+            ops.maximum(concentration - 1, 0),
+            ops.one_hot(ops.argmax(concentration, -1), *self.event_shape),
+        )
+        weights = ops.where(ops.any(excess > 0, -1, keepdims=True), excess, largest)
+        return likeliest_counts(ops.stop_gradient(self.total_count), weights / ops.sum(weights, -1, keepdims=True))
+
+    def _entropy(self) -> Array:
+        """Each negative binomial term of the mass depends on one count, which is BetaBinomial."""
+        n, a = self.total_count[..., None], self.concentration
+        weight = ops.sum(a, -1, keepdims=True)
+        marginals = BetaBinomial(n, a, ops.maximum(sum_of_others(a), ops.finfo(a).eps ** 2 * a))
+        terms = numerical.expectation(marginals, lambda k: log_polya_term(k, a, n, weight))
+        return log_polya_term(n, weight, n, weight)[..., 0] - ops.sum(terms, -1)

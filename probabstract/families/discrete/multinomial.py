@@ -3,22 +3,10 @@ from probabstract.families import numerical
 from probabstract.families.discrete.binomial import Binomial
 from probabstract.families.discrete.odds import times_log
 from probabstract.families.discrete.poisson import log_poisson_mass
-from probabstract.families.discrete.tallies import Tallies, multinomial
+from probabstract.families.discrete.tallies import Tallies, likeliest_counts, multinomial
 from probabstract.families.discrete.weights import Weights, covariance_of_choice, sum_of_others
 from probabstract.ops import Array, Shape
 from probabstract.random import Key
-
-
-@ops.routine(fused=True)
-def _likeliest_counts(total: Array, probs: Array) -> Array:
-    """The mode is at least the floor of each mean. Each count left goes where it raises the mass most."""
-    length = ops.shape(probs)[-1]
-
-    def add_one(counts: Array, _: None) -> tuple[Array, None]:
-        best = ops.one_hot(ops.argmax(probs / (counts + 1), -1), length)
-        return counts + ops.where((ops.sum(counts, -1) < total)[..., None], best, 0), None
-
-    return ops.scan(add_one, ops.floor(total[..., None] * probs), length=length)[0]
 
 
 class Multinomial(Tallies, Weights):
@@ -50,7 +38,7 @@ class Multinomial(Tallies, Weights):
         return self.total_count[..., None, None] * covariance_of_choice(self._probs())
 
     def _mode(self) -> Array:
-        return _likeliest_counts(ops.stop_gradient(self.total_count), ops.stop_gradient(self._probs()))
+        return likeliest_counts(ops.stop_gradient(self.total_count), ops.stop_gradient(self._probs()))
 
     def _entropy(self) -> Array:
         """Each Poisson term of the mass depends on one count, which is Binomial."""

@@ -8,6 +8,12 @@ from probabstract.random import Key
 from probabstract.special.quadrature import along_first_axis, legendre
 
 
+def log_polya_term(k: Array, a: Array, total: Array, weight: Array) -> Array:
+    """The negative binomial log mass of k successes before `a` failures, at odds of `total` to `weight`."""
+    term = special.log_binomial_term(k, a, total / (total + weight), weight / (total + weight))
+    return term - ops.where(k < a, ops.log1p(k / a), ops.log(k + a) - ops.log(a))
+
+
 @ops.routine(fused=True)
 def log_polya_mass(counts: Array, concentration: Array) -> Array:
     """The Dirichlet-multinomial log mass of real counts along the last axis.
@@ -18,8 +24,7 @@ def log_polya_mass(counts: Array, concentration: Array) -> Array:
     counts, concentration = ops.broadcast_arrays(counts, concentration)
     total, weight = ops.sum(counts, -1, keepdims=True), ops.sum(concentration, -1, keepdims=True)
     k, a = ops.concat([counts, total], -1), ops.concat([concentration, weight], -1)
-    terms = special.log_binomial_term(k, a, total / (total + weight), weight / (total + weight))
-    terms = terms - ops.where(k < a, ops.log1p(k / a), ops.log(k + a) - ops.log(a))
+    terms = log_polya_term(k, a, total, weight)
     value = ops.sum(terms[..., :-1], -1) - terms[..., -1]
     is_likely = (value > -0.1) & (ops.sum(counts > 0, -1) == 1)
 

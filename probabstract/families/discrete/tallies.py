@@ -24,6 +24,18 @@ def multinomial(key: Key, total: Array, probs: Array, shape: Shape) -> Array:
     return counts[..., :count]
 
 
+@ops.routine(fused=True)
+def likeliest_counts(total: Array, probs: Array) -> Array:
+    """A multinomial's mode is at least the floor of each mean. Each count left goes where it adds most."""
+    length = ops.shape(probs)[-1]
+
+    def add_one(counts: Array, _: None) -> tuple[Array, None]:
+        best = ops.one_hot(ops.argmax(probs / (counts + 1), -1), length)
+        return counts + ops.where((ops.sum(counts, -1) < total)[..., None], best, 0), None
+
+    return ops.scan(add_one, ops.floor(total[..., None] * probs), length=length)[0]
+
+
 class Tallies(Distribution):
     """How many of `total_count` trials fall in each category. A vector with another total has no mass."""
 

@@ -40,22 +40,27 @@ class Trials(Odds):
         far = ops.where(rarer == 0, -other * ops.exp(-size), term + times_log(rarer, limit - size))
         return ops.where(is_far, far, term)
 
+    def _shape(self, x: Array) -> Array:
+        """m, for the tails. It is 0 only with no trials at all, where they are not used and must spoil no gradient."""
+        m = self._failures(x)
+        return ops.where(m > 0, m, 1)
+
     def _cdf(self, x: Array) -> Array:
         if self.probs is None:
             return from_log(self._log_cdf(x))
-        return special.betainc(self._failures(x), x + 1, self._q(), self.probs)
+        return special.betainc(self._shape(x), x + 1, self._q(), self.probs)
 
     def _survival_function(self, x: Array) -> Array:
         if self.probs is None:
             return ops.exp(self._log_survival_function(x))
-        return special.betainc(x + 1, self._failures(x), self.probs, self._q())
+        return special.betainc(x + 1, self._shape(x), self.probs, self._q())
 
     def _log_cdf(self, x: Array) -> Array:
         if self.probs is None:
-            return _log_share(self._failures(x), x + 1, -self.logits)
-        return special.log_betainc(self._failures(x), x + 1, self._q(), self.probs)
+            return _log_share(self._shape(x), x + 1, -self.logits)
+        return special.log_betainc(self._shape(x), x + 1, self._q(), self.probs)
 
     def _log_survival_function(self, x: Array) -> Array:
         if self.probs is None:
-            return _log_share(x + 1, self._failures(x), self.logits)
-        return special.log_betainc(x + 1, self._failures(x), self.probs, self._q())
+            return _log_share(x + 1, self._shape(x), self.logits)
+        return special.log_betainc(x + 1, self._shape(x), self.probs, self._q())

@@ -2,7 +2,7 @@ import math
 
 from probabstract import ops
 from probabstract.families.discrete.labels import Labels
-from probabstract.families.numerical import both_tails
+from probabstract.families.numerical import both_tails, draws_and_scores
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
@@ -84,6 +84,9 @@ class Zipf(Labels):
     def _sample(self, key: Key, shape: Shape) -> Array:
         draws = draw(_zipf_at, key, shape, None, ops.stop_gradient(self.power - 1))
         return self._labelled(ops.minimum(draws, _LARGEST.get(ops.dtype_of(self._labelled(1)), ops.inf)))
+
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        return draws_and_scores(self, key, shape)
 
     def _log_prob(self, x: Array) -> Array:
         return -self.power * ops.log(x) - self._log_zeta()

@@ -1,4 +1,5 @@
 from probabstract import ops
+from probabstract.families.continuous.standard.elementary import overflowing
 from probabstract.families.gamma_beta.of_gamma import OfGamma
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
@@ -7,9 +8,8 @@ from probabstract.parameters import constraints, parameter
 def _times_exp(factor: Array, log_factor: Array, x: Array) -> Array:
     """factor·eˣ, from whichever form of the factor is not None."""
     if factor is None:
-        return ops.exp(log_factor + x)
-    root = ops.exp(x / 2)  # eˣ itself may overflow
-    return root * factor * root
+        return overflowing(ops.exp, log_factor + x)
+    return overflowing(lambda half: (root := ops.exp(half)) * factor * root, x / 2)  # eˣ itself may overflow
 
 
 class ExpGamma(OfGamma):

@@ -1,4 +1,5 @@
 from probabstract import ops, random, special
+from probabstract.families.continuous.standard.elementary import overflowing
 from probabstract.families.continuous.standard.form import LOG_2
 from probabstract.families.gamma_beta.bell import Bell, ScoredDraws
 from probabstract.families.gamma_beta.of_gamma import log_gamma_tail
@@ -29,7 +30,8 @@ class StandardGeneralizedNormal(Bell):
         return -ops.where(z == 0, 0, ops.pow(ops.where(z == 0, 1, ops.abs(z)), self.power))
 
     def log_beyond(self, distance: Array) -> Array:
-        return log_gamma_tail(1 / self.power, ops.pow(distance, self.power), self.power * ops.log(distance), upper=True)
+        log_z = self.power * ops.log(distance)
+        return log_gamma_tail(1 / self.power, overflowing(ops.exp, log_z), log_z, upper=True)
 
     def distance(self, beyond: Array) -> Array:
         return ops.exp(special.log_gammainccinv(1 / self.power, beyond) / self.power)

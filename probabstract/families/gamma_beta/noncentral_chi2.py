@@ -43,7 +43,7 @@ class NoncentralChi2(Distribution):
 
     def _likeliest_count(self, x: Array) -> Array:
         """The j with j·(j + df/2) = noncentrality·x/4."""
-        root = ops.sqrt(self.noncentrality) * ops.sqrt(x)
+        root = ops.abs(ops.sqrt(self.noncentrality) * ops.sqrt(x))  # either may be -0.0
         return root / 2 * ops.exp(-ops.asinh(self.df / (2 * root)))
 
     def _draw_count(self, key: Key, shape: Shape) -> tuple[Array, Array]:

@@ -35,13 +35,14 @@ class NormalInverseGaussian(Distribution):
     def _log_prob(self, x: Array) -> Array:
         alpha, beta, gamma, delta, gap = self.tailweight, self.skewness, self._gamma(), self.scale, x - self.loc
         unit = ops.stop_gradient(ops.maximum(ops.abs(gap), delta))
-        radius = unit * ops.sqrt(ops.square(gap / unit) + ops.square(delta / unit))
+        gap, delta = gap / unit, delta / unit  # in this unit no product overflows
+        radius = ops.sqrt(gap * gap + delta * delta)
         # The exponent is along − αr, and (αr)² = along² + across², which takes the cancellation out.
         along, across = delta * gamma + beta * gap, gamma * gap - beta * delta
         total = alpha * radius + ops.where(along > 0, along, -along)
-        exponent = -ops.where(along > 0, across * (across / total), total)
-        log_factor = ops.log(alpha * delta / math.pi) - ops.log(radius)
-        return log_factor + special.log_bessel_kve(1.0, alpha * radius) + exponent
+        exponent = -unit * ops.where(along > 0, across * (across / total), total)
+        log_factor = ops.log(alpha * self.scale / math.pi) - (ops.log(radius) + ops.log(unit))
+        return log_factor + special.log_bessel_kve(1.0, alpha * radius * unit) + exponent
 
     def _mean(self) -> Array:
         return self.loc + self.scale * self.skewness / self._gamma()

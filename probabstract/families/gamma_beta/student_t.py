@@ -2,6 +2,7 @@ import math
 
 from probabstract import ops, random, special
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
+from probabstract.families.continuous.standard import PowerTailed
 from probabstract.families.continuous.standard.form import LOG_2
 from probabstract.families.gamma_beta.bell import Bell, ScoredDraws
 from probabstract.families.gamma_beta.of_beta import Split, from_odds, log_beta_cdf
@@ -21,7 +22,7 @@ class StandardStudentT(Bell):
     """Z²/df is the odds of a Beta(½, df/2) variable."""
 
     def __init__(self, df: Array) -> None:
-        self.df = df
+        self.df = self.tail_power = df
 
     @property
     def log_normalizer(self) -> Array:
@@ -86,7 +87,7 @@ class StandardHalfStudentT(StandardStudentT):
         return ops.abs(normal), log_stretch
 
 
-class _WithDegrees(ScoredDraws):
+class _WithDegrees(ScoredDraws, PowerTailed):
     df: Array = parameter(constraints.positive)
     loc: Array = parameter(constraints.real)
     scale: Array = parameter(constraints.positive)

@@ -8,6 +8,7 @@ from probabstract.families.numerical.integrals import (
     both_tails as both_tails,
     entropy as entropy,
     expectation as expectation,
+    log_bends as log_bends,
     log_tail as log_tail,
     log_tails as log_tails,
     mean as mean,
@@ -15,9 +16,11 @@ from probabstract.families.numerical.integrals import (
 )
 from probabstract.families.numerical.peaks import mode as mode
 from probabstract.families.numerical.roots import quantile as quantile
+from probabstract.families.numerical.scores import draws_and_scores as draws_and_scores
 from probabstract.families.numerical.searches import (
     carrying as carrying,
     implicit as implicit,
     leading as leading,
     scalar_support as scalar_support,
+    with_parts as with_parts,
 )

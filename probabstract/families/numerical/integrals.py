@@ -8,8 +8,9 @@ import numpy as np
 
 from probabstract import ops, special
 from probabstract.families.numerical import sums
-from probabstract.families.numerical.panels import Axis, at_bounds, nodes_and_weights
+from probabstract.families.numerical.panels import Axis, nodes_and_weights
 from probabstract.families.numerical.peaks import Peak, climb, first_grid, landmarks
+from probabstract.families.numerical.remainders import PROBES, Probes, Remainder, probed
 from probabstract.families.numerical.searches import ends, leading, scalar_support, search
 from probabstract.ops import Array
 from probabstract.parameters import constraints, placed
@@ -30,11 +31,14 @@ def _bulk(distribution: "Distribution", low: Array, high: Array, grid: Array) ->
     """Where the mass between the bounds lies. Weighing a density by its distance from them steers clear of poles."""
     whole = scalar_support(distribution).is_discrete
 
+    def room(x: Array) -> Array:
+        return ops.minimum(x - low, high - x) + float(whole)
+
     def height(x: Array) -> Array:
-        room = ops.minimum(x - low, high - x) + float(whole)
-        return distribution.log_prob(x) + ops.where(room < ops.inf, ops.log(room), 0)
+        return distribution.log_prob(x) + ops.where(room(x) < ops.inf, ops.log(room(x)), 0)
 
     x, top, width = climb(height, grid, whole=whole, exactly=False)
+    width = ops.minimum(width, 8 * room(x))  # so weighted, a very heavy tail is level over many scales
     return Peak(x, top, ops.maximum(width, sums.WINDOW / 2 if whole else ops.finfo(x).eps * ops.abs(x)))
 
 
@@ -46,32 +50,38 @@ def _centre(distribution: "Distribution", low: Array, high: Array) -> Array:
 @search
 def _rule(
     distribution: "Distribution", low: Array, high: Array, tail_start: Array, *, may_shorten: bool
-) -> tuple[Array, Array, Array]:
-    """Points and weights for the mass between the bounds, and which points are about as far out as any can be."""
+) -> tuple[Array, ...]:
+    """Points and weights for the mass between the bounds, and then the `Probes` of what they leave out."""
     support, limits, is_tail = scalar_support(distribution), ops.finfo(low), tail_start is not None
     marks = None if is_tail else landmarks(distribution, low, high)
     peak = _bulk(distribution, low, high, first_grid(low, high, marks, tail_start if is_tail else 0.0))
     # Only kinks, jumps and further modes need many rounds. Moments stop where a square would soon overflow.
     is_smooth = distribution._is_built_in() and marks is None and (is_tail or support.is_discrete)
     rounds, farthest = 3 if is_smooth else limits.bits // 4, math.log(limits.max) * (1 if is_tail else 0.4)
+    axis = sums.middle(low, high, peak) if support.is_discrete else Axis(low, peak.x, peak.x, high, peak.width)
+    reach, probes = probed(distribution.log_prob, axis, farthest, peak.height, whole=support.is_discrete)
     if not support.is_discrete:
-        axis = Axis(low, peak.x, peak.x, high, peak.width)
-        points, weights = nodes_and_weights(distribution.log_prob, axis, marks, rounds=rounds, farthest=farthest)
-        if is_tail or support is not constraints.real:
-            last, beyond = at_bounds(distribution.log_prob, axis, peak.height)
-            points, weights = ops.concat([points, last]), ops.concat([weights, beyond])
+        integrand = distribution.log_prob
+        if hasattr(distribution, "_to_resolve"):  # it knows of a function to be averaged that has bends of its own
+            integrand, rounds = distribution._to_resolve(rounds)
+        points, weights = nodes_and_weights(integrand, axis, marks, reach, rounds, for_moments=not is_tail)
     elif _has_plain_bounds(support) and support.high - support.low < MOST_LISTED:
         points = leading(range(int(support.low), int(support.high) + 1), low) + ops.zeros_like(low)
         is_between = ops.where((low <= points) & (points <= high), 1.0, 0.0)
         weights = sums.that_matter(distribution.log_prob(points), is_between, ops.maximum(peak.height, -limits.max))
     else:
         points, weights = sums.points_and_weights(
-            distribution.log_prob, low, high, peak, marks, may_shorten, rounds=rounds, farthest=farthest
+            distribution.log_prob, low, high, peak, marks, reach, rounds, may_shorten
         )
     if may_shorten:
         points, weights = _shortened(points, weights)
-    points = ops.where(weights != 0, points, peak.x)
-    return points, weights, ops.log(ops.abs(points - peak.x)) - ops.log(peak.width) > farthest - 7
+    probes = probes._replace(points=ops.where(probes.distances > 0, probes.points, peak.x))
+    return ops.where(weights != 0, points, peak.x), weights, *probes
+
+
+def log_bends(log_slope: Array) -> Array:
+    """The log of a factor that bends wherever a map with this log slope does, and hardly moves a density's mass."""
+    return ops.asinh(ops.where(ops.isfinite(log_slope), log_slope, 0) / 4)
 
 
 def _shortened(points: Array, weights: Array) -> tuple[Array, Array]:
@@ -85,13 +95,19 @@ def _shortened(points: Array, weights: Array) -> tuple[Array, Array]:
 
 
 class _Shares(NamedTuple):
-    """Points along the first axis, each with its share of the mass between two bounds."""
+    """Points along the first axis, each with its share of the mass between two bounds. The last few are probes."""
 
     points: Array
-    shares: Array
     log_probs: Array
+    shares: Array
+    remainder: Remainder
+    remainder_shares: Array
     log_mass: Array
-    is_remote: Array
+
+
+def _apart(values: Array) -> tuple[Array, Array]:
+    """The values at the nodes, and those at the probes."""
+    return values[: -2 * PROBES, ...], ops.reshape(values[-2 * PROBES :, ...], (PROBES, 2, *ops.shape(values)[1:]))
 
 
 def _following(points: Array, low: Array, high: Array) -> tuple[Array, Array]:
@@ -108,18 +124,22 @@ def _following(points: Array, low: Array, high: Array) -> tuple[Array, Array]:
 
 def _shares(distribution: "Distribution", low: Array, high: Array, tail_start: Array = None) -> _Shares:
     # A compiler that reads bytecode must know the shape of a routine's answer beforehand.
-    points, weights, is_remote = _rule(distribution, low, high, tail_start, may_shorten=not is_interpreted())
+    nodes, weights, *rest = _rule(distribution, low, high, tail_start, may_shorten=not is_interpreted())
+    probes = Probes(*rest)
+    points = ops.concat([nodes, ops.reshape(probes.points, (2 * PROBES, *ops.shape(nodes)[1:]))])
     log_stretch = 0.0
     support = scalar_support(distribution)
     if not support.is_discrete and (tail_start is not None or not _has_plain_bounds(support)):
         points, log_stretch = _following(points, low, high)
     log_probs = distribution.log_prob(points)
-    log_weights = ops.log(ops.abs(weights))
-    top = ops.stop_gradient(ops.max(log_probs + log_weights, 0))
+    at_nodes, at_probes = _apart(log_probs)
+    remainder, log_weights = Remainder.of(probes, at_probes), ops.log(ops.abs(weights))
+    top = ops.stop_gradient(ops.maximum(ops.max(at_nodes + log_weights, 0), ops.max(remainder.log_mass, 0)))
     is_empty = top == -ops.inf
-    terms = ops.sign(weights) * ops.exp((log_probs - ops.where(is_empty, 0, top)) + log_weights)
-    total = ops.where(is_empty, 1, ops.sum(terms, 0))
-    return _Shares(points, terms / total, log_probs, top + ops.log(total) + log_stretch, is_remote)
+    origin = ops.where(is_empty, 0, top)
+    terms, beyond = ops.sign(weights) * ops.exp((at_nodes - origin) + log_weights), ops.exp(remainder.log_mass - origin)
+    total = ops.where(is_empty, 1, ops.sum(terms, 0) + ops.sum(beyond, 0))
+    return _Shares(points, log_probs, terms / total, remainder, beyond / total, top + ops.log(total) + log_stretch)
 
 
 def log_tails(distribution: "Distribution", x: Array) -> tuple[Array, Array]:
@@ -148,13 +168,15 @@ def _everywhere(distribution: "Distribution") -> _Shares:
 
 
 def _average(spread: _Shares, values: Array) -> Array:
-    """Infinite if the farthest points still add to it, and NaN if they pull both ways or some mass was not found."""
-    terms = spread.shares * ops.where(spread.shares != 0, values, 0)
-    remote = ops.where(spread.is_remote, terms, 0)
-    excess = ops.sum(ops.maximum(leading([1, -1], remote) * remote, 0) - ops.abs(terms) / 200, 1)
-    rises, falls = excess[0, ...] > 0, excess[1, ...] > 0
-    average = ops.where(rises, ops.inf, ops.where(falls, -ops.inf, ops.sum(terms, 0)))
-    return ops.where((rises & falls) | (ops.abs(spread.log_mass) > 0.01), ops.nan, average)
+    """Infinite if a remainder diverges, and NaN if they do so both ways or some of the answer could not be found."""
+    at_nodes, at_probes = _apart(values + ops.zeros_like(spread.points))
+    terms = spread.shares * ops.where(spread.shares != 0, at_nodes, 0)
+    means, doubts = spread.remainder.mean(at_probes)
+    is_finite = ops.isfinite(means)
+    beyond = ops.where(is_finite, spread.remainder_shares * ops.where(is_finite, means, 0), means)
+    size = ops.sum(ops.abs(terms), 0) + ops.sum(ops.abs(beyond), 0)
+    is_lost = (ops.sum(doubts * ops.abs(beyond), 0) > 0.01 * size) | (ops.abs(spread.log_mass) > 0.01)
+    return ops.where(is_lost, ops.nan, ops.sum(terms, 0) + ops.sum(beyond, 0))
 
 
 @placed(constants=["function"])
@@ -173,14 +195,17 @@ def mean(distribution: "Distribution") -> Array:
     return _average(spread, spread.points)
 
 
-def variance(distribution: "Distribution") -> Array:
+def variance(distribution: "Distribution", function: Callable[[Array], Array] = lambda x: x) -> Array:
+    """That of X, or of an elementwise function of it."""
     spread = _everywhere(distribution)
-    centre = _average(spread, spread.points)
-    gaps = spread.points - ops.where(ops.isfinite(centre), centre, 0)
-    unit = ops.stop_gradient(ops.maximum(ops.sum(ops.abs(spread.shares * gaps), 0), 1))
+    values = function(spread.points)
+    centre = _average(spread, values)
+    gaps = values - ops.where(ops.isfinite(centre), centre, 0)
+    sizes = ops.where(spread.shares != 0, ops.abs(spread.shares * _apart(gaps)[0]), 0)
+    unit = ops.stop_gradient(ops.maximum(ops.sum(sizes, 0), 1))
     gaps = gaps / unit  # whose squares do not overflow
-    second = _average(spread, gaps * gaps) - ops.square(ops.sum(spread.shares * gaps, 0))
-    return ops.where(ops.isfinite(centre), unit * second * unit, ops.abs(centre))
+    second, first = _average(spread, gaps * gaps), _average(spread, gaps)
+    return ops.where(ops.isfinite(centre), unit * (second - first * first) * unit, ops.abs(centre))
 
 
 def entropy(distribution: "Distribution") -> Array:

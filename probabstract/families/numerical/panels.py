@@ -17,6 +17,8 @@ from probabstract.families.numerical.searches import leading, repeat_until
 from probabstract.ops import Array
 
 _EDGES = (0.6, 1.3, 2, 3, 4.5, 7, 11, 17, 27, 50, 120, 1000)
+_FAR_EDGES = (21, 34, 42, 60, 72, 86, 102, 140, 165, 195, 235)
+"""Out here a panel is never split for the sake of its mass, though it may hold most of the variance."""
 _DEGREE = 12
 _SPLIT, _PIECES = 2, 4
 """Each round cuts the worst two panels into quarters."""
@@ -33,7 +35,7 @@ class Axis(NamedTuple):
     high: Array
     width: Array
 
-    def _side(self, is_right: Array) -> tuple[Array, Array, Array, Array]:
+    def side(self, is_right: Array) -> tuple[Array, Array, Array, Array]:
         """Where the side starts and ends, its length, and its unit of distance."""
         start, end = ops.where(is_right, self.right, self.left), ops.where(is_right, self.high, self.low)
         least = ops.finfo(start).smallest_normal
@@ -42,15 +44,16 @@ class Axis(NamedTuple):
 
     def point(self, t: Array, is_right: Array) -> tuple[Array, Array]:
         """x and dx/dt."""
-        start, end, length, unit = self._side(is_right)
+        start, end, length, unit = self.side(is_right)
         sign, distance = ops.where(is_right, 1.0, -1.0), unit * ops.expm1(ops.abs(t))
         crowding = 1 + distance / length
         x = ops.where(crowding < 2, start + sign * distance / crowding, end - sign * length / crowding)
-        return x, (distance + unit) / crowding / crowding
+        # The maximum keeps XLA from dividing once by a square, which would overflow.
+        return x, ops.maximum((distance + unit) / crowding, 0) / crowding
 
     def coordinate(self, x: Array) -> Array:
         is_right = x > self.left
-        start, _, length, unit = self._side(is_right)
+        start, _, length, unit = self.side(is_right)
         sign = ops.where(is_right, 1.0, -1.0)
         distance = ops.maximum(sign * (x - start), 0)
         return sign * ops.log1p(distance / ops.maximum(1 - distance / length, 0) / unit)
@@ -60,14 +63,13 @@ class Axis(NamedTuple):
 
     def gap(self, t: Array) -> Array:
         """For both sides, the distance from the point at |t| to the bound."""
-        _, _, length, unit = self._side(self.sides())
+        _, _, length, unit = self.side(self.sides())
         return length / (1 + unit * ops.expm1(t) / length)
 
-    def reach(self, farthest: float) -> Array:
-        """For both sides, the |t| at which x cannot be told from a finite bound, or else `farthest`."""
-        _, end, length, unit = self._side(self.sides())
+    def reach(self, last_gap: Array, farthest: float) -> Array:
+        """For both sides, the |t| at which x is `last_gap` from a finite bound, or else `farthest`."""
+        _, end, length, unit = self.side(self.sides())
         limits = ops.finfo(end)
-        last_gap = ops.minimum(ops.maximum(limits.eps * ops.abs(end), 4 * limits.smallest_normal), length / 16)
         to_bound = 2 * ops.log(length) - ops.log(last_gap) - ops.log(unit)
         overflow = math.log(limits.max) - 4 - ops.maximum(ops.log(unit), 0)
         reach = ops.minimum(ops.where(length < ops.inf, to_bound, farthest), overflow)
@@ -143,12 +145,17 @@ def _table(log_density: Callable[[Array], Array], axis: Axis, edges: Array, roun
 
 
 def nodes_and_weights(
-    log_density: Callable[[Array], Array], axis: Axis, marks: Array, *, rounds: int, farthest: float
+    log_density: Callable[[Array], Array],
+    axis: Axis,
+    marks: Array,
+    reach: Array,
+    rounds: int,
+    for_moments: bool = False,
 ) -> tuple[Array, Array]:
     """Along a new first axis. A weight is 0 where its node does not matter. `marks` are further edges, or None."""
-    edges = leading([*[-edge for edge in reversed(_EDGES)], 0, *_EDGES], axis.low) + ops.zeros_like(axis.low)
+    half = sorted(_EDGES + _FAR_EDGES * for_moments)
+    edges = leading([*[-edge for edge in reversed(half)], 0, *half], axis.low) + ops.zeros_like(axis.low)
     edges = edges if marks is None else ops.sort(ops.concat([edges, axis.coordinate(marks)]), 0)
-    reach = axis.reach(farthest)
     table = _table(log_density, axis, ops.clip(edges, -reach[0, ...], reach[1, ...]), rounds)
     t, x, weight = _nodes(axis, table[:, _START, ...], table[:, _STOP, ...])
     # A node far out may add little to the mass and much to the variance.
@@ -157,18 +164,3 @@ def nodes_and_weights(
     matters = log_shares + leverage > 2 * math.log(ops.finfo(x).eps)
     flat = (ops.shape(x)[0] * (_DEGREE + 1), *ops.shape(axis.low))
     return ops.reshape(x, flat), ops.reshape(ops.where(matters, weight, 0), flat)
-
-
-def at_bounds(log_density: Callable[[Array], Array], axis: Axis, log_mass: Array) -> tuple[Array, Array]:
-    """The last node of each side, and a weight for the mass beyond it, where the density is a power of the distance.
-
-    That mass matters beside a pole, or where the floats are coarse. `log_mass` is about that of the whole.
-    """
-    reach = axis.reach(0.0)
-    x, _ = axis.point(ops.stack([reach, ops.maximum(reach - 1, 0)]), axis.sides())
-    rounded_gap, heights = ops.abs(x - ops.stack([axis.low, axis.high])), log_density(x)
-    power = 1 + (heights[1, ...] - heights[0, ...]) / ops.log(rounded_gap[1, ...] / rounded_gap[0, ...])
-    gap, is_pole = axis.gap(reach), (power > 0) & (power < 0.99)
-    weight = ops.where(is_pole, rounded_gap[0, ...] * ops.pow(gap / rounded_gap[0, ...], power) / power, gap)
-    log_share = heights[0, ...] + ops.log(weight) - log_mass
-    return x[0, ...], ops.where((log_share > 2 * math.log(ops.finfo(x).eps)) & (log_share < ops.inf), weight, 0)

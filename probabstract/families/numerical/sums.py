@@ -6,7 +6,6 @@ integral of its interpolant, with Euler and Maclaurin's corrections where the wi
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -43,14 +42,21 @@ def that_matter(log_masses: Array, weights: Array, top: Array) -> Array:
     return ops.where(log_masses - top > math.log(ops.finfo(top).smallest_normal), weights, 0)
 
 
+def middle(low: Array, high: Array, peak: Peak) -> Axis:
+    """The ranges between the windows."""
+    inset = WINDOW - 0.5
+    return Axis(low + inset, peak.x - 1 - inset, peak.x + inset, high - inset, peak.width)
+
+
 def points_and_weights(
     log_mass: Callable[[Array], Array],
     low: Array,
     high: Array,
     peak: Peak,
     marks: Array,
+    reach: Array,
+    rounds: int,
     may_shorten: bool,
-    **options: Any,
 ) -> tuple[Array, Array]:
     """Along a new first axis. Weights may be negative, and are 0 where a point does not matter.
 
@@ -68,9 +74,7 @@ def points_and_weights(
         neighbours, shares = _interpolation(x)
         return ops.log(ops.abs(ops.sum(shares * ops.exp(log_mass(neighbours) - peak.height), 0)))
 
-    inset = WINDOW - 0.5
-    axis = Axis(low + inset, peak.x - 1 - inset, peak.x + inset, high - inset, peak.width)
-    nodes, spans = nodes_and_weights(log_interpolant, axis, marks, **options)
+    nodes, spans = nodes_and_weights(log_interpolant, middle(low, high, peak), marks, reach, rounds)
     neighbours, shares = _interpolation(nodes)
     between = ops.where(spans != 0, shares * spans, 0)
     flat = (len(_NEIGHBOURS) * ops.shape(nodes)[0], *ops.shape(low))

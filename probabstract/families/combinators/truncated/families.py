@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from probabstract import ops, random
@@ -8,13 +8,16 @@ from probabstract.families.combinators.truncated.masses import check_base
 from probabstract.families.combinators.truncated.normal import NormalWindow
 from probabstract.families.combinators.truncated.window import GeneralWindow, Window
 from probabstract.families.continuous import Cauchy, Normal
-from probabstract.families.continuous.standard.elementary import log_chance
 from probabstract.families.distribution import Distribution
-from probabstract.families.numerical import scalar_support
+from probabstract.families.numerical import draws_and_scores, scalar_support
+from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, parameter, part
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+
+REMOTE = -30.0
+"""The log mass of a window below which float32 would lose digits."""
 
 
 def bound(default: float | None) -> Array:
@@ -43,31 +46,35 @@ class _Windowed(Distribution):
     def _sample(self, key: Key, shape: Shape) -> Array:
         return self._window().draw(self, random.uniform(key, shape))
 
+    def _carefully(self, formula: Callable[..., Any], *arguments: Array) -> Any:
+        """`formula(window, self, *arguments)`."""
+        return formula(self._window(), self, *arguments)
+
     def _log_prob(self, x: Array) -> Array:
-        window = self._window()
-        return window.log_density(x) - window.log_total()
+        return self._carefully(lambda window, _, x: window.log_prob(x), x)
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        window = self._window()
         x = ops.broadcast_to(x, ops.broadcast_shapes(ops.shape(x), self.batch_shape))
-        starts, stops = ops.broadcast_arrays(window.start, x), ops.broadcast_arrays(x, window.high)
-        below, above = ops.unstack(window.log_between(ops.stack(starts), ops.stack(stops)) - window.log_total())
-        return log_chance(below, ops.exp(above)), log_chance(above, ops.exp(below))
+        return self._carefully(lambda window, _, x: window.log_tails(x), x)
 
     def _quantile(self, p: Array) -> Array:
         return self._window().quantile(self, p)
 
+    def _statistic_by(self, name: str) -> Array:
+        self._require_density(name)
+        return self._carefully(lambda window, whole: getattr(window, name)(whole))
+
     def _mean(self) -> Array:
-        return self._window().mean(self)
+        return self._statistic_by("mean")
 
     def _variance(self) -> Array:
-        return self._window().variance(self)
+        return self._statistic_by("variance")
 
     def _mode(self) -> Array:
-        return self._window().mode(self)
+        return self._statistic_by("mode")
 
     def _entropy(self) -> Array:
-        return self._window().entropy(self)
+        return self._statistic_by("entropy")
 
 
 class TruncatedNormal(_Windowed):
@@ -95,11 +102,15 @@ class TruncatedCauchy(_Windowed):
 
 
 class Truncated(_Windowed):
-    """A scalar distribution, continuous or discrete, given that it lies in [low, high]. Either may be left out."""
+    """A scalar distribution, given that it lies in [low, high]. Either may be left out."""
 
     distribution: Distribution = part()
     low: Array = bound(None)
     high: Array = bound(None)
+
+    @property
+    def has_atoms(self) -> bool:  # type: ignore[override]
+        return self.distribution.has_atoms
 
     def _check(self) -> None:
         check_base(self, self.distribution)
@@ -126,9 +137,19 @@ class Truncated(_Windowed):
             return CauchyWindow(base.loc, base._nan_if_invalid(base.scale), support.low, support.high)
         return GeneralWindow(base, support.low, support.high)
 
+    def _carefully(self, formula: Callable[..., Any], *arguments: Array) -> Any:
+        """In float64, if it may subtract logarithms too large for float32."""
+        window = self._window()
+        if isinstance(window, GeneralWindow) and can_widen(self) and not ops.surely(window.log_total() > REMOTE):
+            return widened(lambda whole, *rest: formula(whole._window(), whole, *rest), self, *arguments)
+        return formula(window, self, *arguments)
+
+    def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        return draws_and_scores(self, key, shape)
+
     def _is_empty(self) -> Array:
         support = self._support()
-        is_empty = support.low > support.high if support.is_discrete else support.low >= support.high
+        is_empty = support.low > support.high if support.is_discrete or self.has_atoms else support.low >= support.high
         if ops.surely(ops.any(is_empty)):
             raise InvalidParameterError("Truncated: the distribution has no mass between low and high")
         return is_empty

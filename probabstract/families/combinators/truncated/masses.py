@@ -5,10 +5,10 @@ import math
 from probabstract import ops, special
 from probabstract.families.continuous.standard.quadrature import SHORT_RULE
 from probabstract.families.distribution import Distribution
-from probabstract.families.numerical import scalar_support
+from probabstract.families.numerical import scalar_support, with_parts
 from probabstract.families.numerical.searches import leading
 from probabstract.ops import Array
-from probabstract.parameters import InvalidParameterError
+from probabstract.parameters import InvalidParameterError, constraints
 from probabstract.special.series import by_precision
 
 MOST_SUMMED = 16
@@ -16,15 +16,25 @@ MOST_SUMMED = 16
 
 def check_base(owner: Distribution, base: Distribution) -> None:
     """Raise unless the mass of a closed interval can be had from the tails of `base`."""
-    if not isinstance(base, Distribution) or base.event_shape or base.has_atoms:
+    title = type(owner).__name__
+    if not isinstance(base, Distribution) or base.event_shape:
+        raise InvalidParameterError(f"{title}: distribution must be scalar, got {base!r}")
+    if any(hasattr(one, "bijector") and getattr(one, "has_atoms", False) for one in with_parts(base)):
         raise InvalidParameterError(
-            f"{type(owner).__name__}: distribution must be scalar, with a density or on whole numbers, got {base!r}"
+            f"{title}: rounding decides on which side of a bound a transformed atom falls. "
+            f"Transform last, or use a distribution without atoms: got {base!r}"
         )
 
 
 def just_below(base: Distribution, x: Array) -> Array:
-    """The point whose cdf is P(X < x)."""
-    return x - 1 if scalar_support(base).is_discrete else x
+    """The point whose cdf is P(X < x). The step below an atom is longer than the rounding that still counts as it."""
+    if scalar_support(base).is_discrete:
+        return x - 1
+    if not base.has_atoms:
+        return x
+    limits = ops.finfo(x)
+    size = ops.stop_gradient(ops.minimum(ops.abs(x), limits.max))
+    return x - (16 * limits.eps * size + 4 * limits.smallest_normal)
 
 
 def log_mass(base: Distribution, start: Array, stop: Array) -> Array:
@@ -60,3 +70,22 @@ def log_mass(base: Distribution, start: Array, stop: Array) -> Array:
     rounding = by_precision(drop, 16, 64) * ops.finfo(drop).eps * (1 - outer)
     is_credible = is_lost | (ops.abs(ops.exp(integral - outer) + ops.expm1(drop)) <= rounding)
     return ops.where(is_narrow & is_credible, integral, result)
+
+
+def is_brief(log_masses: Array) -> Array:
+    """Whether masses along the first axis fall so fast that those after them would add nothing."""
+    return ~(log_masses[-1, ...] > log_masses[0, ...] - 25)
+
+
+def refined_at_ends(log_prob: Array, base: Distribution, x: Array, low: Array, high: Array) -> Array:
+    """The `log_prob` of x among the whole numbers of a window, made exact where x is an end that is nearly certain."""
+    is_likely = (log_prob > -0.1) & ((x == low) | (x == high))
+
+    def by_neighbours() -> list[Array]:
+        end = ops.stop_gradient(ops.where(is_likely, x, constraints.Interval(low, high, whole=True).inner_point(x)))
+        points = end + ops.where(end == low, 1.0, -1.0) * leading(range(MOST_SUMMED + 1), end)
+        log_masses = ops.where((low <= points) & (points <= high), base.log_prob(points), -math.inf)
+        others = log_masses[1:, ...] - ops.where(is_likely, log_masses[0, ...], math.inf)
+        return [ops.where(is_likely & is_brief(others), -ops.log1p(ops.sum(ops.exp(others), 0)), log_prob)]
+
+    return ops.cond(ops.any(is_likely), by_neighbours, lambda: [log_prob])[0]

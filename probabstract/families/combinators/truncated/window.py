@@ -4,7 +4,8 @@ import math
 
 from probabstract import ops
 from probabstract.families import numerical
-from probabstract.families.combinators.truncated.masses import just_below, log_mass
+from probabstract.families.combinators.truncated.masses import just_below, log_mass, refined_at_ends
+from probabstract.families.continuous.standard.elementary import log_chance
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical.searches import search
 from probabstract.ops import Array
@@ -18,6 +19,7 @@ class Window:
         self.low, self.high = low, high
         self.start = low
         """The point just below the window."""
+        self._log_total: Array = None
 
     def log_density(self, x: Array) -> Array:
         raise NotImplementedError
@@ -27,7 +29,17 @@ class Window:
         raise NotImplementedError
 
     def log_total(self) -> Array:
-        return self.log_between(self.start, self.high)
+        if self._log_total is None:
+            self._log_total = self.log_between(self.start, self.high)
+        return self._log_total
+
+    def log_prob(self, x: Array) -> Array:
+        return self.log_density(x) - self.log_total()
+
+    def log_tails(self, x: Array) -> tuple[Array, Array]:
+        starts, stops = ops.broadcast_arrays(self.start, x), ops.broadcast_arrays(x, self.high)
+        below, above = ops.unstack(self.log_between(ops.stack(starts), ops.stack(stops)) - self.log_total())
+        return log_chance(below, ops.exp(above)), log_chance(above, ops.exp(below))
 
     def quantile(self, whole: Distribution, p: Array) -> Array:
         raise NotImplementedError
@@ -78,6 +90,11 @@ class GeneralWindow(Window):
 
     def log_between(self, start: Array, stop: Array) -> Array:
         return log_mass(self.base, start, stop)
+
+    def log_prob(self, x: Array) -> Array:
+        log_prob = super().log_prob(x)
+        is_discrete = numerical.scalar_support(self.base).is_discrete
+        return refined_at_ends(log_prob, self.base, x, self.low, self.high) if is_discrete else log_prob
 
     def quantile(self, whole: Distribution, p: Array) -> Array:
         if whole.support.is_discrete:

@@ -4,5 +4,7 @@ from probabstract.families.continuous.standard.form import Standard as Standard,
 from probabstract.families.continuous.standard.warped import (
     LocationScale as LocationScale,
     LogLocationScale as LogLocationScale,
+    PowerTailed as PowerTailed,
+    Source as Source,
     Warped as Warped,
 )

@@ -18,6 +18,8 @@ class Standard:
     stddev: Array
     entropy: Array
     mode: Array = 0.0
+    tail_power: Array = None
+    """For a tail that falls as a power of |z|, its size."""
 
     def log_kernel(self, z: Array) -> Array:
         raise NotImplementedError
