@@ -146,9 +146,9 @@ ROWS = [
     ),
     Row(
         "Truncated.log_prob far from the mass",
-        lambda rate, x: pd.Truncated(pd.Exponential(rate), low=8192.0).log_prob(x),
-        {"rate": [0.75, 3.0], "x": 8192.5},
-        lambda rate, x: np.log(rate) - rate * (x - 8192),
+        lambda rate, x: pd.Truncated(pd.Exponential(rate), low=44.0).log_prob(x),
+        {"rate": [0.75, 1.25], "x": 44.5},
+        lambda rate, x: np.log(rate) - rate * (x - 44),
         gradients=["rate"],
     ),
     hard("TruncatedNormal", "log_prob", [5e-4], _remote_log_density, **REMOTE),

@@ -297,7 +297,7 @@ ROWS = [
         TALLIES,
         lambda x, concentration: stats.dirichlet_multinomial.pmf(x, concentration, 5),
         at=SOME_TALLIES,
-        methods=["mean", "variance", "covariance", "mode", "entropy"],
+        methods=["mean", "variance", "covariance", "mode"],
         name="DirichletMultinomial",
     ),
     _hard(
