@@ -5,6 +5,7 @@ from probabstract.layers import (
 )
 
 # isort: split
+from probabstract.layers.carrying import as_tensor as as_tensor
 from probabstract.layers.distribution import (
     DistributionLambda as DistributionLambda,
     KLDivergenceRegularizer as KLDivergenceRegularizer,

@@ -24,13 +24,18 @@ class Conversion(Parameterized):
     """How a layer's distribution becomes a tensor. It travels with the distribution, so no draw is made unasked."""
 
     words: Array = parameter(None, conversion="keep kind", batched=False)
+    mask: Array = parameter(None, conversion="keep kind", batched=False, default=None)
+    """Keras's, which is False at padding."""
     function: Callable[[Distribution], Array] | None = option(default=None)
 
 
 def as_tensor(output: Any, sample_shape: Sequence[Any] = ()) -> Array:
+    """What a layer's distribution hands to the next layer: a draw from that layer's stream, or its chosen tensor."""
     if not isinstance(output, Distribution):
         return output
-    conversion: Conversion = vars(output)["_conversion"]
+    conversion: Conversion | None = vars(output).get("_conversion")
+    if conversion is None:  # no layer made it
+        return output.sample(sample_shape)
     if conversion.function is None:
         return output.sample(sample_shape, seed=Key(conversion.words))
     value = conversion.function(output)

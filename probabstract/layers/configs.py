@@ -48,7 +48,7 @@ def to_function(config: Any) -> Any:
         return config and getattr(Distribution, config)
     stored = config["function"]
     function = stored if callable(stored) else keras.saving.deserialize_keras_object(stored)
-    if function.__name__ != "<lambda>":
+    if getattr(function, "__name__", "") != "<lambda>":
         return function
     names = {alias: sys.modules.get(module) for alias, module in config["modules"].items()}
     names |= {

@@ -61,6 +61,7 @@ class DistributionLayer(keras.layers.Layer):
         is_kl = isinstance(options.get("activity_regularizer"), KLDivergenceRegularizer)
         regularizer = options.pop("activity_regularizer") if is_kl else None
         super().__init__(**options)
+        self.supports_masking = True
         self.convert_to_tensor_fn = None if convert_to_tensor_fn is Distribution.sample else convert_to_tensor_fn
         self.kl_regularizer, self.seed_generator = regularizer, keras.random.SeedGenerator(seed)
 
@@ -70,17 +71,17 @@ class DistributionLayer(keras.layers.Layer):
     def build(self, input_shape: Any) -> None:
         """There are no weights."""
 
-    def _distribution(self, inputs: Any, words: Array) -> Distribution:
+    def _distribution(self, inputs: Any, words: Array, mask: Array = None) -> Distribution:
         place = decide(carrying.flat(inputs))
         distribution = place.run(self.new, inputs)
         if not isinstance(distribution, Distribution):
             raise TypeError(f"the layer {self.name} must make a probabstract distribution, not {distribution!r:.60}")
-        conversion = carrying.Conversion(place.backend.key_words(words), self.convert_to_tensor_fn)
+        conversion = carrying.Conversion(place.backend.key_words(words), mask, self.convert_to_tensor_fn)
         carrying.make_known(cast(Any, type(distribution)))
         return distribution._replaced({"_conversion": conversion})._moved(place)  # Keras wants every leaf a tensor
 
-    def call(self, inputs: Any) -> Array:
-        distribution = self._distribution(inputs, self.seed_generator.next())
+    def call(self, inputs: Any, mask: Any = None) -> Array:
+        distribution = self._distribution(inputs, self.seed_generator.next(), carrying.flat(mask)[0])
         if self.kl_regularizer is not None:
             self.add_loss(self.kl_regularizer(distribution))
         frame = carrying.frame_around(self)
@@ -94,7 +95,7 @@ class DistributionLayer(keras.layers.Layer):
         with carrying.running([self]) as frame:
             return frame.revealed(super().__call__(*args, **kwargs))
 
-    def compute_output_spec(self, inputs: Any) -> Any:
+    def compute_output_spec(self, inputs: Any, mask: Any = None) -> Any:
         """Traced at two batch sizes. A length that differs between them is unknown."""
         shapes = []
         for batch in _TRIAL_BATCHES:

@@ -1,11 +1,14 @@
 """Scoring targets against distributions."""
 
-from typing import Any
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any, Self
 
 import keras
 
 from probabstract import ops
 from probabstract.families.distribution import Distribution
+from probabstract.layers import carrying, configs
 from probabstract.layers.keras_backend import serializable
 from probabstract.ops import Array, Shape
 from probabstract.runtime.placement import decide
@@ -42,25 +45,80 @@ def aligned(y: Array, distribution: Distribution, is_batched: bool) -> Array:
     raise ValueError(f"the targets have the shape {tuple(shown)}, but the model's distribution is over {tuple(drawn)}")
 
 
-def output_loss(loss: Any, y: Array, output: Any, sample_weight: Array, is_batched: bool) -> Array:
-    """One output's loss, reduced as Keras reduces any other."""
-    loss = keras.losses.get(loss)
-    reduction = loss.reduction if isinstance(loss, keras.Loss) else "sum_over_batch_size"
-    if not isinstance(output, Distribution):
-        return (loss if isinstance(loss, keras.Loss) else _Wrapped(loss))(y, output, sample_weight)
-    targets = aligned(y, output, is_batched)
-    terms = loss.call(targets, output) if isinstance(loss, keras.Loss) else loss(targets, output)
-    if sample_weight is not None:
-        weights = keras.ops.convert_to_tensor(sample_weight)
-        sample_weight = ops.expand_dims(weights, tuple(range(weights.ndim, terms.ndim)))
-    return _Wrapped(lambda _, given: given, reduction)(terms, terms, sample_weight)
+@dataclass(frozen=True)
+class Predicted:
+    """A distribution on its way to a loss. Keras would take a bare one's parameters for several outputs."""
+
+    distribution: Distribution
+    is_batched: bool
+    shape: tuple[int | None]
+    """The number of examples, by which Keras weighs each batch."""
 
 
-class _Wrapped(keras.Loss):
-    def __init__(self, function: Any, reduction: str = "sum_over_batch_size") -> None:
-        super().__init__(name="loss", reduction=reduction)
-        self.function = function
+@serializable
+class OutputLoss(keras.Loss):
+    """Any loss, able to take a distribution. Keras's own losses take tensors, so they get what a metric would."""
+
+    def __init__(self, loss: Any) -> None:
+        self.loss = keras.losses.get(loss)
+        is_object = isinstance(self.loss, keras.Loss)
+        super().__init__("loss", self.loss.reduction if is_object else "sum_over_batch_size")
+        self.function = self.loss.call if is_object else self.loss
+        self.reduce = _Terms("terms", self.reduction)
+        self.takes_tensors = str(getattr(self.loss, "__module__", None)).startswith("keras.")
+
+    def __call__(self, y: Array, output: Any, sample_weight: Array = None) -> Array:
+        if isinstance(output, Predicted):
+            y = aligned(y, output.distribution, output.is_batched)
+            mask = vars(output.distribution)["_conversion"].mask
+            if not self.takes_tensors:
+                return self._reduced(self.function(y, output.distribution), sample_weight, mask)
+            output = carrying.as_tensor(output.distribution, () if output.is_batched else ops.shape(y)[:1])
+            y, output = (x[:, None] if x.ndim == 1 else x for x in (y, output))  # they average over the last axis
+        return (self.loss if isinstance(self.loss, keras.Loss) else super().__call__)(y, output, sample_weight)
 
     def call(self, y: Array, output: Array) -> Array:
         is_flat = y.ndim == output.ndim - 1 and output.shape[-1] == 1
         return self.function(y[..., None] if is_flat else y, output)
+
+    def _reduced(self, terms: Array, sample_weight: Array, mask: Array) -> Array:
+        weights = (
+            None if sample_weight is None else _along(keras.ops.convert_to_tensor(sample_weight), terms, "weights")
+        )
+        if mask is not None:
+            mask = _along(mask, terms, "mask")
+            terms = ops.where(mask, terms, 0.0)
+            if self.reduction in ("sum_over_batch_size", "mean"):
+                terms = terms / ops.maximum(ops.mean(ops.astype(mask, ops.dtype_of(terms))), keras.config.epsilon())
+            elif self.reduction == "mean_with_sample_weight":
+                weights = ops.where(mask, 1.0 if weights is None else weights, ops.zeros_like(terms))
+        return self.reduce(terms, terms, weights)
+
+    def get_config(self) -> dict[str, Any]:
+        is_the_usual = _instructions(self.loss) == _instructions(
+            negative_log_likelihood
+        )  # then a lambda needs no trust
+        return {"loss": configs.of_function(negative_log_likelihood if is_the_usual else self.loss)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(configs.to_function(config["loss"]))
+
+
+def _along(x: Array, terms: Array, what: str) -> Array:
+    if x.ndim == terms.ndim + 1 and x.shape[-1] == 1:
+        return x[..., 0]
+    if x.ndim > terms.ndim:
+        raise ValueError(f"the loss has the shape {tuple(terms.shape)}, too few axes for {what} of {tuple(x.shape)}")
+    return ops.expand_dims(x, tuple(range(x.ndim, terms.ndim)))
+
+
+def _instructions(function: Any) -> Any:
+    return isinstance(function, FunctionType) and (function.__code__.co_code, function.__code__.co_names)
+
+
+class _Terms(keras.Loss):
+    """Weighs and reduces terms as Keras does those of any other loss."""
+
+    def call(self, _: Array, terms: Array) -> Array:
+        return terms

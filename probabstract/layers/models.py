@@ -1,79 +1,101 @@
 """Keras models whose outputs may be distributions."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
 
 import keras
 import numpy as np
 
 from probabstract import ops
+from probabstract.families.distribution import Distribution
 from probabstract.layers import carrying, losses
 from probabstract.layers.keras_backend import serializable
 from probabstract.ops import Array
 from probabstract.runtime import trees
 
 
+def _examples(batch: Any) -> tuple[int | None]:
+    return (carrying.flat(batch)[0].shape[0],)
+
+
 class _WithDistributions:
     """`model(x)` gives distributions, the loss is handed them, and `predict` and the metrics get tensors."""
 
-    def _revealed(self: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
+    _has_metrics = False
+
+    def call(self: Any, inputs: Any, training: bool | None = None, mask: Any = None, **kwargs: Any) -> Any:
         with carrying.running(self.layers, isinstance(self, keras.Sequential)) as frame:
-            return frame.revealed(call(*args, **kwargs))
+            return frame.revealed(super().call(inputs, training=training, mask=mask, **kwargs))  # type: ignore[misc]
 
     def __call__(self: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        inputs = np.asarray(inputs) if trees.is_number_list(inputs) else inputs
+        inputs = np.asarray(inputs) if trees.is_number_list(inputs) else carrying.mapped(carrying.as_tensor, inputs)
         outputs = super().__call__(inputs, *args, **kwargs)  # type: ignore[misc]
+        if any(isinstance(one, Distribution) and "_conversion" not in vars(one) for one in carrying.flat(outputs)):
+            raise TypeError(f"the model {self.name} must make its distributions in a layer, such as DistributionLambda")
         frame = carrying.frame_around(self)
         if frame is None:
             return outputs
         return carrying.mapped(lambda one: carrying.hidden(frame, one, carrying.is_used(self, frame)), outputs)
 
-    def _are_batched(self: Any) -> list[bool]:
-        """For each output, whether it has an axis of examples. One that ignores the input has none."""
-        return [bool(output.shape) and output.shape[0] == self.inputs[0].shape[0] for output in self.outputs]
+    def compile(
+        self: Any, optimizer: Any = "rmsprop", loss: Any = None, loss_weights: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        def wrapped(one: Any) -> Any:
+            return one if one is None or isinstance(one, losses.OutputLoss) else losses.OutputLoss(one)
 
-    def _for_each_output(self: Any, given: Any, outputs: Any, what: str) -> Sequence[Any]:
-        count = len(carrying.flat(outputs))
-        if isinstance(given, dict):
-            names = sorted(outputs) if isinstance(outputs, dict) else self.output_names
-            if unknown := given.keys() - set(names):
-                raise ValueError(f"{what} names {sorted(unknown)}, but the model's outputs are {list(names)}")
-            return [given.get(name) for name in names]
-        if isinstance(given, (list, tuple)) and len(given) != count:
-            raise ValueError(f"{what} has {len(given)} entries for the model's {count} outputs")
-        return given if isinstance(given, (list, tuple)) else [given] * count
+        each = loss if keras.tree.is_nested(loss) else carrying.mapped(lambda _: loss, loss_weights)
+        super().compile(optimizer, carrying.mapped(wrapped, each), loss_weights, *args, **kwargs)  # type: ignore[misc]
+        self._has_metrics = any(not isinstance(metric, keras.metrics.Mean) for metric in self.metrics)
+        self._asked_to_compile = kwargs.get("jit_compile", "auto")
+
+    def get_compile_config(self: Any) -> dict[str, Any]:
+        """What "auto" came to on this framework may not suit the one that loads the file."""
+        config = super().get_compile_config()  # type: ignore[misc]
+        return config and {**config, "jit_compile": self._asked_to_compile}
+
+    def compile_from_config(self: Any, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.optimizer is not None and self.built:
+            self.optimizer.build(self.trainable_variables)
+
+    def export(self: Any, *args: Any, **kwargs: Any) -> Any:
+        """The exported function gives what a next layer would get."""
+        with carrying.running([self, None]):
+            return super().export(*args, **kwargs)  # type: ignore[misc]
+
+    def _each_distribution(self: Any, function: Callable[[Distribution, bool], Any], outputs: Any, x: Any) -> Any:
+        """The function is also told whether the output has an axis of examples. One that ignores the input has none."""
+        each = carrying.flat(outputs)
+        if hasattr(self, "outputs"):
+            examples, shapes = self.inputs[0].shape[0], [spec.shape for spec in self.outputs]
+        else:  # a subclass has no graph, only this batch to go by
+            examples = _examples(x)[0]
+            shapes = [one.batch_shape if isinstance(one, Distribution) else () for one in each]
+        are_batched = {
+            id(one): bool(shape) and (shape[0] if isinstance(shape[0], int) else None) == examples
+            for one, shape in zip(each, shapes, strict=True)
+        }
+        return carrying.mapped(
+            lambda one: function(one, are_batched[id(one)]) if isinstance(one, Distribution) else one, outputs
+        )
 
     def compute_loss(
         self: Any, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
     ) -> Array:
-        # Keras's own would take a distribution's parameters for several outputs.
-        shares = self._compile_loss and self._compile_loss._user_loss_weights
-        given = {"loss": self.loss, "y": y, "sample_weight": sample_weight, "loss_weights": shares}
-        columns = [self._for_each_output(value, y_pred, what) for what, value in given.items()]
-        terms = [keras.ops.sum(term) for term in self.losses]
-        for output, is_batched, loss, target, weights, share in zip(
-            carrying.flat(y_pred), self._are_batched(), *columns, strict=True
-        ):
-            if loss is not None:
-                terms.append(
-                    losses.output_loss(loss, target, output, weights, is_batched) * (1 if share is None else share)
-                )
-        if not terms:
-            raise ValueError("there is no loss to compute: give one to compile()")
-        return sum(keras.ops.cast(term, keras.config.floatx()) for term in terms)
+        batch = y if x is None else x
+        held = self._each_distribution(partial(losses.Predicted, shape=_examples(batch)), y_pred, batch)
+        return super().compute_loss(x, y, held, sample_weight, training)  # type: ignore[misc]
 
     def _tensors(self: Any, outputs: Any, x: Any) -> Any:
         """A draw for each example, also from an output that has no axis of them."""
         examples = ops.shape(keras.ops.convert_to_tensor(carrying.flat(x)[0]))[:1]
-        shapes = {
-            id(one): () if is_batched else examples
-            for one, is_batched in zip(carrying.flat(outputs), self._are_batched(), strict=True)
-        }
-        return carrying.mapped(lambda one: carrying.as_tensor(one, shapes[id(one)]), outputs)
+        return self._each_distribution(
+            lambda one, is_batched: carrying.as_tensor(one, () if is_batched else examples), outputs, x
+        )
 
     def compute_metrics(self: Any, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        has_metrics = self._compile_metrics is not None
-        values = self._tensors(y_pred, x) if has_metrics else None
+        values = self._tensors(y_pred, x) if self._has_metrics else None
         return super().compute_metrics(x, y, values, sample_weight)  # type: ignore[misc]
 
     def predict_step(self: Any, *arguments: Any) -> Any:
@@ -83,18 +105,26 @@ class _WithDistributions:
         return (self._tensors(results[0], x), *results[1:]) if len(arguments) > 1 else self._tensors(results, x)
 
 
-@serializable
 class Model(_WithDistributions, keras.Model):
-    """`Model(inputs, outputs)`, as in Keras's functional API."""
+    """`Model(inputs, outputs)`, as in Keras's functional API, or the base of a class with its own `call`."""
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Left to itself, Keras would make this class functional for good, and break every subclass.
+        return super().__new__(Functional if cls is Model else cls, *args, **kwargs)
+
+
+def _keras_functional() -> Any:
+    """Keras does not export the class."""
+    inputs = keras.Input((), name="any")
+    return type(keras.Model(inputs, keras.layers.Identity(name="same")(inputs), name="trial"))
+
+
+@serializable
+class Functional(Model, _keras_functional()):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:  # Keras revives a functional model only by this signature
         super().__init__(*args, **kwargs)
-
-    def call(self, inputs: Any, training: bool | None = None, mask: Any = None, **kwargs: Any) -> Any:
-        return self._revealed(super().call, inputs, training=training, mask=mask, **kwargs)
 
 
 @serializable
 class Sequential(_WithDistributions, keras.Sequential):
-    def call(self, inputs: Any, training: bool | None = None, mask: Any = None, **kwargs: Any) -> Any:
-        return self._revealed(super().call, inputs, training=training, mask=mask, **kwargs)
+    """A stack of layers, of which any may give a distribution."""

@@ -99,14 +99,53 @@ def test_several_outputs_with_heads_of_every_kind():
     }
     outputs = {name: head(keras.layers.Dense(size)(inputs)) for name, (head, size) in heads.items()}
     model = layers.Model(inputs, {**outputs, "plain": keras.layers.Dense(1)(inputs)})
-    model.compile(
-        loss={**dict.fromkeys(heads, layers.negative_log_likelihood), "plain": "mse"}, loss_weights={"pair": 2.0}
-    )
+    losses = {**dict.fromkeys(heads, layers.negative_log_likelihood), "plain": "mse"}
+    model.compile(loss=losses, loss_weights={**dict.fromkeys(losses, 1.0), "pair": 2.0})
     targets = {"count": np.ones(64), "flag": np.ones((64, 2)), "mixed": Y, "pair": np.ones((64, 2)), "plain": Y}
     given = model(X)
-    expected = sum(-numpy(given[name].log_prob(targets[name])).mean() * (1 + (name == "pair")) for name in heads)
-    expected += np.mean((numpy(given["plain"])[:, 0] - Y) ** 2)
-    assert model.evaluate(X, targets, batch_size=64, verbose=0) == pytest.approx(expected, 1e-4)
+    expected = {f"{name}_loss": -numpy(given[name].log_prob(targets[name])).mean() for name in heads}
+    expected["plain_loss"] = np.mean((numpy(given["plain"])[:, 0] - Y) ** 2)
+    expected["loss"] = sum(expected.values()) + expected["pair_loss"]
+    assert model.evaluate(X, targets, batch_size=64, verbose=0, return_dict=True) == pytest.approx(expected, 1e-4)
+
+
+def test_a_loss_of_keras_gets_the_tensor():
+    head = layers.IndependentNormal((), distributions.Distribution.mean)
+    model, weights = line(head, loss="mse"), RNG.uniform(size=64).astype("float32")
+    expected = np.mean(weights * (numpy(model(X).mean()) - Y) ** 2) + 0.1 * np.sum(model.get_weights()[0] ** 2)
+    assert model.evaluate(X, Y, sample_weight=weights, batch_size=64, verbose=0) == pytest.approx(expected, 1e-4)
+
+
+def test_padding_is_left_out_of_the_loss():
+    hidden = [keras.layers.Embedding(3, 1, mask_zero=True), layers.IndependentPoisson()]
+    model, x = layers.Sequential([keras.Input((4,), dtype="int32"), *hidden]), np.array([[1, 2, 0, 0]])
+    model.compile(loss=layers.negative_log_likelihood)
+    expected = -stats.poisson(np.exp(model.get_weights()[0][1:, 0])).logpmf([1, 4]).mean()
+    assert model.evaluate(x, np.array([[1, 4, -1, -1]]), verbose=0) == pytest.approx(expected, 1e-4)
+
+
+def test_a_subclass_with_its_own_call():
+    class TwoStages(layers.Model):
+        def __init__(self):
+            super().__init__()
+            self.first = layers.DistributionLambda(lambda t: distributions.Normal(t, 9.0), lambda d: 2 * d.mean())
+            self.second = layers.Sequential([layers.DistributionLambda(lambda t: distributions.Normal(t[:, 0], 1.0))])
+
+        def call(self, x):
+            return self.second(self.first(x))
+
+    assert isinstance(line(), layers.Model)
+    model = TwoStages()
+    model.compile(loss=layers.negative_log_likelihood)
+    expected = -stats.norm(2 * X[:, 0]).logpdf(Y).mean()
+    assert model.evaluate(X, Y, batch_size=64, verbose=0) == pytest.approx(expected, 1e-4)
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="SavedModel is TensorFlow's format")
+def test_an_exported_model_gives_fresh_draws(tmp_path):
+    line().export(tmp_path, verbose=False)
+    served = pytest.importorskip("tensorflow").saved_model.load(tmp_path)
+    assert len(np.unique([served.serve(X), served.serve(X)])) == 128
 
 
 def test_a_variational_autoencoder_trains_and_reloads(tmp_path):
@@ -120,7 +159,7 @@ def test_a_variational_autoencoder_trains_and_reloads(tmp_path):
     )
     inputs = keras.Input((1,))
     model = layers.Model(inputs, decoder(encoder(inputs)))
-    model.compile("adam", layers.negative_log_likelihood)
+    model.compile("adam", lambda y, d: -d.log_prob(y))  # this one lambda loads without trust
     assert isinstance(model(X), distributions.Independent)
     total = sum(numpy(term) for term in model.losses)
     assert total == pytest.approx(0.5 * numpy(encoder(X).kl_divergence(prior)).mean(), 1e-4)
@@ -134,7 +173,7 @@ def test_a_variational_autoencoder_trains_and_reloads(tmp_path):
 
 
 def test_a_lambda_reloads_only_when_trusted_and_its_draws_go_on(tmp_path):
-    model = line(loss=layers.negative_log_likelihood)
+    model = line(loss=lambda y, d: ops.negative(d.log_prob(y)))
     model.predict(X, verbose=0)
     model.save(tmp_path / "model.keras")
     with pytest.raises((ValueError, TypeError), match="safe_mode"):
