@@ -63,7 +63,7 @@ def on_host(name: str) -> Callable[..., Any]:
     def call(*arguments: Array, **options: Any) -> Any:
         if jax.default_backend() != "cpu" or any(x.size == 0 for x in arguments):
             return NotImplemented
-        if name.startswith(("radial", "cholesky")) and arguments[0].shape[-2] < FEWEST_POINTS:
+        if name.startswith(("radial", "cholesky")) and arguments[0].shape[-1] < FEWEST_POINTS:
             return NotImplemented
         return _called_back(name, tuple(options.items()))(*arguments)
 

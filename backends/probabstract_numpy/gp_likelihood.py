@@ -3,7 +3,8 @@
 Correlations are made a band of rows at a time, so that they stay in cache, and made again for the gradient.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,15 @@ from scipy.spatial.distance import cdist
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.gp.jitter import is_noisy_enough
 from probabstract.gp.profiles import PROFILES
-from probabstract.gp.radial_likelihood import covariance_parts, in_threes, share_of_jitter
+from probabstract.gp.radial_likelihood import (
+    Table,
+    covariance_parts,
+    share_of_jitter,
+    slopes_from_pulls,
+    times_correlations,
+    total_variance,
+)
+from probabstract.gp.terms import Factor, Profiles, Term, packed, unpacked
 from probabstract.runtime.placement import host
 from probabstract_numpy.linalg import lapack
 
@@ -35,40 +44,61 @@ def _bands(count: int) -> Iterator[tuple[int, int]]:
         start = stop
 
 
-class _Term:
-    def __init__(self, points: np.ndarray, numbers: Sequence[np.ndarray], profile: str) -> None:
-        self.variance, self.inverse_scale, self.shape = [np.asarray(x, float) for x in numbers]
-        self.profile, self.scaled = PROFILES[profile], points * self.inverse_scale
-        self.kept: tuple[np.ndarray, np.ndarray] | None = None
+@lru_cache(maxsize=64)
+def _below_diagonal(size: int) -> np.ndarray:
+    return np.tri(size, k=-1)
 
-    def band(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """Squared distances and correlations, from some rows to every point up to the last of them."""
+
+class _Factor:
+    """One in float64, with the sums over bands that its slopes come from."""
+
+    def __init__(self, given: Factor) -> None:
+        self.given, self.profile, self.shape = given, PROFILES[given.profile], given.shape.astype(float)
+        count, width = given.points.shape
+        self.padded = np.ones((count, width + 1))
+        self.centred = np.subtract(given.points, given.points.sum(0, float) / count, self.padded[:, :-1])
+        self.scaled, self.products, self.in_shape = self.centred * given.inverse_scale, np.zeros_like(self.padded), 0.0
+        self.kept: Table | None = None
+
+    def band(self, start: int, stop: int) -> Table:
+        """From some rows to every point up to the last of them."""
         if self.kept is not None:
             return self.kept
         squared = cdist(self.scaled[start:stop], self.scaled[:stop], "sqeuclidean")
-        tables = squared, self.profile.value(squared, self.shape)
-        self.kept = tables if stop - start == len(self.scaled) else None
-        return tables
+        table = squared, self.profile.value(squared, self.shape)
+        self.kept = table if stop - start == len(self.scaled) else None
+        return table
+
+    def add(self, start: int, stop: int, table: Table, in_correlation: np.ndarray) -> None:
+        at = table[1], table[0], self.shape
+        if self.profile.slope_in_shape:
+            self.in_shape += np.einsum("ij,ij", in_correlation, self.profile.slope_in_shape(*at))
+        weights = (self.profile.slope(*at) * in_correlation).T
+        # NumPy's own BLAS is a second library, whose idle threads would spin against LAPACK's.
+        self.products[start:stop] += dgemm(1.0, self.padded[:stop].T, weights).T
+        self.products[:stop] += dgemm(1.0, weights, self.padded[start:stop].T, trans_b=True)
+
+    def slopes(self, variance: np.ndarray) -> Factor:
+        pulls = 2 * variance * (self.products[:, -1:] * self.centred - self.products[:, :-1])
+        return slopes_from_pulls(self.given, self.centred, pulls, variance * self.in_shape)
 
 
 class _Likelihood:
     def __init__(
-        self, points: np.ndarray, residual: np.ndarray, noise: np.ndarray, *terms: np.ndarray, **options: Any
+        self, residual: np.ndarray, noise: np.ndarray, *arrays: np.ndarray, profiles: Profiles, ladder: bool
     ) -> None:
-        self.dtype, count = points.dtype, len(points)
-        self.points = points - points.mean(0, dtype=float)
-        self.terms = [_Term(self.points, *each) for each in zip(in_threes(terms), options["profiles"], strict=True)]
-        diagonal, self.rung = noise, np.zeros(count)
-        narrow = host(self.dtype.name)
-        if options["ladder"] and not narrow.run(is_noisy_enough, noise, sum(terms[::3]) + noise):
-            diagonal = narrow.run(covariance_parts, points, noise, terms, options["profiles"], True)[1]
+        self.dtype, count, terms = residual.dtype, len(residual), unpacked(arrays, profiles)
+        self.terms = [(term.variance.astype(float), [_Factor(one) for one in term.factors]) for term in terms]
+        diagonal, self.rung, narrow = noise, 0.0, host(self.dtype.name)
+        if ladder and not narrow.run(is_noisy_enough, noise, total_variance(terms) + noise):
+            diagonal = narrow.run(covariance_parts, noise, terms, True)[1]
             self.rung = share_of_jitter(diagonal, noise, terms)
         matrix = np.empty((count, count), self.dtype)
         for start, stop in _bands(count):
-            band = matrix[start:stop, :stop]
-            np.multiply(self.terms[0].variance, self.terms[0].band(start, stop)[1], band)
-            for term in self.terms[1:]:
-                band += term.variance * term.band(start, stop)[1]
+            each = [
+                times_correlations(variance, [one.band(start, stop) for one in own]) for variance, own in self.terms
+            ]
+            matrix[start:stop, :stop] = sum(each[1:], each[0])
         matrix.flat[:: count + 1] += diagonal
         # To LAPACK, our row-major lower triangle is the upper triangle of the transpose.
         self.upper, failed = lapack("potrf", matrix)(matrix.T, lower=False, overwrite_a=True, clean=False)
@@ -79,32 +109,22 @@ class _Likelihood:
     def slopes(self) -> list[np.ndarray]:
         alpha = lapack("trtrs", self.upper)(self.upper, self.white, lower=False)[0].astype(float)
         inverse = lapack("potri", self.upper)(self.upper, lower=False, overwrite_c=True)[0].T
-        in_diagonal = (alpha**2 - inverse.diagonal()) / 2
-        count, width = self.points.shape
-        padded = np.column_stack([self.points, np.ones(count)])
-        totals, products = np.zeros((len(self.terms), 2)), np.zeros((len(self.terms), count, width + 1))
-        for start, stop in _bands(count):
+        in_diagonal = (1 + self.rung) * (alpha**2 - inverse.diagonal()) / 2
+        in_variances = np.full(len(self.terms), in_diagonal.sum())
+        for start, stop in _bands(len(alpha)):
             weights = alpha[start:stop, None] * alpha[:stop]  # twice the slope, since each pair is met once
             weights -= inverse[start:stop, :stop]
-            weights[:, start:] *= np.tri(stop - start, k=-1, dtype=bool)
-            for term, total, product in zip(self.terms, totals, products, strict=True):
-                squared, correlation = term.band(start, stop)
-                total[0] += np.einsum("ij,ij", weights, correlation)
-                if term.profile.slope_in_shape:
-                    total[1] += np.einsum(
-                        "ij,ij", weights, term.profile.slope_in_shape(correlation, squared, term.shape)
-                    )
-                pulls = (term.profile.slope(correlation, squared, term.shape) * weights).T
-                # NumPy's own BLAS is a second library, whose idle threads would spin against LAPACK's.
-                product[start:stop] += dgemm(1.0, padded[:stop].T, pulls).T
-                product[:stop] += dgemm(1.0, pulls, padded[start:stop].T, trans_b=True)
-        in_points, in_terms = np.zeros((count, width)), []
-        for term, total, product in zip(self.terms, totals, products, strict=True):
-            pulls = 2 * term.variance * (product[:, -1:] * self.points - product[:, :-1])
-            in_points += term.inverse_scale**2 * pulls
-            in_scale = term.inverse_scale * (self.points * pulls).sum(0 if term.inverse_scale.ndim else None)
-            in_terms += [total[0] + ((1 + self.rung) * in_diagonal).sum(), in_scale, term.variance * total[1]]
-        return [in_points, -alpha, (1 + self.rung) * in_diagonal, *in_terms]
+            weights[:, start:] *= _below_diagonal(stop - start)
+            for index, (_, factors) in enumerate(self.terms):
+                tables = [factor.band(start, stop) for factor in factors]
+                in_variances[index] += times_correlations(weights, tables).sum()
+                for position, factor in enumerate(factors):
+                    factor.add(start, stop, tables[position], times_correlations(weights, tables, position))
+        in_terms = [
+            Term(in_variance, [factor.slopes(variance) for factor in factors])
+            for in_variance, (variance, factors) in zip(in_variances, self.terms, strict=True)
+        ]
+        return [-alpha, in_diagonal, *packed(in_terms)]
 
 
 def radial_log_likelihood(*arguments: np.ndarray, **options: Any) -> np.ndarray:
@@ -114,7 +134,9 @@ def radial_log_likelihood(*arguments: np.ndarray, **options: Any) -> np.ndarray:
 def radial_likelihood_and_slopes(*arguments: np.ndarray, **options: Any) -> tuple[np.ndarray, ...]:
     def both() -> tuple[np.ndarray, ...]:
         likelihood = _Likelihood(*arguments, **options)
-        spoilt = 0 * likelihood.value
-        return likelihood.value, *[np.asarray(x + spoilt, likelihood.dtype) for x in likelihood.slopes()]
+        spoilt = np.isnan(likelihood.value)
+        return likelihood.value, *[
+            np.asarray(x * np.nan if spoilt else x, likelihood.dtype) for x in likelihood.slopes()
+        ]
 
     return host().run(both)

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from probabstract import ops
-from probabstract.gp.kernels.kernel import Term
-from probabstract.gp.state_space import STATES
+from probabstract.gp.state_space import is_markov
+from probabstract.gp.terms import Term
 from probabstract.ops import Array
 from probabstract.parameters import InvalidParameterError
 
@@ -37,18 +37,18 @@ def split_covariance(process: Any, points: Array, residual: Array) -> Split | No
         return None
     if not all([isinstance(length, int) and length > 0 for length in shape]):  # noqa: C419
         return None
-    terms = process.kernel._terms() or []
-    radial = [term for term in terms if term.profile != "white noise"]
-    if not radial or [term for term in radial if ops.shape(term.inverse_scale) not in ((), shape[-1:])]:
+    terms = process.kernel._as_terms(points) or []
+    radial, factors = [term for term in terms if not term.is_white], [one for term in terms for one in term.factors]
+    if not radial or [one for one in factors if ops.shape(one.inverse_scale) not in ((), ops.shape(one.points)[-1:])]:
         return None
     noise = observation_noise(process) if process.jitter is None else observation_noise(process) + process.jitter
-    return Split(radial, sum([term.variance for term in terms if term.profile == "white noise"], noise))
+    return Split(radial, sum([term.variance for term in terms if term.is_white], noise))
 
 
 def is_sequential(process: Any, split: Split | None, points: Array, fewest_points: int) -> bool:
     """Whether the state-space solver is to be used."""
     count, width = ops.shape(points)[-2:] if split else (0, 0)
-    applies = split is not None and width == 1 and not [term for term in split.terms if term.profile not in STATES]
+    applies = split is not None and width == 1 and not [term for term in split.terms if not is_markov(term, points)]
     if process.solver == "state_space" and not applies:
         raise ValueError(
             f'{type(process).__name__}: solver="state_space" needs a sum of Matérn, constant and white-noise kernels, '

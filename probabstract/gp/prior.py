@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from probabstract import ops
 from probabstract.families.continuous import Normal
 from probabstract.gp.gaussian import GaussianAtPoints
@@ -14,6 +16,7 @@ from probabstract.gp.process import Process, points_parameter
 from probabstract.gp.radial_likelihood import radial_log_likelihood
 from probabstract.gp.regression import GaussianProcessRegressionModel
 from probabstract.gp.state_space import Series
+from probabstract.gp.terms import Factor, Term, packed, profiles_of
 from probabstract.ops import Array
 from probabstract.parameters import constraints, option, parameter, part, placed
 
@@ -92,14 +95,18 @@ class GaussianProcess(Prior, GaussianAtPoints):
         if is_sequential(self, split, points, FEWEST_SEQUENTIAL):
             assert split is not None
             return Series.of(centred([points], 1)[0], residual, *split, missing, ladder).log_likelihood()
-        if split is None or missing is not None:
+        gaps = None if missing is None else ops.peek(missing)
+        rows = None if gaps is None or gaps.all() else np.flatnonzero(~gaps)
+        if split is None or not any(profiles_of(split.terms)) or (missing is not None and rows is None):
             return self._log_prob_of_residual(residual, missing)
         check_memory(type(self).__name__, (), self._count())
-        return radial_log_likelihood(
-            centred([points], 1)[0],
-            residual,
-            ops.broadcast_to(split.noise, ops.shape(residual)),
-            *[number for term in split.terms for number in term[1:]],
-            profiles=tuple([term.profile for term in split.terms]),
-            ladder=ladder,
-        )
+
+        def seen(x: Array) -> Array:
+            return x if rows is None else ops.take(x, rows, 0)
+
+        def ready(one: Factor) -> Factor:
+            return Factor(one.profile, seen(centred([one.points], 1)[0]), *one[2:])
+
+        terms = [Term(term.variance, [ready(one) for one in term.factors]) for term in split.terms]
+        noise = seen(ops.broadcast_to(split.noise, ops.shape(residual)))
+        return radial_log_likelihood(seen(residual), noise, *packed(terms), profiles=profiles_of(terms), ladder=ladder)

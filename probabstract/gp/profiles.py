@@ -41,7 +41,7 @@ def _matern_five_halves_slope(value: Array, q: Array, _: Array) -> Array:
 
 
 PROFILES = {
-    "constant": Profile(lambda q, _: ops.ones_like(q), lambda value, q, _: ops.zeros_like(q)),
+    "chord": Profile(lambda q, _: 1 - 0.5 * q, lambda value, q, _: ops.full_like(q, -0.5)),  # its angle's cosine
     "exponentiated quadratic": Profile(lambda q, _: ops.exp(-0.5 * q), lambda value, q, _: -0.5 * value),
     "matern 1/2": Profile(lambda q, _: ops.exp(-ops.sqrt(q)), _matern_one_half_slope),
     "matern 3/2": Profile(_matern_three_halves, lambda value, q, _: -1.5 * value / (1 + _root(3 * q))),

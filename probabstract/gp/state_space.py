@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from probabstract import ops
 from probabstract.gp.jitter import first_rung, is_noisy_enough, positive_scale
-from probabstract.gp.kernels.kernel import Term
 from probabstract.gp.likelihood import stored_slopes
+from probabstract.gp.terms import Factor, Term
 from probabstract.hmm.kalman import kalman_likelihood, kalman_smoothed
 from probabstract.hmm.matrices import sandwich
 from probabstract.hmm.sweeps import in_widest_floats
@@ -20,7 +20,7 @@ from probabstract.ops import Array
 
 Matrix = list[list[float]]
 
-STATES = {"constant": 1, "matern 1/2": 1, "matern 3/2": 2, "matern 5/2": 3}
+STATES = {"matern 1/2": 1, "matern 3/2": 2, "matern 5/2": 3}
 NILPOTENT: dict[int, Matrix] = {
     1: [[0.0]],
     2: [[1.0, 1.0], [-1.0, -1.0]],
@@ -31,6 +31,11 @@ STATIONARY: dict[int, Matrix] = {
     2: [[1.0, 0.0], [0.0, 1.0]],
     3: [[1.0, 0.0, -1 / 3], [0.0, 1 / 3, 0.0], [-1 / 3, 0.0, 1.0]],
 }
+
+
+def is_markov(term: Term, points: Array) -> bool:
+    factors = term.factors
+    return not factors or (len(factors) == 1 and factors[0].profile in STATES and factors[0].points is points)
 
 
 def block_diagonal(blocks: dict[int, Matrix], sizes: Sequence[int]) -> Matrix:
@@ -133,9 +138,11 @@ class Series(NamedTuple):
     def of(
         cls, points: Array, residual: Array, terms: Sequence[Term], noise: Array, missing: Array, ladder: bool
     ) -> "Series":
-        times, sizes = points[:, 0], tuple([STATES[term.profile] for term in terms])
+        constant = Factor("matern 1/2", points, 0.0)
+        factors = [term.factors[0] if term.factors else constant for term in terms]
+        times, sizes = points[:, 0], tuple([STATES[one.profile] for one in factors])
         variances = ops.stack([term.variance for term in terms])
-        rates = ops.stack([math.sqrt(2 * STATES[t.profile] - 1) * ops.reshape(t.inverse_scale, ()) for t in terms])
+        rates = ops.stack([math.sqrt(2 * STATES[t.profile] - 1) * ops.reshape(t.inverse_scale, ()) for t in factors])
         scale = positive_scale(ops.sum(variances) + noise)
 
         def with_gaps(x: Array) -> Array:

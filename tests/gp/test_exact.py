@@ -22,9 +22,12 @@ def leaves(tree):
     return np.concatenate([np.ravel(pa.to_numpy(leaf)) for leaf in trees.flatten(tree)[0]])
 
 
+class Disguised(kernels.Sum):
+    """No solver has a short cut for a user's class."""
+
+
 def disguised(kernel):
-    """The same kernel, in a form for which no solver has a short cut."""
-    return kernels.FeatureTransformed(kernel, lambda x: x)
+    return Disguised([kernel])
 
 
 @pytest.mark.parametrize(
@@ -33,17 +36,20 @@ def disguised(kernel):
         kernels.MaternOneHalf(0.7, 2.0) + kernels.RationalQuadratic(scale_mixture_rate=0.4) + 0.3,
         kernels.FeatureScaled(2.0 * kernels.MaternFiveHalves() + kernels.WhiteNoise(0.2), [1.0, 2.0, 0.5]),
         kernels.FeatureScaled(kernels.MaternThreeHalves(inverse_length_scale=0.3), inverse_scale_diag=2.0) * 0.5,
+        (kernels.MaternThreeHalves() + kernels.WhiteNoise(1e-9)) * (kernels.ExpSinSquared(0.8, 1.3, 2.5) + 0.4),
+        kernels.FeatureSelected(kernels.Cosine(0.7, 3.0), [0, 2])
+        + kernels.FeatureTransformed(kernels.MaternOneHalf(), pa.bijectors.SinhArcsinh(0.3, 1.2)),
     ],
 )
 @pytest.mark.parametrize(("noise", "rtol"), [(0.1, 1e-8), (0.0, 2e-3)])
 def test_the_radial_short_cut_has_the_plain_gradients(kernel, noise, rtol):
-    x = np.random.default_rng(1).normal(size=(400, 3))
+    x = np.random.default_rng(1).normal(size=(220, 3))
     x[1] = x[0]
-    y = np.sin(x.sum(1))
+    y, gaps = np.sin(x.sum(1)), np.arange(220) % 9 == 5 if noise else None
 
     def gradients(wrap):
         def score(kernel, x, y):
-            return GaussianProcess(wrap(kernel), x, 0.2, noise).log_prob(y)
+            return GaussianProcess(wrap(kernel), x, 0.2, noise).log_prob(y, is_missing=gaps)
 
         return pa.value_and_grad(score, (0, 1, 2) if noise else 0)(kernel, x, y)
 

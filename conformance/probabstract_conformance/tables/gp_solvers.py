@@ -24,12 +24,13 @@ BELIEF: dict[str, Any] = {"loc": [0.4, -0.6, 0.9], "scale": [[0.5, 0.0, 0.1], [0
 
 def _radial_covariance(points: Any, noise: Any, variance: Any, inverse_scale: Any, rate: Any) -> Any:
     r = cdist(points * inverse_scale, points * inverse_scale)
-    return variance * ((1 + r * r / (2 * rate)) ** -rate + matern(1.5, r)) + np.diag(noise)
+    return variance * ((1 + r * r / (2 * rate)) ** -rate * matern(2.5, r) + matern(1.5, r) + 1) + np.diag(noise)
 
 
-def _radial(routine: Any, points: Any, residual: Any, noise: Any, **term: Any) -> Any:
-    profiles = ("rational quadratic", "matern 3/2")
-    return routine(points, residual, noise, *term.values(), *term.values(), profiles=profiles, ladder=True)
+def _radial(routine: Any, points: Any, residual: Any, noise: Any, variance: Any, inverse_scale: Any, rate: Any) -> Any:
+    profiles, factor = (("rational quadratic", "matern 5/2"), ("matern 3/2",), ()), (points, inverse_scale, rate)
+    terms = variance, *factor, *factor, variance, *factor, variance
+    return routine(residual, noise, *terms, profiles=profiles, ladder=True)
 
 
 def _series_covariance(times: Any, noise: Any, variances: Any, rates: Any) -> Any:
@@ -54,8 +55,8 @@ def _likelihood_rows(stem: str, ours: Callable[..., Any], inputs: dict[str, Any]
         return {"value": value(residual, **given), "residual": -alpha, "noise": (alpha**2 - np.diag(inverse)) / 2}
 
     def our_slopes(routine: Any, **given: Any) -> dict[str, Any]:
-        results = ours(routine, **given)
-        return {"value": results[0], "residual": results[2], "noise": results[3]}
+        results, at = ours(routine, **given), 2 if "times" in given else 1
+        return {"value": results[0], "residual": results[at], "noise": results[at + 1]}
 
     name, other = f"{stem}_log_likelihood", f"{stem}_likelihood_and_slopes"
     return [

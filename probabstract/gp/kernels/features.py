@@ -8,7 +8,8 @@ from typing import Any
 from probabstract import ops
 from probabstract.gp.functions import Function, as_part
 from probabstract.gp.inputs import about_their_mean
-from probabstract.gp.kernels.kernel import Kernel, Pairs, Term
+from probabstract.gp.kernels.kernel import Kernel, Pairs
+from probabstract.gp.terms import Factor, Term
 from probabstract.ops import Array
 from probabstract.parameters import InvalidParameterError, constraints, option, parameter, part
 from probabstract.parameters.fields import Field
@@ -64,12 +65,16 @@ class FeatureScaled(Wrapper):
         factor = self._lifted(self._inverse_scale(), pairs.ndims, self._scale_rank())
         return self._inner(pairs, x1 * factor, x2 * factor)
 
-    def _terms(self) -> list[Term] | None:
-        terms = self.kernel._terms()
-        if terms is None or self.feature_ndims > 1:
+    def _terms(self, points: Array) -> list[Term] | None:
+        terms, scale = self.kernel._as_terms(points), self._inverse_scale()
+        if terms is None or [one for term in terms for one in term.factors if one.points is not points]:
             return None
-        factor = self._inverse_scale()
-        return [Term(t.profile, self._nan_if_invalid(t.variance), t.inverse_scale * factor, t.shape) for t in terms]
+        self._check_features(ops.shape(points)[-1:])
+
+        def scaled(one: Factor) -> Factor:
+            return Factor(one.profile, points, one.inverse_scale * scale, one.shape)
+
+        return [Term(term.variance, [scaled(one) for one in term.factors], term.is_white) for term in terms]
 
 
 class FeatureSelected(Wrapper):
@@ -95,6 +100,9 @@ class FeatureSelected(Wrapper):
 
     def _evaluate(self, pairs: Pairs) -> Array:
         return self._inner(pairs, self._selected(pairs.first), self._selected(pairs.second))
+
+    def _terms(self, points: Array) -> list[Term] | None:
+        return self.kernel._as_terms(self._selected(points))
 
 
 class FeatureTransformed(Wrapper):
@@ -123,6 +131,12 @@ class FeatureTransformed(Wrapper):
 
     def _evaluate(self, pairs: Pairs) -> Array:
         return self._inner(pairs, *[self._transformed(x, pairs.ndims) for x in self._native(pairs)])
+
+    def _terms(self, points: Array) -> list[Term] | None:
+        if isinstance(self.transformation_fn, _FunctionOfRanks):
+            return None
+        image = self._transformed(ops.astype(points, float), 1)
+        return self.kernel._as_terms(image) if image.ndim == 2 else None
 
 
 class _FunctionOfRanks(Function):

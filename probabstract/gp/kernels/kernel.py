@@ -5,10 +5,13 @@ from typing import Any, Literal, NamedTuple
 
 from probabstract import ops
 from probabstract.gp import inputs
+from probabstract.gp.terms import Term
 from probabstract.ops import Array
 from probabstract.parameters import InvalidParameterError, Parameterized, option, part, placed
 
 Identity = Literal["by value", "by position", "never"]
+MOST_TERMS = 16
+"""A product of sums is not multiplied out into more."""
 
 
 class Pairs(NamedTuple):
@@ -21,15 +24,6 @@ class Pairs(NamedTuple):
     second: Array
     ndims: int
     identity: Identity
-
-
-class Term(NamedTuple):
-    """variance · profile(|inverse_scale · (x − y)|², shape), or white noise. Solvers know sums of these."""
-
-    profile: str
-    variance: Array
-    inverse_scale: Array = 0.0
-    shape: Array = 1.0
 
 
 class PositiveSemidefiniteKernel(Parameterized):
@@ -134,8 +128,12 @@ class PositiveSemidefiniteKernel(Parameterized):
     def _apply(self, x1: Array, x2: Array, example_ndims: int = 0) -> Array:
         raise NotImplementedError(f"{type(self).__name__} has no _apply")
 
-    def _terms(self) -> list[Term] | None:
-        """This kernel as a sum of terms, if it is one. Only a kernel without a batch is asked."""
+    def _as_terms(self, points: Array) -> list[Term] | None:
+        """This kernel on points (n, d) as a sum of terms, if it is one. Only a kernel without a batch is asked."""
+        terms = self._terms(points) if self._is_built_in() else None
+        return terms and [Term(self._nan_if_invalid(term.variance), *term[1:]) for term in terms]
+
+    def _terms(self, points: Array) -> list[Term] | None:
         return None
 
     @staticmethod
@@ -196,8 +194,8 @@ class Sum(Combination):
             total = total + kernel._checked(pairs)
         return total
 
-    def _terms(self) -> list[Term] | None:
-        each = [one._terms() for one in self.kernels]
+    def _terms(self, points: Array) -> list[Term] | None:
+        each = [one._as_terms(points) for one in self.kernels]
         return [term for terms in each for term in terms or ()] if all(each) else None
 
 
@@ -212,13 +210,9 @@ class Product(Combination):
             total = total * kernel._checked(pairs)
         return total
 
-    def _terms(self) -> list[Term] | None:
-        """Constants scale the terms of one other factor."""
-        each = [one._terms() or [] for one in self.kernels]
-        each.sort(key=lambda terms: [term.profile for term in terms] == ["constant"])
-        terms = each[0]
-        for other in each[1:]:
-            if [term.profile for term in other] != ["constant"]:
-                return None
-            terms = [Term(term.profile, term.variance * other[0].variance, *term[2:]) for term in terms]
-        return terms or None
+    def _terms(self, points: Array) -> list[Term] | None:
+        terms = self.kernels[0]._as_terms(points) or []
+        for kernel in self.kernels[1:]:
+            others = kernel._as_terms(points) or []
+            terms = [term.times(other) for term in terms for other in others]
+        return terms if 0 < len(terms) <= MOST_TERMS else None

@@ -1,8 +1,9 @@
 """Kernels that oscillate. Each treats the features one by one, which keeps it valid in any dimension."""
 
 from probabstract import ops
-from probabstract.gp.inputs import flattened
+from probabstract.gp.inputs import about_their_mean, centred, flattened
 from probabstract.gp.kernels.kernel import Kernel
+from probabstract.gp.terms import Factor, Term
 from probabstract.ops import Array
 from probabstract.parameters import InvalidParameterError, constraints, parameter
 
@@ -13,6 +14,16 @@ class Oscillating(Kernel):
     def _phases(self, x1: Array, x2: Array, period: Array, example_ndims: int) -> Array:
         """π(x − y)/period for each feature."""
         return flattened(x1 - x2, self.feature_ndims) * self._lifted(ops.pi / period, example_ndims + 1)
+
+    @staticmethod
+    def _angles(points: Array, period: Array) -> Array:
+        (native,) = centred([points], 1)
+        return about_their_mean(native, native)[0] * (2 * ops.pi / period)
+
+
+def _on_circles(angles: Array) -> Array:
+    """Features in which the distance between two angles is the chord, 2 sin of half their difference."""
+    return ops.concat([ops.cos(angles), ops.sin(angles)], -1)
 
 
 class ExpSinSquared(Oscillating):
@@ -27,6 +38,10 @@ class ExpSinSquared(Oscillating):
         decay = self._lifted(-2 / self.length_scale**2, example_ndims)
         return self._lifted(self.amplitude**2, example_ndims) * ops.exp(decay * chords)
 
+    def _terms(self, points: Array) -> list[Term] | None:
+        features = _on_circles(self._angles(points, self.period))
+        return [Term(self.amplitude**2, [Factor("exponentiated quadratic", features, 1 / self.length_scale)])]
+
 
 class Cosine(Oscillating):
     """amplitude² cos(2π Σ (xᵢ − yᵢ)/period). Its draws are sinusoids."""
@@ -37,6 +52,10 @@ class Cosine(Oscillating):
     def _apply(self, x1: Array, x2: Array, example_ndims: int = 0) -> Array:
         phase = ops.sum(self._phases(x1, x2, self.period, example_ndims), -1)
         return self._lifted(self.amplitude**2, example_ndims) * ops.cos(2 * phase)
+
+    def _terms(self, points: Array) -> list[Term] | None:
+        features = _on_circles(ops.sum(self._angles(points, self.period), -1, keepdims=True))
+        return [Term(self.amplitude**2, [Factor("chord", features)])]
 
 
 class SpectralMixture(Oscillating):

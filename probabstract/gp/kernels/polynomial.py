@@ -2,7 +2,8 @@
 
 from probabstract import ops
 from probabstract.gp.inputs import flattened
-from probabstract.gp.kernels.kernel import Kernel, Term
+from probabstract.gp.kernels.kernel import Kernel
+from probabstract.gp.terms import Term
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 
@@ -17,8 +18,8 @@ class Constant(Kernel):
     def _apply(self, x1: Array, x2: Array, example_ndims: int = 0) -> Array:
         return self._lifted(self.constant, example_ndims)
 
-    def _terms(self) -> list[Term] | None:
-        return [Term("constant", self._nan_if_invalid(self.constant))]
+    def _terms(self, points: Array) -> list[Term] | None:
+        return [Term(self.constant)]
 
 
 class Linear(Kernel):

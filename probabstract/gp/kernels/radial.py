@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 from probabstract.gp.distances import squared_distance
 from probabstract.gp.inputs import flattened
-from probabstract.gp.kernels.kernel import Kernel, Term
+from probabstract.gp.kernels.kernel import Kernel
 from probabstract.gp.profiles import radial_correlation
+from probabstract.gp.terms import Factor, Term
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 
@@ -46,10 +47,8 @@ class Radial(Kernel):
         scaled = squared * self._lifted(self._inverse_scale() ** 2, example_ndims)
         return self._lifted(self.amplitude**2, example_ndims) * self._correlation(scaled, example_ndims)
 
-    def _terms(self) -> list[Term] | None:
-        if not self._is_built_in():
-            return None
-        return [Term(self._profile, self._nan_if_invalid(self.amplitude**2), self._inverse_scale(), self._shape())]
+    def _terms(self, points: Array) -> list[Term] | None:
+        return [Term(self.amplitude**2, [Factor(self._profile, points, self._inverse_scale(), self._shape())])]
 
 
 class ExponentiatedQuadratic(Radial):

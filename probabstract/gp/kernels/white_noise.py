@@ -1,6 +1,7 @@
 from probabstract import ops
 from probabstract.gp.inputs import flattened
-from probabstract.gp.kernels.kernel import Kernel, Pairs, Term
+from probabstract.gp.kernels.kernel import Kernel, Pairs
+from probabstract.gp.terms import Term
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 
@@ -26,5 +27,5 @@ class WhiteNoise(Kernel):
             same = pairs.identity == "by position"
         return ops.where(same, self._lifted(self.amplitude**2, pairs.ndims), 0.0)
 
-    def _terms(self) -> list[Term] | None:
-        return [Term("white noise", self._nan_if_invalid(self.amplitude**2))]
+    def _terms(self, points: Array) -> list[Term] | None:
+        return [Term(self.amplitude**2, is_white=True)]
