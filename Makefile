@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BACKENDS := numpy jax torch tfp
 
-.PHONY: demo demo-all test lint conformance benchmarks
+.PHONY: demo demo-all test lint conformance benchmarks docs installs
 
 demo: $(VENV)/.base
 	$(BIN)/probabstract compare examples/demo.py
@@ -16,12 +16,15 @@ lint: $(VENV)/.all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.all
+	$(BIN)/mkdocs build --strict --quiet
+
 # Two jobs at a time, the longest first, each on one thread. NumPy runs the whole conformance table. Compiling all of it
 # takes over an hour, so here each row runs on one of the three frameworks, and `make conformance` runs everything.
 test: export OMP_NUM_THREADS = 1
 test: export OPENBLAS_NUM_THREADS = 1
 test: export TF_CPP_MIN_LOG_LEVEL = 3
-test: lint
+test: lint docs
 	$(MAKE) --jobs=2 --output-sync=target --keep-going unit share-jax share-tfp share-torch conformance-numpy
 
 .PHONY: unit
@@ -39,6 +42,16 @@ conformance: $(BACKENDS:%=conformance-%)
 
 conformance-%: $(VENV)/.all
 	$(BIN)/probabstract conformance --backend $*
+
+# Each line makes a new environment, and deletes it afterwards. Together they download several gigabytes.
+PYTHONS ?= python3.12 python3.13
+EXTRAS := tfp jax torch keras plot conformance examples
+INSTALL := $(BIN)/python tests/installs/run.py
+
+installs: | $(VENV)/bin/pip
+	for extra in "" $(EXTRAS); do $(INSTALL) $$extra && $(INSTALL) --git $$extra || exit; done
+	for python in $(PYTHONS); do $(INSTALL) --python $$python jax conformance || exit; done
+	$(INSTALL) --oldest $(EXTRAS)
 
 # The peers have their own environment: dynamax installs a nightly build over tensorflow-probability.
 benchmarks: .venv-peers/.peers
