@@ -82,7 +82,7 @@ def _lobatto() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     The rule includes its ends, so it notices mass that crowds against them.
     """
-    inner = np.asarray(legendre.Legendre.basis(_DEGREE).deriv().roots(), float)
+    inner = np.real(legendre.Legendre.basis(_DEGREE).deriv().roots())
     nodes = np.concatenate([[-1], (inner - inner[::-1]) / 2, [1]])
     highest = legendre.legvander(nodes, _DEGREE).T[-2:]
     return (nodes + 1) / 2, 1 / (_DEGREE * (_DEGREE + 1) * highest[1] ** 2), highest
