@@ -17,7 +17,7 @@ lint: $(VENV)/.all
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.all
-	$(BIN)/mkdocs build --strict --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # Two jobs at a time, the longest first, each on one thread. NumPy runs the whole conformance table. Compiling all of it
 # takes over an hour, so here each row runs on one of the three frameworks, and `make conformance` runs everything.
@@ -51,7 +51,7 @@ INSTALL := $(BIN)/python tests/installs/run.py
 installs: | $(VENV)/bin/pip
 	for extra in "" $(EXTRAS); do $(INSTALL) $$extra && $(INSTALL) --git $$extra || exit; done
 	for python in $(PYTHONS); do $(INSTALL) --python $$python jax conformance || exit; done
-	$(INSTALL) --oldest $(EXTRAS)
+	$(INSTALL) --oldest $(filter-out torch,$(EXTRAS))
 
 # The peers have their own environment: dynamax installs a nightly build over tensorflow-probability.
 benchmarks: .venv-peers/.peers

@@ -14,11 +14,11 @@ TORCH = "torch==2.13.0"
 
 
 def pins(oldest: bool) -> list[str]:
-    """The torch that the tests use, and with `oldest` the lower bound of everything else."""
+    """Every lower bound, or else just the torch that the tests use."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     groups = [project["dependencies"], *project["optional-dependencies"].values()] if oldest else []
     bounds = [re.sub(r"(\[.*\])?>=", "==", one) for group in groups for one in group if ">=" in one]
-    return [TORCH, *[bound for bound in bounds if not bound.startswith("torch")]]
+    return bounds or [TORCH]
 
 
 def main() -> None:
