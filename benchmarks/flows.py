@@ -124,6 +124,8 @@ def jobs() -> Iterator[Job]:
         for kind in ("affine coupling", "spline coupling", "MAF"):
             contests = [("torch", on_torch, "zuko", by_zuko), ("jax", on_jax, "Distrax", by_distrax)]
             for backend, calls, peer, theirs in contests[: 1 if kind == "MAF" else 2]:  # Distrax has no MAF
-                for (task, call), other in zip(calls(ours, kind, x).items(), calls(theirs, kind, x).values(), strict=True):
+                for (task, call), other in zip(
+                    calls(ours, kind, x).items(), calls(theirs, kind, x).values(), strict=True
+                ):
                     title = f"{kind}, {task}, {count} points"
                     yield Job(title, {backend: call}, {peer: other}, tolerance=2e-2, dtype="float32")

@@ -11,6 +11,7 @@ from probabstract import ops, random
 from probabstract.bijectors.bijector import Bijector
 from probabstract.bijectors.spline import RationalQuadraticSpline
 from probabstract.ops import Array
+from probabstract.ops.dispatch import on_floats
 from probabstract.parameters import Parameterized, constraints, option, parameter, part, placed
 from probabstract.random import Seed
 from probabstract.runtime.placement import host
@@ -19,6 +20,9 @@ LARGEST_LOG_SCALE = 5.0
 """One layer stretches by at most e⁵, which keeps early training from overflowing."""
 LEAST_SHARE = 1e-3
 """Of a spline's bins and slopes, against those of the identity."""
+
+_tanh = on_floats("tanh")
+"""The framework's own. Its slope is inexact where it is tiny, and takes a third of the time."""
 
 
 class Linear(Parameterized):
@@ -67,23 +71,32 @@ class Conditioner(Parameterized):
         return cls(_initial_layers([len(one) for one in degrees], masks, seed), bins, bound)
 
     def __call__(self, x: Array, count: int | None = None) -> tuple[Array, Array] | Bijector:
-        raw = self._outputs(x)
         if self.bins is None:
-            return raw[..., 0], LARGEST_LOG_SCALE * ops.tanh(raw[..., 1] / LARGEST_LOG_SCALE)
-        bins = self.bins
-        widths, heights = [
-            2 * self.bound * (LEAST_SHARE / bins + (1 - LEAST_SHARE) * ops.softmax(logits))
-            for logits in (raw[..., :bins], raw[..., bins : 2 * bins])
-        ]
-        slopes = LEAST_SHARE + (1 - LEAST_SHARE) * ops.softplus(raw[..., 2 * bins :]) / math.log(2)
-        return RationalQuadraticSpline(widths, heights, slopes, range_min=-self.bound)
+            return self._shift_and_log_scale(x)
+        return RationalQuadraticSpline(*self._knots(x), range_min=-self.bound)
 
-    @placed()
     def _outputs(self, x: Array) -> Array:
         for layer in self.layers[:-1]:
-            x = ops.tanh(layer._apply(x))
+            x = _tanh(layer._apply(x))
         flat, each = self.layers[-1]._apply(x), _numbers_for_each(self.bins)
         return ops.reshape(flat, (*ops.shape(flat)[:-1], ops.shape(flat)[-1] // each, each))
+
+    @placed()
+    def _shift_and_log_scale(self, x: Array) -> tuple[Array, Array]:
+        shift, raw = ops.unstack(self._outputs(x), -1)
+        return shift, LARGEST_LOG_SCALE * _tanh(raw / LARGEST_LOG_SCALE)
+
+    @placed()
+    def _knots(self, x: Array) -> tuple[Array, Array, Array]:
+        raw = self._outputs(x)
+        bins = (ops.shape(raw)[-1] + 1) // 3
+        logits = ops.reshape(raw[..., : 2 * bins], (*ops.shape(raw)[:-1], 2, bins))
+        # `softmax` takes care over tiny shares, which the least share makes needless.
+        weights = ops.exp(logits - ops.max(ops.stop_gradient(logits), -1, keepdims=True))
+        total = 2 * self.bound
+        sizes = total * LEAST_SHARE / bins + weights * (total * (1 - LEAST_SHARE) / ops.sum(weights, -1, keepdims=True))
+        slopes = LEAST_SHARE + (1 - LEAST_SHARE) / math.log(2) * ops.softplus(raw[..., 2 * bins :])
+        return *ops.unstack(sizes, -2), slopes
 
 
 def _numbers_for_each(bins: int | None) -> int:

@@ -46,15 +46,18 @@ class RationalQuadraticSpline(Bijector):
             self.range_min[..., None] + ops.cumulative_sum(one, -1, include_initial=True)
             for one in (sizes, other_sizes)
         )
-        is_inside = (value > knots[..., 0]) & (value < knots[..., -1])
-        value = ops.where(is_inside, value, ops.stop_gradient(knots[..., 0]))
-        index = ops.sum(value[..., None] >= knots[..., 1:-1], -1)
         slopes = prepend(1.0, append(self.knot_slopes * ops.ones((ops.shape(sizes)[-1] - 1,)), 1.0))
-        (start, end), ends, slopes = [
-            (ops.pick_last(table, index), ops.pick_last(table, index + 1)) for table in (knots, other_knots, slopes)
-        ]
+        columns = ops.broadcast_arrays(knots, other_knots, slopes, append(self.bin_heights / self.bin_widths, 1.0))
+        rows, knots = ops.stack(columns), ops.stop_gradient(columns[0])
+        is_inside = (value > knots[..., 0]) & (value < knots[..., -1])
+        value = ops.where(is_inside, value, knots[..., 0])
+        index = ops.sum(value[..., None] >= knots[..., 1:-1], -1)
+        # One lookup for everything, since each has a gradient the size of its table.
+        table = ops.expand_dims(rows, tuple(range(1, index.ndim - rows.ndim + 3)))
+        picked = ops.pick_last(table, ops.stack([index, index + 1])[:, None])
+        start, other_start, d0, s, end, other_end, d1, _ = ops.unstack(ops.reshape(picked, (8, *ops.shape(picked)[2:])))
         before, after = (value - start) / (end - start), (end - value) / (end - start)
-        return is_inside, before, after, *ends, ops.pick_last(self.bin_heights / self.bin_widths, index), *slopes
+        return is_inside, before, after, other_start, other_end, s, d0, d1
 
     def _forward_and_log_det(self, x: Array) -> Mapped:
         is_inside, t, u, start, end, s, d0, d1 = self._bin_of(x, self.bin_widths, self.bin_heights)
