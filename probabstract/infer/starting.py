@@ -11,13 +11,15 @@ from probabstract import bijectors, ops, random
 from probabstract.families.distribution import Distribution
 from probabstract.infer.model import Model, joint_log_prob, name_impossible_value, shaped
 from probabstract.infer.sites import ModelError, Site
-from probabstract.infer.unconstrained import IMPOSSIBLE, Block, anywhere, constrained, explore, packed
+from probabstract.infer.unconstrained import IMPOSSIBLE, START_RADIUS, Block, anywhere, constrained, explore, packed
 from probabstract.ops import Array, Shape
 from probabstract.plugin.discovery import suggest
 from probabstract.runtime.arrays import to_numpy
 from probabstract.runtime.trees import Static
 
 ATTEMPTS = 100
+RADII = np.concatenate([np.full(ATTEMPTS // 4, START_RADIUS), np.geomspace(START_RADIUS, 50, ATTEMPTS * 3 // 4)])
+"""Later attempts look further out, since data can rule out all the nearby values of a variable that bounds them."""
 
 
 class Outline(NamedTuple):
@@ -47,6 +49,8 @@ def _traced_outline(model: Model, key: random.Key, attempt: int) -> tuple[Static
 
 def outline(model: Model) -> tuple[Outline, dict[str, np.ndarray]]:
     """The model's sites, and its observations."""
+    if not isinstance(model, Model):
+        raise TypeError(f"inference takes pa.Model(function, *arguments), got {model!r:.60}")
     for attempt in range(ATTEMPTS):
         try:
             found, observed = _traced_outline(model, random.key(attempt), attempt)
@@ -76,9 +80,10 @@ def _scored(model: Model, free: Mapping[str, Array], key: random.Key, blocks: St
 def start(
     model: Model, blocks: tuple[Block, ...], generator: np.random.Generator, given: Mapping[str, Array] | None = None
 ) -> tuple[list[np.ndarray], float]:
-    """A position, uniform within ±2 in every unconstrained number that is not `given`, and its finite log density."""
-    place, draw = model.placement(), anywhere(generator)
-    for _ in range(ATTEMPTS):
+    """A position, uniform in every unconstrained number that is not `given`, and its finite log density."""
+    place, nearest = model.placement(), None
+    for radius in RADII:
+        draw = anywhere(generator, radius)
         free = {one.name: draw(one.name, one.shape) for block in blocks for one in block if not one.discrete_dtype}
         key = random.key(int(generator.integers(2**63)))
         with suppress(*IMPOSSIBLE):
@@ -88,6 +93,9 @@ def start(
             if np.isfinite(to_numpy(score)):
                 values = {name: to_numpy(x) for name, x in numbers.items()}
                 return [packed(block, values) for block in blocks], float(score)
+        nearest = nearest or (free, key)
+    assert nearest is not None
+    free, key = nearest
     try:
         place.run(lambda: _name_the_cause(explore(model, lambda name, _: free[name], key)[0]))
     except IMPOSSIBLE as error:

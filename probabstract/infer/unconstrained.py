@@ -25,6 +25,8 @@ class Variable(NamedTuple):
     shape: Shape
     """Of its unconstrained numbers."""
     discrete_dtype: str | None
+    is_tied: bool = False
+    """Whether its events are arrays of whole numbers, which may constrain one another by a fixed total."""
 
 
 Block = tuple[Variable, ...]
@@ -37,7 +39,7 @@ def size_of(block: Block) -> int:
 
 def unpacked(block: Block, vector: Array) -> dict[str, Array]:
     values, start = {}, 0
-    for name, shape, _ in block:
+    for name, shape, *_ in block:
         values[name] = ops.reshape(vector[start : start + math.prod(shape)], shape)
         start += math.prod(shape)
     return values
@@ -63,8 +65,13 @@ def explore(
             raise ModelError(f"the site {name!r} is not observed, so it needs a definite shape, but has {shape}")
         if support.is_discrete:
             numbers[name] = distribution._draw(random.fold_in(key, len(variables)), batch)
-            variables.append(Variable(name, shape, ops.dtype_of(numbers[name])))
+            variables.append(Variable(name, shape, ops.dtype_of(numbers[name]), len(shape) > len(batch)))
             return numbers[name]
+        if distribution.has_atoms:
+            raise ModelError(
+                f"the site {name!r} cannot be latent: {type(distribution).__name__} puts mass on single points that "
+                "are not whole numbers, which no step can land on. Build it from other sites with pa.deterministic."
+            )
         bijector = bijectors.for_constraint(support)
         variables.append(Variable(name, bijector.inverse_event_shape(shape), None))
         numbers[name] = ops.astype(free(name, variables[-1].shape), float)
@@ -74,8 +81,8 @@ def explore(
     return sites, tuple(variables), numbers
 
 
-def anywhere(generator: np.random.Generator) -> Callable[[str, Shape], np.ndarray]:
-    return lambda _, shape: generator.uniform(-START_RADIUS, START_RADIUS, shape)
+def anywhere(generator: np.random.Generator, radius: float = START_RADIUS) -> Callable[[str, Shape], np.ndarray]:
+    return lambda _, shape: generator.uniform(-radius, radius, shape)
 
 
 def constrained(

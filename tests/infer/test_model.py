@@ -115,6 +115,7 @@ def hopeless():
         (pa.Model(counts, [1, 2]), {"init": {"rate": [1, -1]}}, "site 'rate' has the value -1"),
         (pa.Model(counts, [1, 2]), {"step": pa.infer.NUTS(["rat"])}, "Did you mean 'rate'"),
         (pa.Model(grouped, [0]), {"step": pa.infer.Metropolis(vars=["means"])}, "deterministic site 'means'"),
+        (pa.Model(lambda: pa.rv("x", d.Deterministic(0.5))), {}, "site 'x' cannot be latent"),
         (pa.Model(counts, None), {"step": pa.infer.NUTS(["y"])}, "cannot move the discrete site 'y'"),
     ],
 )

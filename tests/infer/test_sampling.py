@@ -76,6 +76,18 @@ def test_discrete_variables_get_metropolis_beside_nuts(backend):
 
 
 @on_jax
+def test_counts_with_a_fixed_total_move_in_pairs(backend):
+    model = pa.Model(lambda: pa.rv("counts", d.Multinomial(6, probs=[[0.2, 0.3, 0.5], [0.7, 0.2, 0.1]])))
+    counts = pa.infer.sample(model, 4000, tune=100, chains=1, seed=0)["counts"]
+    np.testing.assert_allclose(counts.mean(0), [[1.2, 1.8, 3], [4.2, 1.2, 0.6]], atol=0.15)
+
+
+def test_a_start_is_found_far_out_when_the_data_demand_it():
+    model = pa.Model(lambda: pa.rv("y", d.Uniform(0, pa.rv("top", d.Exponential(1e-4))), observed=[50.0, 8000.0]))
+    assert pa.infer.sample(model, 1, tune=0, chains=1, step=pa.infer.Metropolis(), seed=0)["top"] >= 8000
+
+
+@on_jax
 def test_simulation_based_calibration_and_no_recompilation(backend):
     traces = []
 

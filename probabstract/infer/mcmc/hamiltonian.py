@@ -69,6 +69,11 @@ class HMC(Hamiltonian):
 
     num_leapfrog_steps: int = 10
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.num_leapfrog_steps < 1:
+            raise ValueError(f"num_leapfrog_steps must be positive, got {self.num_leapfrog_steps}")
+
     def noise(self, generator: np.random.Generator, count: int, size: int) -> Any:
         return generator.standard_normal((count, size)), generator.uniform(0.2, 1.4, count), generator.random(count)
 

@@ -14,6 +14,8 @@ from probabstract.ops import Array
 SWEEPS = 3
 """Proposals of all the continuous numbers in one transition. One alone would leave most draws repeats."""
 LONGEST_JUMP = 1e6
+ALONE = 0.25
+"""The least share of jumps that change a row's total."""
 
 
 def _attempt(evaluate: Evaluate, point: Point, move: Array, u: Array) -> tuple[Point, Array]:
@@ -28,8 +30,9 @@ class Metropolis(Step):
 
     def kernels(self, block: Block) -> list[tuple[Step, Block]]:
         continuous = tuple(variable for variable in block if not variable.discrete_dtype)
-        discrete = tuple(variable for variable in block if variable.discrete_dtype)
-        return [(step, share) for step, share in ((self, continuous), (_Jumps(), discrete)) if share]
+        discrete = tuple(variable for variable in block if variable.discrete_dtype and not variable.is_tied)
+        tied = [(_Jumps(row=variable.shape[-1]), (variable,)) for variable in block if variable.is_tied]
+        return [(step, share) for step, share in [(self, continuous), (_Jumps(), discrete), *tied] if share]
 
     def target(self, size: int) -> float:
         return 0.234 + 0.21 / size  # the best rates are 0.44 in one dimension and 0.234 in many
@@ -52,7 +55,12 @@ class Metropolis(Step):
 
 @dataclass(frozen=True)
 class _Jumps(Step):
-    """Each whole number in turn jumps up or down, by a length with a scale of its own."""
+    """Each whole number in turn jumps up or down, by a length with a scale of its own.
+
+    In rows longer than 1, another number of its row often jumps the opposite way, which keeps their total.
+    """
+
+    row: int = 1
 
     def target(self, size: int) -> float:
         return 0.44
@@ -61,7 +69,10 @@ class _Jumps(Step):
         return np.ones(size), np.ones(size)
 
     def noise(self, generator: np.random.Generator, count: int, size: int) -> Any:
-        return generator.laplace(size=(count, size)), generator.random((count, size))
+        own = np.arange(size)
+        partners = own // self.row * self.row + generator.integers(self.row, size=(count, size))
+        partners = np.where(generator.random((count, size)) < ALONE, own, partners)
+        return generator.laplace(size=(count, size)), partners, generator.random((count, size))
 
     def transition(
         self, evaluate: Evaluate, point: Point, tuning: Tuning, noise: Any
@@ -70,9 +81,10 @@ class _Jumps(Step):
         lengths = ops.ceil(ops.abs(noise[0]) * ops.clip(tuning.step_size, 1.0, LONGEST_JUMP))
         positions = ops.arange(ops.shape(lengths)[0])
 
-        def propose(point: Point, row: tuple[Array, Array, Array]) -> tuple[Point, Array]:
-            index, jump, u = row
-            return _attempt(evaluate, point, ops.where(positions == index, jump, 0.0), u)
+        def propose(point: Point, row: tuple[Array, ...]) -> tuple[Point, Array]:
+            index, jump, partner, u = row
+            move = ops.where(positions == index, jump, ops.where(positions == partner, -jump, 0.0))
+            return _attempt(evaluate, point, move, u)
 
-        point, rates = ops.scan(propose, point, (positions, ops.sign(noise[0]) * lengths, noise[1]))
+        point, rates = ops.scan(propose, point, (positions, ops.sign(noise[0]) * lengths, *noise[1:]))
         return point, {"acceptance_rate": rates}

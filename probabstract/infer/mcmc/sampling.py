@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from numbers import Integral
 
 import numpy as np
 
@@ -53,11 +54,15 @@ def sample(
     """
     from tqdm.auto import tqdm
 
+    if not all(isinstance(count, Integral) for count in (draws, tune, chains)):
+        raise TypeError(f"draws, tune and chains must be integers, got {draws!r}, {tune!r} and {chains!r}")
     if draws < 1 or tune < 0 or chains < 1:
         raise ValueError(f"draws and chains must be positive and tune not negative, got {draws}, {chains} and {tune}")
-    place, key = model.placement(), random.as_key(seed)
+    steps = list(step) if isinstance(step, Sequence) else [] if step is None else [step]
+    if not all(isinstance(one, Step) for one in steps):
+        raise TypeError(f"step must be a step such as pa.infer.Metropolis(), or a list of them, got {step!r:.60}")
     sites, observed = outline(model)
-    steps = [] if step is None else [step] if isinstance(step, Step) else list(step)
+    place, key = model.placement(), random.as_key(seed)
     plan = _assigned(sites, [*steps, NUTS(target_accept=target_accept), Metropolis()])
     numbers = size_of(sites.variables) + sum(values.size for values in observed.values())
     job = Job(model, plan, Settings(place.backend.name, place.device or "cpu:0", place.dtype), numbers <= SMALL)
