@@ -59,6 +59,14 @@ def test_a_distribution_that_we_lack_is_wrapped(backend):
     assert pa.backend_of(draws) == backend and pa.to_native(wrapped) is native
 
 
+def test_a_wrapped_distribution_over_vectors_keeps_its_support():
+    torch = pytest.importorskip("torch")
+    wrapped = pa.from_native(torch.distributions.LogisticNormal(torch.zeros(1), 1.0))
+    np.testing.assert_allclose(
+        wrapped.log_prob([[0.5, 0.5], [0.5, 0.7]]), [np.log(4 / np.sqrt(2 * np.pi)), -np.inf], 1e-6
+    )
+
+
 def test_what_cannot_be_converted_is_named():
     with pytest.raises(ValueError, match="numpy backend has no library"):
         pa.to_native(d.Normal(0, 1))

@@ -13,6 +13,11 @@ from probabstract.parameters.constraints import Constraint, Rule
 from probabstract.random import Key
 
 
+class _NativeRule(Rule):
+    def holds(self, seen: Any) -> bool:
+        return False  # its test takes only the library's own tensors
+
+
 class Foreign(Distribution):
     """Another library's distribution. A plugin's subclass says how to draw from it and call its methods."""
 
@@ -42,9 +47,8 @@ class Foreign(Distribution):
 
     def _support(self) -> Constraint:
         test, member, is_discrete = self._native_support()
-        return Rule(
-            f"in the support of {type(self.native).__name__}", len(self.event_shape), test, member, whole=is_discrete
-        )
+        title = f"in the support of {type(self.native).__name__}"
+        return _NativeRule(title, len(self.event_shape), test, member, whole=is_discrete)
 
     def _members(self, batch: Shape, positions: Array, inner: int) -> Any:
         raise TypeError(f"a wrapped {type(self.native).__name__} cannot be sliced")
