@@ -5,7 +5,7 @@ Each library bounds a layer's scales and slopes in its own way. With small last 
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import distrax
@@ -27,7 +27,7 @@ UNBOUNDED = {"slope": 1e-300}
 
 def networks(kind: str) -> list[Conditioner]:
     def nudged(leaf: np.ndarray) -> np.ndarray:
-        return leaf if leaf.dtype == bool else (leaf + generator.normal(0, 0.01, leaf.shape)).astype("float32")
+        return (leaf + generator.normal(0, 0.01, leaf.shape)).astype("float32")
 
     generator = np.random.default_rng(0)
     make = partial(Conditioner.autoregressive, SIZE) if kind == "MAF" else partial(Conditioner.coupling, HALF, HALF)
@@ -46,10 +46,17 @@ def ours(kind: str, nets: list[Conditioner], like: Any) -> distributions.Distrib
     return bijectors.Chain(steps)(distributions.MultivariateNormalDiag(like * 0))
 
 
+@cache
+def mask(degrees: Any) -> torch.Tensor:
+    return torch.tensor(np.less_equal.outer(*degrees))
+
+
 def outputs(net: Conditioner, tanh: Any, x: Any) -> Any:
     """The network in the framework's own operations."""
     for index, layer in enumerate(net.layers):
-        x = (tanh(x) if index else x) @ (layer.weight if layer.mask is None else layer.weight * layer.mask) + layer.bias
+        x = (tanh(x) if index else x) @ (
+            layer.weight * mask(layer.degrees) if layer.degrees else layer.weight
+        ) + layer.bias
     return x.reshape(len(x), -1, 2 if net.bins is None else 3 * BINS - 1)
 
 
@@ -91,8 +98,8 @@ def by_distrax(kind: str, nets: list[Conditioner], like: Any) -> Any:
 
 
 def on_torch(build: Any, kind: str, x: np.ndarray) -> dict[str, Callable[[], Any]]:
-    nets = trees.map_leaves(lambda leaf: torch.tensor(leaf, requires_grad=leaf.dtype != bool), networks(kind))
-    points, weights = torch.tensor(x), [leaf for leaf in trees.flatten(nets)[0] if leaf.requires_grad]
+    nets, points = [net.with_variables(backend="torch") for net in networks(kind)], torch.tensor(x)
+    weights = [variable for net in nets for variable in net.trainable_variables]
     flow = build(kind, nets, points[0])
     from_noise = flow.bijector.forward if build is ours else flow.transform.inv
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any, Self
 
@@ -14,12 +15,13 @@ from probabstract.ops import Array
 from probabstract.ops.dispatch import on_floats
 from probabstract.parameters import Parameterized, constraints, option, parameter, part, placed
 from probabstract.random import Seed
-from probabstract.runtime.placement import host
+from probabstract.runtime.placement import decide, host
 
 LARGEST_LOG_SCALE = 5.0
 """One layer stretches by at most e⁵, which keeps early training from overflowing."""
 LEAST_SHARE = 1e-3
 """Of a spline's bins and slopes, against those of the identity."""
+Degrees = tuple[tuple[int, ...], tuple[int, ...]]
 
 _tanh = on_floats("tanh")
 """The framework's own. Its slope is inexact where it is tiny, and takes a third of the time."""
@@ -28,10 +30,17 @@ _tanh = on_floats("tanh")
 class Linear(Parameterized):
     weight: Array = parameter(constraints.real_matrix, batched=False)
     bias: Array = parameter(constraints.real_vector, batched=False)
-    mask: Array = parameter(constraints.boolean, default=None, batched=False)
+    degrees: Degrees | None = option(default=None)
+    """Of the inputs and of the outputs. An output sees only the inputs of no higher degree."""
 
     def _apply(self, x: Array) -> Array:
-        return ops.matmul(x, self.weight if self.mask is None else self.weight * self.mask) + self.bias
+        weight = self.weight if self.degrees is None else ops.multiply(self.weight, _mask(self.degrees))
+        return ops.matmul(x, weight) + self.bias
+
+
+@cache
+def _mask(degrees: Degrees) -> np.ndarray:
+    return np.less_equal.outer(*degrees).astype("float32")
 
 
 class Conditioner(Parameterized):
@@ -67,8 +76,20 @@ class Conditioner(Parameterized):
         # A unit of degree d may depend on the entries up to d.
         degrees = [np.arange(size), *[np.arange(width) % max(size - 1, 1) for width in hidden]]
         degrees.append(np.repeat(np.arange(size), _numbers_for_each(bins)) - 1)
-        masks = [before[:, None] <= after for before, after in pairwise(degrees)]
-        return cls(_initial_layers([len(one) for one in degrees], masks, seed), bins, bound)
+        pairs = list(pairwise(tuple(one.tolist()) for one in degrees))
+        return cls(_initial_layers([len(one) for one in degrees], pairs, seed), bins, bound)
+
+    def with_variables(self, **destination: Any) -> Self:
+        """A copy, moved as by `to`, whose `trainable_variables` are ready for the framework's own optimiser."""
+        moved = self.to(**destination)
+        variable = decide(moved._deciding_values()).backend.variable
+        return moved.copy(
+            layers=[one.copy(weight=variable(one.weight), bias=variable(one.bias)) for one in moved.layers]
+        )
+
+    @property
+    def trainable_variables(self) -> tuple[Array, ...]:
+        return tuple(array for layer in self.layers for array in (layer.weight, layer.bias))
 
     def __call__(self, x: Array, count: int | None = None) -> tuple[Array, Array] | Bijector:
         if self.bins is None:
@@ -103,10 +124,10 @@ def _numbers_for_each(bins: int | None) -> int:
     return 2 if bins is None else 3 * bins - 1
 
 
-def _initial_layers(widths: Sequence[int], masks: Sequence[Any], seed: Seed) -> list[Linear]:
-    layers, keys = [], random.split(seed, len(masks))
-    for position, ((before, after), mask) in enumerate(zip(pairwise(widths), masks, strict=True)):
-        gain = 0.0 if position == len(masks) - 1 else max(before, 1) ** -0.5
+def _initial_layers(widths: Sequence[int], degrees: Sequence[Degrees | None], seed: Seed) -> list[Linear]:
+    layers, keys = [], random.split(seed, len(degrees))
+    for position, ((before, after), pair) in enumerate(zip(pairwise(widths), degrees, strict=True)):
+        gain = 0.0 if position == len(degrees) - 1 else max(before, 1) ** -0.5
         noise = host().run(random.normal, keys[position], (before + 1, after))
-        layers.append(Linear(gain * noise[1:], gain * noise[0], mask))
+        layers.append(Linear(gain * noise[1:], gain * noise[0], pair))
     return layers

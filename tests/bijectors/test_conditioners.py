@@ -20,10 +20,26 @@ def flows(bins):
 def test_a_flow_starts_as_the_identity_and_stays_triangular(flow):
     generator, x = np.random.default_rng(0), np.array([0.3, -1.0, 2.0])
     np.testing.assert_allclose(flow.forward(x), x)
-    flow = trees.map_leaves(lambda leaf: leaf if leaf.dtype == bool else generator.normal(0, 0.5, leaf.shape), flow)
+    flow = trees.map_leaves(lambda leaf: generator.normal(0, 0.5, leaf.shape), flow)
     (y, log_det), slopes = flow.forward_and_log_det(x), jacobian(flow.forward)(x)
     np.testing.assert_allclose(flow.inverse(y), x)
     assert not np.triu(slopes, 1).any() and slopes[2, 0] and log_det == pytest.approx(np.linalg.slogdet(slopes)[1])
+
+
+@pytest.mark.parametrize("backend", ["torch", "tfp"], indirect=True)
+def test_a_flow_follows_the_updates_of_a_framework(backend):
+    network = Conditioner.autoregressive(2, (4,)).with_variables()
+    flow = bijectors.MaskedAutoregressiveFlow(network)(distributions.MultivariateNormalDiag([0.0, 0.0]))
+    before, variables = float(pa.to_numpy(flow.log_prob([3.0, 1.0]))), network.trainable_variables
+    if backend == "torch":
+        flow.log_prob([3.0, 1.0]).backward()
+        pytest.importorskip("torch").optim.SGD(variables, 0.01, maximize=True).step()
+    else:
+        with pytest.importorskip("tensorflow").GradientTape() as tape:
+            log_prob = flow.log_prob([3.0, 1.0])
+        for variable, slope in zip(variables, tape.gradient(log_prob, variables), strict=True):
+            variable.assign_add(0.01 * slope)
+    assert pa.to_numpy(flow.log_prob([3.0, 1.0])) > before + 0.3
 
 
 def test_a_flow_beats_a_gaussian_on_held_out_eruptions(shared):
