@@ -23,6 +23,8 @@ _HASTE = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_
 _COMPILER_OPTIONS, _HASTY_OPTIONS = (
     (_SAFE_FUSIONS, _SAFE_FUSIONS | _HASTE) if jax.__version_info__[:2] == (0, 10) else (None, None)
 )
+in_haste = jax.make_user_context(False)
+"""Whether the program being traced is one on small arrays. JAX keys its traces on it."""
 
 
 @cache
@@ -206,7 +208,11 @@ class JaxBackend(ArrayApiBackend):
     fuse = jit
 
     def jit_in_haste(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
-        return self.jit(function, _HASTY_OPTIONS)
+        def marked(*arguments: Array) -> Arrays:
+            with in_haste(True):
+                return function(*arguments)
+
+        return self.jit(marked, _HASTY_OPTIONS)
 
     def is_tracing(self) -> bool:
         # `grad` alone runs Python at every call. Only a staging trace turns a constant into a tracer.

@@ -11,6 +11,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
 from probabstract.runtime.placement import decide
+from probabstract_jax.backend import in_haste
 from probabstract_jax.special import SPECIAL
 from probabstract_numpy.host_loops import BATCHED_LOOPS, LIKELIHOODS, located
 
@@ -62,6 +63,8 @@ def on_host(name: str) -> Callable[..., Any]:
 
     def call(*arguments: Array, **options: Any) -> Any:
         if jax.default_backend() != "cpu" or any(x.size == 0 for x in arguments):
+            return NotImplemented
+        if in_haste.value:  # on small arrays, leaving XLA costs more than the loop
             return NotImplemented
         if name.startswith(("radial", "cholesky")) and arguments[0].shape[-1] < FEWEST_POINTS:
             return NotImplemented
