@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dgemm
+from scipy.linalg.blas import dgemm, get_blas_funcs
 from scipy.spatial.distance import cdist
 
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
@@ -102,12 +102,13 @@ class _Likelihood:
         matrix.flat[:: count + 1] += diagonal
         # To LAPACK, our row-major lower triangle is the upper triangle of the transpose.
         self.upper, failed = lapack("potrf", matrix)(matrix.T, lower=False, overwrite_a=True, clean=False)
-        self.white = lapack("trtrs", matrix)(self.upper, residual, lower=False, trans=True)[0]
+        self.solve = get_blas_funcs("trsv", dtype=self.dtype)
+        self.white = self.solve(self.upper, residual, trans=True)
         terms_of_sum = 0.5 * self.white**2 + np.log(self.upper.diagonal()) + LOG_SQRT_2PI
         self.value = np.asarray(np.nan if failed else -terms_of_sum.sum(dtype=float), self.dtype)
 
     def slopes(self) -> list[np.ndarray]:
-        alpha = lapack("trtrs", self.upper)(self.upper, self.white, lower=False)[0].astype(float)
+        alpha = self.solve(self.upper, self.white).astype(float)
         inverse = lapack("potri", self.upper)(self.upper, lower=False, overwrite_c=True)[0].T
         in_diagonal = (1 + self.rung) * (alpha**2 - inverse.diagonal()) / 2
         in_variances = np.full(len(self.terms), in_diagonal.sum())
