@@ -90,7 +90,7 @@ def _smooth(chains: Chains, limits: Any, by_step: bool, results: Any, memory: Ar
         write_sums(chains, group, totals, 0, work.evidence, 1)
         fill(later, rings.one(ring), count, 1)
         last = (group.span - 1) // BLOCK * BLOCK
-        first = last + group.warm_up
+        first, is_read = last + group.warm_up, True
         while first >= 0 and is_exact(work):
             if first == last:
                 copy(work.entering, later, count, 1)
@@ -100,10 +100,12 @@ def _smooth(chains: Chains, limits: Any, by_step: bool, results: Any, memory: Ar
                 copy(work.message, from_corner(kept, 0, min(first, last) // BLOCK), count, 1)
                 forward_block(chains, group, first)
             backward_block(chains, group, first, later)
-            if first <= last:
+            if first <= last and is_read:
                 _read_block(chains, group, first, limits, by_step, results)
-            is_repeated = first == 0 and not is_settled(ring, group, later, work.entering, count, False)
-            first = last if is_repeated else first - BLOCK
+            first -= BLOCK
+            if first < 0:  # after a wrong guess, nothing is read until the pieces meet
+                is_right = is_settled(ring, group, later, work.entering, count, False)
+                first, is_read = first if is_right and is_read else last, is_right
         if not is_exact(work):
             return False
         if moves.shape[1] and chains.matrices.shape[1] == 1:
@@ -186,11 +188,15 @@ def _lanes(size: int) -> Array:
 _ABSENT = _in_form(np.empty((0, 0)), True, True)
 
 
-def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs) -> Chains:
+def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, dtype: str, **_: Any) -> Chains:
     initial, transition, emission, *rest = arguments
     count, steps, has_lengths = initial.shape[1], emission.shape[2], len(rest) % 2
     if not transition.shape[1]:
         transition = np.full((len(transition), 1, count, count), -math.log(count) if logs[1] else 1 / count)
+    matrices = _in_form(transition, logs[1], ring != SCALED)
+    if dtype == "float32":  # rows that sum to one only in float32 would drift over a long gap
+        sums = (matrices if ring == SCALED else np.exp(matrices)).sum(-1, keepdims=True)
+        matrices = _in_form(matrices / sums if ring == SCALED else matrices - np.log(sums), True, True)
     ends = np.minimum(rest[0][members[:, 3]], steps).astype(int) if has_lengths else np.full(len(members), steps)
     loc, scale = [_in_form(x, True, True) for x in rest[has_lengths:]] or [_ABSENT, _ABSENT]
     return Chains(
@@ -198,7 +204,7 @@ def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs) -
         count,
         steps,
         _in_form(initial, logs[0], True),
-        _in_form(transition, logs[1], ring != SCALED),
+        matrices,
         0 * transition.max((1, 2, 3), initial=0).astype(float),
         _in_form(emission, logs[2], True, emission.dtype),
         loc,
@@ -210,46 +216,48 @@ def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs) -
     )
 
 
-def _exactly(loop: Callable[..., bool], arguments: Sequence[Array], members: Array, logs: Logs, *others: Any) -> None:
-    if not loop(_chains(SCALED, arguments, members, logs), *others):
-        loop(_chains(LOGS, arguments, members, logs), *others)
+def _exactly(loop: Callable[..., bool], arguments: Sequence[Array], members: Array, options: Any, *others: Any) -> None:
+    if not loop(_chains(SCALED, arguments, members, **options), *others):
+        loop(_chains(LOGS, arguments, members, **options), *others)
 
 
-def _run_forward(results: Any, arguments: Any, members: Array, logs: Logs, **_: Any) -> None:
-    _exactly(_filter, arguments, members, logs, results[0][:, None], np.empty((0, 0, 0), results[0].dtype))
+def _run_forward(results: Any, arguments: Any, members: Array, **options: Any) -> None:
+    _exactly(_filter, arguments, members, options, results[0][:, None], np.empty((0, 0, 0), results[0].dtype))
 
 
-def _run_filter(results: Any, arguments: Any, members: Array, logs: Logs, **_: Any) -> None:
-    _exactly(_filter, arguments, members, logs, np.empty((len(members), 1), results[0].dtype), results[0])
+def _run_filter(results: Any, arguments: Any, members: Array, **options: Any) -> None:
+    _exactly(_filter, arguments, members, options, np.empty((len(members), 1), results[0].dtype), results[0])
 
 
-def _smoothed(results: Any, arguments: Any, members: Array, logs: Logs, limits: Any, by_step: bool) -> Array:
+def _smoothed(results: Any, arguments: Any, members: Array, options: Any, limits: Any, by_step: bool) -> Array:
     """Returns the members whose sequences are impossible or flawed."""
     totals, firsts, moves, states, *normal = results
     absent = np.empty((0, 0), totals.dtype)
     rows = totals[:, None], firsts, moves.reshape(len(moves), -1), states, *(normal or [absent, absent])
     kept = _lanes((arguments[2].shape[2] // BLOCK + 2) * firsts.shape[1] * WIDTH)
-    _exactly(_smooth, arguments, members, logs, limits, by_step, rows, kept)
+    _exactly(_smooth, arguments, members, options, limits, by_step, rows, kept)
     return np.flatnonzero(~(totals > -inf))
 
 
-def _run_marginals(results: Any, arguments: Any, members: Array, logs: Logs, **_: Any) -> None:
+def _run_marginals(results: Any, arguments: Any, members: Array, **options: Any) -> None:
     (marginals,), size = results, len(members)
     unused = [np.empty(shape, marginals.dtype) for shape in (size, (size, marginals.shape[-1]), (size, 0))]
-    marginals[_smoothed([*unused, marginals], arguments, members, logs, (0.0, 0.0, 0.0), True)] = nan
+    marginals[_smoothed([*unused, marginals], arguments, members, options, (0.0, 0.0, 0.0), True)] = nan
 
 
-def _run_smoother(results: Any, arguments: Any, members: Array, logs: Logs, slopes: Logs, dtype: str, **_: Any) -> None:
-    limits = tuple([steepest(dtype) if wanted else 0.0 for wanted in slopes])
-    failed = _smoothed(results, arguments, members, logs, limits, False)
+def _run_smoother(results: Any, arguments: Any, members: Array, slopes: Logs, **options: Any) -> None:
+    limits = tuple([steepest(options["dtype"]) if wanted else 0.0 for wanted in slopes])
+    failed = _smoothed(results, arguments, members, options, limits, False)
     for counts in results[1:] if failed.size else ():
         counts[failed] = np.where(np.isnan(results[0][failed]), nan, 0).reshape(-1, *[1] * (counts.ndim - 1))
 
 
-def _run_viterbi(results: Any, arguments: Any, members: Array, logs: Logs, dtype: str, **_: Any) -> None:
-    chains = _chains(BEST, arguments, members, logs)
+def _run_viterbi(results: Any, arguments: Any, members: Array, **options: Any) -> None:
+    chains = _chains(BEST, arguments, members, **options)
     pointers = np.empty((chains.steps + WIDTH * BLOCK) * (chains.count + 1) * min(len(members), WIDTH), np.uint16)
-    _viterbi(chains, TIES[dtype], np.empty((len(members), 1)), pointers, np.empty(3 * WIDTH, int), results[0])
+    _viterbi(
+        chains, TIES[options["dtype"]], np.empty((len(members), 1)), pointers, np.empty(3 * WIDTH, int), results[0]
+    )
 
 
 def _by_step(dtype: Any, initial: Any, _: Any, emission: Any, *__: Any, **___: Any) -> list[Layout]:

@@ -54,6 +54,11 @@ class _Trellis(NamedTuple):
         shifted = weights - ops.where(peaks == -ops.inf, 0, peaks)[:, None, ...]
         return ops.broadcast_to(shifted, (steps, ops.shape(weights)[1], *batch)), peaks
 
+    def evidence(self, log_totals: Array, weights: Array, peaks: Array) -> Array:
+        """Each step's log likelihood. A missing step's is zero, and its rounding would add up over a long gap."""
+        is_rounding = ops.all(weights == 0, 1) & (self.times()[:, 0, ...] > 0) & (log_totals > -ops.inf)
+        return log_totals - ops.stop_gradient(ops.where(is_rounding, log_totals, 0)) + peaks
+
     def at_first_step(self, x: Array) -> Array:
         return ops.where(self.times() == 0, x, 0)
 
@@ -132,7 +137,8 @@ def hmm_forward(
 
     def formula(ring: Semiring, trellis: _Trellis) -> list[Array]:
         weights, peaks = trellis.weights()
-        return [ops.sum(ring.to_log(trellis.sweep(ring, ring.from_log(weights))[1]) + peaks, 0)]
+        totals = trellis.sweep(ring, ring.from_log(weights))[1]
+        return [ops.sum(trellis.evidence(ring.to_log(totals), weights, peaks), 0)]
 
     return _exactly(formula, _Trellis.of((initial, transition, emission), normal, logs, parallel))[0]
 
@@ -178,7 +184,7 @@ def hmm_smooth(
         filtered = ring.times(predictions, weights)
         future = trellis.sweep(ring, weights, backward=True)[0]
         future = ring.over(future, ring.total(ring.times(filtered, future), 1)[:, None, ...])  # rounding makes it drift
-        evidence = ring.to_log(totals) + peaks
+        evidence = trellis.evidence(ring.to_log(totals), log_weights, peaks)
         log_likelihood, marginals = ops.sum(evidence, 0), ring.to_plain(ring.times(filtered, future))
 
         def slope(log_others: Array, evidence: Array) -> Array:

@@ -27,6 +27,9 @@ def unchecked(kind: type[Kind], **parameters: Array) -> Kind:
 def check_sequences(model: Distribution, value: Array, masks: list[Array], lengths: Array = None) -> None:
     """Raise for what can be seen to be wrong. Call it before the values pass into compiled code."""
     title, event = type(model).__name__, model._value_shape()
+    is_list = isinstance(value, (list, tuple)) and value and ops.ndim(value[0])
+    if is_list and not all(ops.same_shape(ops.shape(one)[:1], ops.shape(value[0])[:1]) for one in value):
+        raise ValueError(f"{title}: the sequences differ in length. Pad them to one length, and give lengths=.")
     check_argument(model, "the sequence", value, event)
     shape = ops.shape(value)
     *batch, steps = shape[: len(shape) - len(event) + 1]

@@ -41,6 +41,11 @@ class TrainingData(NamedTuple):
         is_seen = np.concatenate([~np.ravel(group.missing) for group in groups])
         if not is_seen.any():
             raise ValueError("HiddenMarkovModel: there is nothing to fit, since every step is missing")
+        if len(is_seen) > 1 and all(group.values.shape[1] == 1 for group in groups):
+            raise ValueError(
+                f"HiddenMarkovModel: these are {len(is_seen)} sequences of one step, which show no transition. "
+                "If they are the steps of one sequence, drop the axis of length one."
+            )
         points = np.concatenate([group.values.reshape(-1, *group.values.shape[2:]) for group in groups])
         if not is_seen.all():
             points[~is_seen] = points[is_seen.argmax()]

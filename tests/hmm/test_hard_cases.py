@@ -152,6 +152,13 @@ def test_a_million_float32_steps_keep_five_digits():
     assert_allclose([narrow, portable], wide, 1e-6)
 
 
+@pytest.mark.parametrize("leave", [0.3, 0.0])
+def test_missing_steps_add_no_rounding_in_float32(leave, parallel):
+    x = np.random.default_rng(0).normal(size=2000).astype("float32")
+    hmm = model([0.5, 0.5], [[0.9, 0.1], [leave, 1 - leave]], Normal([0.0, 1.0], 1.0), parallel=parallel)
+    assert_allclose(hmm.log_prob(x, lengths=3), hmm.log_prob(x[:3].astype(float)), 3e-7)
+
+
 def test_no_matrix_is_kept_for_each_step():
     count, x = 64, np.zeros(5000)
     hmm = model(np.ones(count), np.ones((count, count)), Normal(np.arange(count), 1.0))
@@ -258,6 +265,8 @@ COIN = model([1, 1], np.ones((2, 2)), Normal([0.0, 1.0], 1.0))
         (lambda: COIN.log_prob(np.ones((2, 3)), lengths=[3, 2, 1]), "lengths is for a batch"),
         (lambda: COIN.posterior_mode([0, np.nan, np.nan], [False, True, False]), r"NaN at index \(2,\)"),
         (lambda: COIN.filter([0, 1, 2], [False, True]), "mask has shape"),
+        (lambda: COIN.log_prob([np.ones(3), np.ones(2)]), "differ in length"),
+        (lambda: COIN.fit_em(np.ones((9, 1))), "9 sequences of one step"),
         (lambda: COIN.sample(), "num_steps"),
     ],
 )
