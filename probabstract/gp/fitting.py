@@ -8,24 +8,21 @@ import numpy as np
 from probabstract import ops
 from probabstract.gp.inducing import Inducing
 from probabstract.gp.inputs import far_origin
-from probabstract.gp.kernels import Radial
 from probabstract.gp.means import ConstantMean
 from probabstract.gp.prior import GaussianProcess
 from probabstract.gp.process import Process
 from probabstract.gp.regression import Conditioned
+from probabstract.gp.starts import FIRST_NOISE, NOISE, on_the_scale_of
 from probabstract.gp.variational import VariationalGaussianProcess
 from probabstract.ops import Array
+from probabstract.optimize.coordinates import selected
 from probabstract.parameters import constraints
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import Deferred, to_numpy
 from probabstract.runtime.placement import decide
 
-NOISE = "observation_noise_variance"
 NOISE_FLOOR = {"float64": 1e-8, "float32": 1e-5}
 """As a share of the data's variance. Without it, exact data would drive the covariance to be singular."""
-FIRST_NOISE = 0.1
-PLATEAU = 4
-"""Points this many length scales apart are as good as independent."""
 SCORED_AT_ONCE = 2**14
 FEWEST_UNCOMPILED = 300
 """From here on the time goes to the solver, whose fast paths only a backend that fuses methods can compile."""
@@ -56,53 +53,46 @@ class Plan(NamedTuple):
         return [fixed] if isinstance(fixed, str) else list(fixed)
 
 
-def planned(plan: Plan, data: Array, mask: np.ndarray | None, batch_size: int | None) -> Plan:
+def planned(plan: Plan, data: Array, mask: np.ndarray | None, batch_size: int | None) -> list[Plan]:
+    """One for each start, of which the best is to be kept."""
     process: Process = plan.start
     process._check_observations("data", data, mask, "index_points")
-    if isinstance(process, Conditioned):
-        plan = plan._replace(start=process.copy(factorization=None))
-    plan = _off_the_plateau(_with_noise_floor(plan, data, mask))
-    if isinstance(process, GaussianProcess) and process._count() >= FEWEST_UNCOMPILED:
-        plan = plan._replace(compiled=decide(trees.deciding_values([process, data])).backend.fuses_methods)
-    if isinstance(process, Inducing):
-        plan = _near_the_origin(plan)
-    return _variational(plan, data, mask, batch_size) if isinstance(process, VariationalGaussianProcess) else plan
-
-
-def _with_noise_floor(plan: Plan, data: Array, mask: np.ndarray | None) -> Plan:
-    process = plan.start
-    if getattr(process, "likelihood", "gaussian") != "gaussian" or NOISE in (*plan.fixed, *plan.given_constraints):
-        return plan
-    if isinstance(getattr(process, NOISE), Deferred):  # its own bijector bounds it
-        return plan
     values = to_numpy(data).astype(float)
     present = values if mask is None else values[~np.broadcast_to(mask, values.shape)]
     if not present.size:
         raise ValueError("fit: there are no data")
-    variance = float(np.var(np.where(np.isfinite(present), present, 0))) or 1.0
+    present, held = np.where(np.isfinite(present), present, 0), [*plan.fixed, *plan.given_constraints]
+    if isinstance(process, Conditioned):
+        plan = plan._replace(start=process.copy(factorization=None))
+    place, is_gaussian = (
+        decide(trees.deciding_values([process, data])),
+        getattr(process, "likelihood", "gaussian") == "gaussian",
+    )
+    if is_gaussian and NOISE not in held:
+        plan = _with_noise_floor(plan, float(present.var()) or 1.0, place.dtype)
+    if isinstance(process, GaussianProcess) and process._count() >= FEWEST_UNCOMPILED:
+        plan = plan._replace(compiled=place.backend.fuses_methods)
+    selected(plan.start, plan.fixed, plan.given_constraints)  # so that a wrong name is reported under its own option
+    free = {leaf.path for leaf in selected(plan.start, held, {}) if leaf.constraint}
+    other = on_the_scale_of(plan.start, present if is_gaussian else None, free)
+    plans = [plan] if other is None else [plan, plan._replace(start=other)]
+    if isinstance(process, Inducing):
+        plans = [_near_the_origin(one) for one in plans]
+    if isinstance(process, VariationalGaussianProcess):
+        plans = [_variational(one, data, mask, batch_size) for one in plans]
+    return plans
+
+
+def _with_noise_floor(plan: Plan, variance: float, dtype: str) -> Plan:
+    process = plan.start
+    if isinstance(getattr(process, NOISE), Deferred):  # its own bijector bounds it
+        return plan
     noise = to_numpy(getattr(process, NOISE) if process._has(NOISE) else 0.0)
     if not noise.all():  # there is no slope at the boundary
         noise = np.where(noise > 0, noise, FIRST_NOISE * variance).astype(noise.dtype)
         process = process.copy(**{NOISE: noise if noise.ndim else float(noise)})
-    dtype = decide(trees.deciding_values([process, data])).dtype
     floor = min(NOISE_FLOOR[dtype] * variance, float(noise.min()) / 2)
     return plan._replace(start=process).constrained(NOISE, constraints.Interval(floor, ops.inf, "()"))
-
-
-def _off_the_plateau(plan: Plan) -> Plan:
-    """A length scale far below the spacing of the points has no slope, as when the default of one meets timestamps."""
-    from scipy.spatial import KDTree  # slow to import
-
-    kernel, points = plan.start.kernel, to_numpy(plan.start._points())[:SCORED_AT_ONCE]
-    is_held = any(name.split(".")[-1] in ("kernel", "length_scale") for name in (*plan.fixed, *plan.given_constraints))
-    if is_held or not isinstance(kernel, Radial) or not isinstance(kernel.length_scale, float) or points.ndim != 2:
-        return plan
-    distinct = np.unique(points, axis=0).astype(float)
-    spacing = np.median(KDTree(distinct).query(distinct[:: len(distinct) // 100 + 1], [2])[0])
-    if not PLATEAU * kernel.length_scale < spacing < np.inf:
-        return plan
-    between = float(np.sqrt(spacing * np.sqrt(distinct.var(0).sum())))
-    return plan._replace(start=plan.start.copy(kernel=kernel.copy(length_scale=between)))
 
 
 def _near_the_origin(plan: Plan) -> Plan:

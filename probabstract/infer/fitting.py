@@ -1,7 +1,7 @@
 """Maximum likelihood for any distribution, through its declared constraints."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,13 @@ def fit(
     data, mask = as_given(data), None if mask is None else to_numpy(mask).astype(bool)
     plan = processes.Plan(_negative_log_likelihood, distribution, (data, mask), options)
     if isinstance(distribution, Process):
-        plan = processes.planned(plan, data, mask, batch_size)
-    else:
-        _check_data(distribution, to_numpy(data), mask)
+        fits = [_carried_out(one) for one in processes.planned(plan, data, mask, batch_size)]
+        return replace(max(fits, key=lambda one: one.log_likelihood), evaluations=sum(one.evaluations for one in fits))
+    _check_data(distribution, to_numpy(data), mask)
+    return _carried_out(plan)
+
+
+def _carried_out(plan: processes.Plan) -> Fit:
     minimizer = Minimizer(plan.loss, plan.compiled)
     if plan.compiled and _is_ours(plan):
         minimizer = _SHARED.setdefault(plan.loss, minimizer)
@@ -55,7 +59,7 @@ def fit(
         found = minimizer(plan.start, *plan.arguments, **plan.options)
     except NotFiniteError:
         raise ValueError(
-            f"fit: the log likelihood or its gradient is not finite at the start, {distribution!r}. "
+            f"fit: the log likelihood or its gradient is not finite at the start, {plan.start!r}. "
             "Some data may be outside its support."
         ) from None
     fitted, loss = found.parameters, found.loss

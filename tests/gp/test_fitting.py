@@ -144,6 +144,16 @@ def test_transformed_variables_keep_their_bounds():
     assert found.observation_noise_variance.value() == pytest.approx(0.04, abs=0.02)
 
 
-def test_a_length_scale_far_below_the_spacing_is_still_fitted():
-    in_days, in_seconds = [fit(GaussianProcess(SMOOTH, unit * T, 3.0), Y) for unit in (1, 86400)]
-    assert in_seconds.log_likelihood == pytest.approx(in_days.log_likelihood)
+@pytest.mark.parametrize(
+    ("kernel", "x_unit", "y_unit"),
+    [
+        (SMOOTH, 86400, 1),
+        (SMOOTH, 1e-3, 1),
+        (SMOOTH, 1, 1e6),
+        (2.0 * kernels.FeatureSelected(SMOOTH, 0) + kernels.WhiteNoise(0.1), 86400, 1e4),
+        (kernels.FeatureScaled(SMOOTH, [1.0]), 1e-4, 1e-5),
+    ],
+)
+def test_the_fit_does_not_depend_on_the_units(kernel, x_unit, y_unit):
+    plain, other = [fit(GaussianProcess(kernel, x * T, 0.0, 0.1), y * Y) for x, y in ((1, 1), (x_unit, y_unit))]
+    assert other.log_likelihood + len(Y) * np.log(y_unit) == pytest.approx(plain.log_likelihood, abs=1e-4)
