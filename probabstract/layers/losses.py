@@ -65,6 +65,8 @@ class OutputLoss(keras.Loss):
         super().__init__("loss", self.loss.reduction if is_object else "sum_over_batch_size")
         self.function = self.loss.call if is_object else self.loss
         self.reduce = _Terms("terms", self.reduction)
+        # Keras's reduction takes a tenth of a small eager step. On TensorFlow it also divides among replicas.
+        self.is_a_plain_mean = self.reduction == "sum_over_batch_size" and keras.backend.backend() != "tensorflow"
         self.takes_tensors = str(getattr(self.loss, "__module__", None)).startswith("keras.")
 
     def __call__(self, y: Array, output: Any, sample_weight: Array = None) -> Array:
@@ -82,6 +84,8 @@ class OutputLoss(keras.Loss):
         return self.function(y[..., None] if is_flat else y, output)
 
     def _reduced(self, terms: Array, sample_weight: Array, mask: Array) -> Array:
+        if sample_weight is None and mask is None and self.is_a_plain_mean:
+            return ops.mean(terms)
         weights = (
             None if sample_weight is None else _along(keras.ops.convert_to_tensor(sample_weight), terms, "weights")
         )
