@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import gpytorch
@@ -132,32 +133,66 @@ def _fit_job(count: int) -> Job:
     return Job(f"fit and predict, n = {count:,}", dict.fromkeys(BACKENDS, ours), peers, tolerance=1e-3)
 
 
-def _long_series_job(count: int, transform: Callable[..., Any], their_transform: Callable[..., Any], what: str) -> Job:
+def _seasonal_job(count: int) -> Job:
+    rng = np.random.default_rng(0)
+    times = np.sort(rng.uniform(0, 40, count))
+    y, logs = np.sin(times) + 0.3 * rng.normal(size=count), np.log([2, 20, 1, 30, 1.3, 6, 0.1])
+
+    def ours(logs: Any, times: Any, y: Any) -> Any:
+        trend, reach, season, decay, length, period, noise = ops.unstack(ops.exp(logs))
+        wave = kernels.MaternThreeHalves(season, decay) * kernels.ExpSinSquared(1.0, length, period)
+        kernel = kernels.ExponentiatedQuadratic(trend, reach) + wave
+        return distributions.GaussianProcess(kernel, times, observation_noise_variance=noise).log_prob(y)
+
+    def theirs(logs: Any, times: Any, y: Any) -> Any:
+        trend, reach, season, decay, length, period, noise = jax.numpy.exp(logs)
+        wave = season**2 * tinygp.kernels.Matern32(decay) * tinygp.kernels.ExpSineSquared(period, gamma=2 / length**2)
+        kernel = trend**2 * tinygp.kernels.ExpSquared(reach) + wave
+        return tinygp.GaussianProcess(kernel, times, diag=noise).log_probability(y)
+
+    return Job(
+        f"trend and season, log likelihood and gradient, n = {count:,}",
+        _on_each_backend(pa.value_and_grad(ours), logs, times, y, eager=("tfp",)),
+        {"tinygp": partial(jax.jit(jax.value_and_grad(theirs)), *jax.device_put((logs, times, y)))},
+    )
+
+
+def _long_series_jobs(count: int) -> Iterator[Job]:
     rng = np.random.default_rng(0)
     times = np.cumsum(rng.exponential(0.1, count))
     y, logs = np.sin(times) + 0.3 * rng.normal(size=count), np.log([1.0, 2.0, 0.1])
+    new = np.linspace(0, times[-1], 1000)
 
-    def ours(logs: Any, times: Any, y: Any) -> Any:
+    def ours(logs: Any, times: Any) -> Any:
         values = ops.exp(logs)
         kernel = kernels.MaternThreeHalves(values[0], values[1])
-        return distributions.GaussianProcess(kernel, times, observation_noise_variance=values[2]).log_prob(y)
+        return distributions.GaussianProcess(kernel, times, observation_noise_variance=values[2])
 
-    def theirs(logs: Any, times: Any, y: Any) -> Any:
+    def theirs(logs: Any, times: Any) -> Any:
         values = jax.numpy.exp(logs)
         kernel = tinygp.kernels.quasisep.Matern32(scale=values[1], sigma=values[0])
-        return tinygp.GaussianProcess(kernel, times, diag=values[2], assume_sorted=True).log_probability(y)
+        return tinygp.GaussianProcess(kernel, times, diag=values[2], assume_sorted=True)
 
-    compiled, on_jax = jax.jit(their_transform(theirs)), jax.device_put((logs, times, y))
-    return Job(
-        f"Matérn 3/2 {what}, n = {count:,}",
-        _on_each_backend(transform(ours), logs, times, y, eager=("tfp",)),
-        {"tinygp quasiseparable": lambda: compiled(*on_jax)},
-    )
+    scores = (lambda *at: ours(*at[:2]).log_prob(at[2]), lambda *at: theirs(*at[:2]).log_probability(at[2]))
+    tasks = {
+        "log likelihood": scores,
+        "log likelihood and gradient": (pa.value_and_grad(scores[0]), jax.value_and_grad(scores[1])),
+        "1,000 predictive means": (
+            lambda *at: ours(*at[:2]).posterior_predictive(at[2], new).mean(),
+            lambda *at: theirs(*at[:2]).predict(at[2], new),
+        ),
+    }
+    for task, (our_call, their_call) in tasks.items():
+        yield Job(
+            f"Matérn 3/2 {task}, n = {count:,}",
+            _on_each_backend(our_call, logs, times, y, eager=("tfp",)),
+            {"tinygp quasiseparable": partial(jax.jit(their_call), *jax.device_put((logs, times, y)))},
+        )
 
 
 def jobs() -> Iterator[Job]:
     for count in (100, 1000, 2000, 4000):
         yield _likelihood_job(count)
+    yield _seasonal_job(1000)
     yield _fit_job(1000)
-    yield _long_series_job(10**6, lambda f: f, lambda f: f, "log likelihood")
-    yield _long_series_job(10**6, pa.value_and_grad, jax.value_and_grad, "log likelihood and gradient")
+    yield from _long_series_jobs(10**6)

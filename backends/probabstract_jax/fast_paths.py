@@ -13,10 +13,8 @@ from probabstract.plugin import Array
 from probabstract.runtime.placement import decide
 from probabstract_jax.backend import in_haste
 from probabstract_jax.special import SPECIAL
-from probabstract_numpy.host_loops import BATCHED_LOOPS, LIKELIHOODS, located
+from probabstract_numpy.host_loops import BATCHED_LOOPS, SOLVERS, located, result_shapes
 
-SOLVERS = [*LIKELIHOODS, "cholesky_inverse"]
-"""XLA has no inverse from a Cholesky factor, and copies a matrix between the routines that it has."""
 FEWEST_POINTS = 200
 """For a smaller dense Gaussian process, leaving XLA costs more than it saves."""
 
@@ -25,15 +23,14 @@ class _Solver:
     """One of the `SOLVERS`, with the methods of a batched loop."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.function, self.has_slopes = name, located(name), name.endswith("slopes")
+        self.name, self.function = name, located(name)
 
     def layouts(self, arguments: Sequence[Array], **_: Any) -> list[Any]:
-        first = () if self.name in LIKELIHOODS else arguments[0].shape
-        return [(first, arguments[0].dtype), *[(x.shape, x.dtype) for x in arguments if self.has_slopes]]
+        return [(shape, arguments[0].dtype) for shape in result_shapes(self.name, *[x.shape for x in arguments])]
 
     def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
         found = self.function(*arguments, **options)
-        for result, values in zip(results, found if self.has_slopes else [found], strict=True):
+        for result, values in zip(results, found if isinstance(found, tuple) else [found], strict=True):
             result[...] = values
 
 

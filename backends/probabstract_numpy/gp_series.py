@@ -1,4 +1,4 @@
-"""The Matérn log likelihood as one Numba loop forward and one back. `probabstract.gp.state_space` defines it.
+"""The Matérn likelihood and smoother as Numba loops, forward and back. `probabstract.gp.state_space` defines them.
 
 The loops follow the state's covariance less its stationary value, which moves without added noise.
 """
@@ -10,8 +10,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from probabstract.gp import state_space
 from probabstract.gp.state_space import NILPOTENT, STATIONARY, block_diagonal
+from probabstract.runtime.placement import host
 from probabstract_numpy.lanes import kernel, piece
+
+MOST_CANCELLATION = 1e7
+"""A smoothed variance is a difference of terms as large as the steepest slope times the prior variance squared."""
 
 
 @piece
@@ -57,6 +62,18 @@ def _innovation(reach: Array, moments: Array, spread: Array, row: Any, value: fl
     return value, 1 / noise
 
 
+@piece
+def _smoothed(reach: Array, moments: Array, later: Array, row: Any) -> tuple[float, float]:
+    """The function's mean and variance given all the data, from the slopes in the state's predicted moments."""
+    d, mean, shift, variance = len(row), 0.0, 0.0, 0.0
+    for i in range(d):
+        mean, shift = mean + row[i] * moments[d, i], shift + reach[i] * later[d, i]
+        variance += row[i] * reach[i]
+        for j in range(d):
+            variance += 2 * reach[i] * later[i, j] * reach[j]
+    return mean + shift, variance - shift * shift
+
+
 @kernel
 def _forward(row: Any, series: Any, system: Any, history: Array) -> float:
     (times, residual, noises), (spread, rates, nilpotent, half_square), d = series, system, len(row)
@@ -87,15 +104,16 @@ def _forward(row: Any, series: Any, system: Any, history: Array) -> float:
 
 
 @kernel
-def _backward(row: Any, series: Any, system: Any, history: Array, slopes: Any) -> None:
+def _backward(row: Any, series: Any, system: Any, history: Array, slopes: Any, smoothed: Array) -> float:
+    """Returns the steepest slope in a variance of the state, if `smoothed` has room."""
     (times, residual, noises), (spread, rates, nilpotent, half_square), d = series, system, len(row)
     in_times, in_residual, in_noises, in_spread, in_rates = slopes
     later, half, move = np.zeros((d + 1, d)), np.empty((d + 1, d)), np.empty((d, d))
-    reach, in_reach = np.empty(d), np.empty(d)
+    reach, in_reach, steepest = np.empty(d), np.empty(d), 0.0
     for t in range(len(times) - 1, -1, -1):
         moments, at = history[t], min(t, len(noises) - 1)
+        error, precision = _innovation(reach, moments, spread, row, residual[t], noises[at])
         if noises[at] != math.inf:
-            error, precision = _innovation(reach, moments, spread, row, residual[t], noises[at])
             step, pull, curve = error * precision, 0.0, 0.0
             for i in range(d):
                 total = 0.0
@@ -114,6 +132,10 @@ def _backward(row: Any, series: Any, system: Any, history: Array, slopes: Any) -
             for i in range(d):
                 for j in range(d):
                     later[i, j] += (in_reach[i] * row[j] + in_reach[j] * row[i]) / 2
+        if smoothed.size:
+            smoothed[0, t], smoothed[1, t] = _smoothed(reach, moments, later, row)
+            for i in range(d):
+                steepest = max(steepest, abs(later[i, i]))
         before = max(t - 1, 0)
         gap, in_gap = times[t] - times[before], 0.0
         for i in range(d):
@@ -129,6 +151,7 @@ def _backward(row: Any, series: Any, system: Any, history: Array, slopes: Any) -
         in_times[before] -= in_gap
         _set_move(move, gap, rates, nilpotent, half_square, row)
         _apply_move(move.T, later, half, d)
+    return steepest
 
 
 @cache
@@ -153,16 +176,30 @@ def matern_log_likelihood(*arguments: Array, sizes: tuple[int, ...]) -> Array:
     return np.asarray(_forward(*_prepared(arguments, sizes)[1], np.empty((0, 0, 0))), arguments[0].dtype)
 
 
-def matern_likelihood_and_slopes(*arguments: Array, sizes: tuple[int, ...]) -> tuple[Array, ...]:
+def _both_ways(arguments: tuple[Array, ...], sizes: tuple[int, ...], smoothed: Array) -> tuple[float, Any, float]:
+    """The log likelihood, its slopes and the steepest. Like `smoothed`, they are in the order of the arguments."""
     (order, prepared), states = _prepared(arguments, sizes), sum(sizes)
     history = np.empty((len(arguments[0]), states + 1, states))
     value = _forward(*prepared, history)
     slopes = (*[np.zeros(len(x)) for x in arguments[:3]], np.zeros(states), np.zeros(states))
-    _backward(*prepared, history, slopes)
-    for x in slopes[:3]:
+    steepest = _backward(*prepared, history, slopes, smoothed)
+    for x in smoothed if smoothed.size else slopes[:3]:
         if order is not None and len(x) > 1:
             x[order] = x.copy()
-    firsts = np.flatnonzero(prepared[0])
+    return value, slopes, steepest
+
+
+def matern_smoothed(*arguments: Array, sizes: tuple[int, ...]) -> tuple[Array, ...]:
+    smoothed, dtype = np.empty((2, len(arguments[0]))), arguments[0].dtype
+    value, _, steepest = _both_ways(arguments, sizes, smoothed)
+    if np.isfinite(value) and steepest * float(arguments[3].sum()) ** 2 < MOST_CANCELLATION * smoothed[1].min():
+        return tuple(smoothed.astype(dtype, copy=False))
+    return host(dtype.name).run(lambda: state_space.matern_smoothed.portable(*arguments, sizes=sizes))
+
+
+def matern_likelihood_and_slopes(*arguments: Array, sizes: tuple[int, ...]) -> tuple[Array, ...]:
+    value, slopes, _ = _both_ways(arguments, sizes, np.empty((2, 0)))
+    firsts = np.flatnonzero(_constants(sizes)[0])
     by_term = [np.add.reduceat(x, firsts) for x in (slopes[3] * _constants(sizes)[1], slopes[4])]
     results = [value, *slopes[:3], *by_term]
     return tuple(np.asarray(x * np.nan if np.isnan(value) else x, arguments[0].dtype) for x in results)

@@ -18,22 +18,29 @@ BATCHED_LOOPS = {
     "kalman_slopes": "kalman:slopes",
 }
 """The loops over time. Each is a `BatchedLoop`, so it can write into another framework's memory."""
-LIKELIHOODS = {
+SOLVERS = {
     "radial_log_likelihood": "gp_likelihood:radial_log_likelihood",
     "radial_likelihood_and_slopes": "gp_likelihood:radial_likelihood_and_slopes",
     "matern_log_likelihood": "gp_series:matern_log_likelihood",
     "matern_likelihood_and_slopes": "gp_series:matern_likelihood_and_slopes",
+    "matern_smoothed": "gp_series:matern_smoothed",
+    "cholesky_inverse": "linalg:cholesky_inverse",
 }
-"""Those of Gaussian processes. Each gives a number, and with slopes then an array like each argument."""
+"""Those of Gaussian processes. `result_shapes` says what each gives."""
 _LOCATIONS = {
     **BATCHED_LOOPS,
-    **LIKELIHOODS,
-    "cholesky_inverse": "linalg:cholesky_inverse",
+    **SOLVERS,
     "pairwise_squared_distances": "gp_likelihood:pairwise_squared_distances",
     "threefry": "threefry:threefry",
     "normal_at": "threefry:normal_at",
     "uniform_at": "threefry:uniform_at",
 }
+
+
+def result_shapes(solver: str, *shapes: tuple[int, ...]) -> list[tuple[int, ...]]:
+    if "likelihood" in solver:
+        return [(), *shapes] if solver.endswith("slopes") else [()]
+    return [shapes[0]] * (2 if solver == "matern_smoothed" else 1)
 
 
 @cache

@@ -12,7 +12,7 @@ from probabstract.ops import peek
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
 from probabstract.runtime.placement import Placement, decide
-from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, LIKELIHOODS
+from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, SOLVERS
 from probabstract_tfp.autodiff import is_tracked
 from probabstract_tfp.special import SPECIAL
 
@@ -70,7 +70,5 @@ def on_host(name: str) -> Callable[..., Any]:
 
 FAST_PATHS = {
     **SPECIAL,
-    **{
-        name: on_host(name) for name in [*BATCHED_LOOPS, *LIKELIHOODS, "cholesky_inverse", "pairwise_squared_distances"]
-    },
+    **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS, "pairwise_squared_distances"]},
 }

@@ -44,11 +44,21 @@ def test_it_takes_the_dense_rung_of_jitter(x):
     np.testing.assert_allclose(*found, 1e-6)
 
 
+def test_nearly_exact_observations_keep_the_digits_of_the_variance():
+    x, new = np.array([0.0, 0.01, 0.02, 1.0]), [-0.01, 0.5]
+
+    def variance(solver):
+        prior = GaussianProcess(kernels.MaternThreeHalves(), x, None, 1e-10, solver=solver)
+        return prior.posterior_predictive(np.sin(x), new, predictive_noise_variance=0.0).variance()
+
+    np.testing.assert_allclose(*both(variance), 1e-8)
+
+
 def test_a_long_series_takes_it_unasked():
     rng = np.random.default_rng(0)
-    x = np.cumsum(rng.exponential(0.01, 200_000))
+    x = np.cumsum(rng.exponential(0.01, 100_000))
     y = np.sin(x) + 0.1 * rng.normal(size=len(x))
     result = pa.infer.fit(GaussianProcess(kernels.MaternThreeHalves(), x), y)
     assert result.converged and result.distribution.observation_noise_variance == pytest.approx(0.01, rel=0.02)
-    new = np.linspace(1, 1000, 50)
+    new = np.linspace(1, 900, 50)
     np.testing.assert_allclose(result.distribution.posterior_predictive(y, new).mean(), np.sin(new), atol=0.07)

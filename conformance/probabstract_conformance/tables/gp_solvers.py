@@ -43,6 +43,16 @@ def _series(routine: Any, times: Any, residual: Any, noise: Any, variances: Any,
     return routine(times, residual, noise, variances, rates, sizes=(3, 1))
 
 
+def _their_smoothed(residual: Any, noise: Any, **series: Any) -> dict[str, Any]:
+    latent = _series_covariance(noise=0 * noise, **series)
+    gain = np.linalg.solve(latent + np.diag(noise), latent).T
+    return {"mean": gain @ residual, "variance": np.diag(latent - gain @ latent)}
+
+
+def _smoothed(routine: Any, **series: Any) -> dict[str, Any]:
+    return dict(zip(("mean", "variance"), _series(routine, **series), strict=True))
+
+
 def _likelihood_rows(stem: str, ours: Callable[..., Any], inputs: dict[str, Any], matrix: Callable[..., Any]) -> Any:
     """A routine for the value, with its derivative rule, and the one that gives the slopes for that rule."""
 
@@ -156,6 +166,7 @@ def _fitted(data: Any) -> Any:
 
 _WAVES = {"residual": np.sin(MANY.sum(1)), "noise": np.linspace(0.2, 0.5, len(MANY))}
 _RATES = {"variances": [0.9, 0.2], "rates": [1.3, 0.6]}
+_SERIES = {"times": TIMES + np.arange(6) / 8, "residual": Y, "noise": np.linspace(0.2, 0.5, 6), **_RATES}
 
 ROWS = [
     *_likelihood_rows(
@@ -164,12 +175,8 @@ ROWS = [
         {"points": MANY, **_WAVES, "variance": 0.6, "inverse_scale": [1.2, 0.8], "rate": 1.5},
         _radial_covariance,
     ),
-    *_likelihood_rows(
-        "matern",
-        _series,
-        {"times": TIMES + np.arange(6) / 8, "residual": Y, "noise": np.linspace(0.2, 0.5, 6), **_RATES},
-        _series_covariance,
-    ),
+    *_likelihood_rows("matern", _series, _SERIES, _series_covariance),
+    *with_portable("matern_smoothed", Row("matern_smoothed", _smoothed, _SERIES, _their_smoothed, tolerance=SOLVED)),
     Row(
         "GaussianProcess with the state-space solver",
         _sequential,
