@@ -1,5 +1,6 @@
 """Learning a model's variables, and finding a point where its density is finite."""
 
+import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -18,6 +19,7 @@ from probabstract.runtime.arrays import to_numpy
 from probabstract.runtime.trees import Static
 
 ATTEMPTS = 100
+NO_START = f"no start with a finite density was found in {ATTEMPTS} attempts"
 RADII = np.concatenate([np.full(ATTEMPTS // 4, START_RADIUS), np.geomspace(START_RADIUS, 50, ATTEMPTS * 3 // 4)])
 """Later attempts look further out, since data can rule out all the nearby values of a variable that bounds them."""
 
@@ -60,7 +62,7 @@ def outline(model: Model) -> tuple[Outline, dict[str, np.ndarray]]:
         if not found.value.variables:
             raise ModelError("the model has no latent variable")
         return found.value, {name: to_numpy(value) for name, value in observed.items()}
-    raise ModelError(f"no start with a finite density was found in {ATTEMPTS} attempts: {failure}") from failure
+    raise _no_start(failure) from failure
 
 
 @partial(ops.jit, in_haste=True)
@@ -99,8 +101,8 @@ def start(
     try:
         place.run(lambda: _name_the_cause(explore(model, lambda name, _: free[name], key)[0]))
     except IMPOSSIBLE as error:
-        raise ModelError(f"no start with a finite density was found in {ATTEMPTS} attempts: {error}") from error
-    raise ModelError(f"no start with a finite density was found in {ATTEMPTS} attempts")
+        raise _no_start(error) from error
+    raise ModelError(NO_START)
 
 
 def _unconstrained(
@@ -134,6 +136,12 @@ def _name_the_cause(sites: Mapping[str, Site]) -> None:
             if site.kind == "observed":
                 name_impossible_value(site)
             raise ModelError(
-                f"no start with a finite density was found in {ATTEMPTS} attempts: the site {name!r} has the "
-                f"log density {total}. Check its parameters and data, or give init=."
+                f"{NO_START}: the site {name!r} has the log density {total}. "
+                "Check its parameters and data, or give init=."
             )
+
+
+def _no_start(error: Exception) -> ModelError:
+    """A distribution is built before `rv` is told its name, so the line of the model stands for the site."""
+    lines = [frame.line for frame in traceback.extract_tb(error.__traceback__) if "rv(" in (frame.line or "")]
+    return ModelError(f"{NO_START}: {error}" + (f", at `{lines[-1]}`" if lines else ""))

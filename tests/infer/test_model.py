@@ -100,6 +100,10 @@ def counts(y):
     pa.rv("y", d.Poisson(pa.rv("rate", d.Exponential([1.0, 2.0]))), observed=y)
 
 
+def line(x):
+    pa.rv("y", d.Normal(x * pa.rv("slope", d.Normal(0, 1)), 1), observed=1.0)
+
+
 def hopeless():
     pa.factor("wall", ops.log(0 * pa.rv("x", d.Normal(0, 1))))
 
@@ -111,6 +115,7 @@ def hopeless():
         (pa.Model(counts, [1, -2]), {}, r"site 'y' has the value -2 at index \(1,\), outside the support of Poisson"),
         (pa.Model(counts, [1, np.nan]), {}, r"site 'y' has NaN in observed at index \(1,\)"),
         (pa.Model(counts, [[1], [2]]), {}, r"site 'y' has a batch of shape \(2,\).*\(2, 1\)"),
+        (pa.Model(line, np.nan), {}, 'no start with a finite density.*loc must be.*pa.rv."y"'),
         (pa.Model(hopeless), {}, "no start with a finite density.*'wall'"),
         (pa.Model(counts, [1, 2]), {"init": {"rate": [1, -1]}}, "site 'rate' has the value -1"),
         (pa.Model(counts, [1, 2]), {"step": pa.infer.NUTS(["rat"])}, "Did you mean 'rate'"),
