@@ -61,6 +61,7 @@ def predictive_check(model: pa.Model, trace: pa.infer.Trace, path: Path) -> None
 def main(path: str | Path, folder: str | Path = "figures") -> None:
     counties, folder = pd.read_csv(path), Path(folder)
     folder.mkdir(exist_ok=True)
+    pd.set_option("display.float_format", "{:.5g}".format, "display.max_columns", None, "display.width", 120)
     print(two_directions(folder))
 
     model = pa.Model(pooled, counties["pop"], counties["dc"])
@@ -73,7 +74,7 @@ def main(path: str | Path, folder: str | Path = "figures") -> None:
     predictive_check(model, trace, folder / "pooled_check.png")  # it fails, since counties differ in size
 
     model = pa.Model(by_county, counties["pop"], counties["dc"])
-    trace = pa.infer.sample(model, 500, tune=500, seed=0)
+    trace = pa.infer.sample(model, 500, tune=500, seed=0)  # of 3,113 rates, the worst R-hat may pass 1.01 by chance
     print(trace.summary(["median", "spread"]))
     predictive_check(model, trace, folder / "by_county_check.png")
 
