@@ -91,12 +91,15 @@ def _likelihood_job(count: int) -> Job:
         return tinygp.GaussianProcess(kernel, x, diag=values[1]).log_probability(y)
 
     on_jax = jax.device_put((START, x, y))
+    peers = {"GPyTorch": with_gpytorch, "tinygp": lambda: with_tinygp(*on_jax)}
+    if count < 4000:  # there it is no faster than the others, and would add most of a minute
+        peers["scikit-learn"] = with_scikit_learn
     ours = pa.value_and_grad(lambda logs, x, y: _our_process(logs, x).log_prob(y))
     return Job(
         f"exact log likelihood and gradient, n = {count:,}",
         # Eager TensorFlow can reach LAPACK, and XLA cannot.
         _on_each_backend(ours, START, x, y, eager=("tfp",) if count >= 1000 else ()),
-        {"scikit-learn": with_scikit_learn, "GPyTorch": with_gpytorch, "tinygp": lambda: with_tinygp(*on_jax)},
+        peers,
     )
 
 

@@ -151,9 +151,9 @@ def jobs() -> Iterator[Job]:
             peers = {"dynamax": with_dynamax(task, *given)}
             if task != "gradient":
                 peers["hmmlearn"] = with_hmmlearn(task, *given)
-            if task != "EM":
+            if task != "EM" and states < 64:  # where TFP is left out, it is far from the fastest peer
                 peers["TFP on JAX"] = with_tfp(task, True, *given)
-            if task in ("likelihood", "Viterbi"):
+            if task == "Viterbi" and states < 64:
                 peers["TFP"] = with_tfp(task, False, *given)
             title = f"{ITERATIONS} EM iterations" if task == "EM" else task
             calls = {backend: ours(task, backend, *given) for backend in BACKENDS}
