@@ -38,10 +38,8 @@ def _load_scores(chains: Chains, group: Group, first: int, n: int, work: Work, c
         given = numbers(chains.emission, chains.members[member, 2] * rows * steps + step + first, steps, 1)
         copy(in_lane(work.observed if is_normal else work.scores, lane), given, rows, min(n, steps - step - first))
     for t in range(n):
-        is_seen = where_less(
-            first + t, work.left[0, 0], work.observed[1, t] if is_normal and rows == 2 else splat(1.0), 0.0
-        )
-        work.observed[1, t] = is_seen
+        is_given = work.observed[1, t] if is_normal and rows == 2 else splat(1.0)
+        work.observed[1, t] = is_seen = where_less(first + t, work.left[0, 0], is_given, 0.0)
         work.observed[0, t] = x = where_less(0.0, is_seen, work.observed[0, t], 0.0)
         for k in range(count):
             z = (x - work.normal[k, 0]) * work.normal[k, 1]
@@ -76,19 +74,19 @@ def _weigh(ring: int, out: Grid, message: Grid, weights: Grid, t: int, count: in
     return peak, least
 
 
-@piece
-def _forward_block(chains: Chains, group: Group, first: int, ring: int, count: int) -> None:
-    n, work = block_length(group, first), workspace(chains.memory, count)
+@part
+def forward_block(chains: Chains, group: Group, first: int) -> None:
+    """Carry `message` over the block, and add its log likelihood to `evidence`."""
+    ring, count, n = chains.ring, chains.count, block_length(group, first)
+    work = workspace(chains.memory, count)
     _load_scores(chains, group, first, n, work, count)
     evidence, faintest = _load_weights(ring, first, n, work, count), work.faintest[0, 0]
     copy(work.predicted, work.message, count, 1)
     before = rings.total(SCALED, work.message, 0, count)
     for t in range(n):
         peak, least = _weigh(ring, work.filtered, work.predicted, work.weights, t, count)
-        faintest, before = (
-            where_less(0.0, before, smaller(least, faintest), faintest),
-            peak,
-        )  # an impossible one is exact
+        faintest = where_less(0.0, before, smaller(least, faintest), faintest)  # an impossible sequence is exact
+        before = peak
         if t < n - 1:
             factor, log_scale = rings.rough_inverse(ring, peak)
         else:
@@ -104,18 +102,10 @@ def _forward_block(chains: Chains, group: Group, first: int, ring: int, count: i
 
 
 @part
-def forward_block(chains: Chains, group: Group, first: int) -> None:
-    """Carry `message` over the block, and add its log likelihood to `evidence`."""
-    _forward_block(chains, group, first, chains.ring, chains.count)
-
-
-@part
 def next_block(chains: Chains, group: Group, first: int) -> int:
-    """The first step of the block to run after this one. A pass begins as if after the block before its warm-up."""
+    """The first step of the block to run after this one, which is at least the span once the pass is over."""
     ring, count = chains.ring, chains.count
     work = workspace(chains.memory, count)
-    if first < -group.warm_up:
-        fill(work.message, rings.one(ring), count, 1)
     following = first + BLOCK
     if not is_exact(work):
         return group.span
@@ -130,17 +120,24 @@ def next_block(chains: Chains, group: Group, first: int) -> int:
 
 
 @piece
+def first_block(chains: Chains, group: Group) -> int:
+    """Begin a forward pass. Steps of the warm-up are negative."""
+    fill(workspace(chains.memory, chains.count).message, rings.one(chains.ring), chains.count, 1)
+    return next_block(chains, group, -group.warm_up - BLOCK)
+
+
+@piece
 def _rescale(ring: int, message: Grid, t: int, factor: Lanes, count: int) -> None:
     for k in range(count):
         message[k, t] = rings.times(ring, message[k, t], factor)
 
 
 @part
-def backward_block(chains: Chains, group: Group, first: int, message: Grid) -> None:
-    """Carry `message` back over the block that was last run forward. `filtered` times `future` is then the marginal."""
+def backward_block(chains: Chains, group: Group, first: int) -> None:
+    """Carry `later` back over the block that was last run forward. `filtered` times `future` is then the marginal."""
     ring, count, n = chains.ring, chains.count, block_length(group, first)
     work, band = workspace(chains.memory, count), (group.band[1], group.band[0])
-    copy(from_corner(work.ahead, 0, n), message, count, 1)
+    copy(from_corner(work.ahead, 0, n), work.later, count, 1)
     faintest = work.faintest[0, 0]
     for t in range(n - 1, -1, -1):
         future, ahead = from_corner(work.future, 0, t), from_corner(work.ahead, 0, t + 1)
@@ -152,7 +149,7 @@ def backward_block(chains: Chains, group: Group, first: int, message: Grid) -> N
             _rescale(ring, work.future, t, factor, count)
             _rescale(ring, work.factors, t, factor, 1)
         faintest = smaller(_weigh(ring, work.ahead, work.future, work.weights, t, count)[1], faintest)
-    copy(message, work.ahead, count, 1)
-    _rescale(ring, message, 0, rings.inverse(ring, rings.total(ring, message, 0, count)), count)
+    copy(work.later, work.ahead, count, 1)
+    _rescale(ring, work.later, 0, rings.inverse(ring, rings.total(ring, work.later, 0, count)), count)
     if ring == SCALED:
         work.faintest[0, 0] = faintest

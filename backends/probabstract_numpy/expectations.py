@@ -107,7 +107,7 @@ def add_moves(chains: Chains, group: Group, first: int, start: int, stop: int, l
 
 @piece
 def write_pointers(chains: Chains, group: Group, first: int, tie: float, out: Array, count: int) -> None:
-    """For each step, the first best state before each next one, and then that if none follows."""
+    """For each step, the first best state before each next one, and then the best of all where a sequence ends."""
     work, lanes = workspace(chains.memory, count), group.size * group.pieces
     for t in range(block_length(group, first)):
         matrix, factor = matrix_after(chains, group, first + t, count), work.factors[0, t]
@@ -117,6 +117,7 @@ def write_pointers(chains: Chains, group: Group, first: int, tie: float, out: Ar
             for i in range(min(j + group.band[0], count - 1), max(j - group.band[1], 0) - 1, -1):
                 best = where_less((work.filtered[i, t] + matrix[i, j]) + factor, enough, best, i)
             store_whole(out, (at + j) * lanes, best)
-        for i in range(count - 1, -1, -1):
+        to_go = work.left[0, 0] - (first + t + 1.0)
+        for i in range(count - 1 if any_less(to_go * to_go, 0.5) else -1, -1, -1):
             best = where_less(work.filtered[i, t] + factor, -tie, best, i)
         store_whole(out, (at + count) * lanes, best)

@@ -9,6 +9,7 @@ message, so the answer is that of a sequential pass, and at worst so is the time
 
 import math
 from collections import namedtuple
+from typing import NamedTuple
 
 from numpy import inf, ndarray as Array
 
@@ -26,16 +27,45 @@ Chains = namedtuple("Chains", "ring count steps initial matrices flaws emission 
 lengths, `flaws` is NaN for matrices that hold one and else zero, and `loc` and `scale` may be empty."""
 Group = namedtuple("Group", "start size pieces span warm_up band matrices")
 """`size` members from position `start` of the order, each cut into `pieces` of `span` steps."""
-Work = namedtuple(
-    "Work",
-    "scores weights predicted filtered future ahead observed peaks factors "
-    "message entering initial normal in_normal moves new_moves left evidence faintest",
-)
-"""Grids of lanes. The first nine have a column for each step of a block."""
+
+
+class Work(NamedTuple):
+    """Grids of lanes, with a row for each state unless they say otherwise. Up to `factors`, a column is a step."""
+
+    scores: Grid
+    weights: Grid
+    predicted: Grid
+    filtered: Grid
+    future: Grid
+    """What later steps say of each state."""
+    ahead: Grid
+    """`future` times `weights`."""
+    observed: Grid
+    """Two rows: the observation, and whether it is seen."""
+    peaks: Grid
+    """One row: the log of what was divided out of `weights`."""
+    factors: Grid
+    """One row: what the next prediction was rescaled by."""
+    message: Grid
+    later: Grid
+    """The message of the backward pass."""
+    entering: Grid
+    """The message that this pass began with."""
+    initial: Grid
+    normal: Grid
+    """Three columns: loc, 1 / scale and the log of the density's peak."""
+    in_normal: Grid
+    """Two columns: the slopes in loc and scale."""
+    moves: Grid
+    new_moves: Grid
+    left: Grid
+    """The steps from the start of the lane's piece to the end of its sequence. This and the rest hold one entry."""
+    evidence: Grid
+    faintest: Grid
 
 
 def memory_size(count: int) -> int:
-    return WIDTH * ((6 * count + 4) * (BLOCK + 1) + 9 * count + count * count + 3)
+    return WIDTH * ((6 * count + 4) * (BLOCK + 1) + 10 * count + count * count + 3)
 
 
 @piece
@@ -57,9 +87,10 @@ def workspace(memory: Array, count: int) -> Work:
         from_corner(states, 0, 1),
         from_corner(states, 0, 2),
         from_corner(states, 0, 3),
-        from_corner(states, 0, 6),
-        rows_of_lanes(memory, at + 3 + 9 * count, count, 1),
-        from_corner(states, 0, 8),
+        from_corner(states, 0, 4),
+        from_corner(states, 0, 7),
+        rows_of_lanes(memory, at + 3 + 10 * count, count, 1),
+        from_corner(states, 0, 9),
         single,
         from_corner(single, 1, 0),
         from_corner(single, 2, 0),

@@ -16,8 +16,8 @@ from numpy import inf, nan, ndarray as Array
 from probabstract.hmm.chain import TIES, Logs, steepest
 from probabstract_numpy import expectations, semirings as rings
 from probabstract_numpy.batched import BatchedLoop, Layout
-from probabstract_numpy.blocks import backward_block, forward_block, is_exact, next_block
-from probabstract_numpy.grids import copy, fill, from_corner, in_lane, numbers, rows_of_lanes, transposed
+from probabstract_numpy.blocks import backward_block, first_block, forward_block, is_exact, next_block
+from probabstract_numpy.grids import Grid, copy, fill, from_corner, in_lane, numbers, rows_of_lanes, transposed
 from probabstract_numpy.groups import (
     BLOCK,
     Chains,
@@ -40,7 +40,7 @@ def _filter(chains: Chains, totals: Array, logits: Array) -> bool:
     work, start = workspace(chains.memory, chains.count), 0
     while start < len(totals):
         group = group_from(chains, start)
-        first = next_block(chains, group, -group.warm_up - BLOCK)
+        first = first_block(chains, group)
         while first < group.span:
             forward_block(chains, group, first)
             if first >= 0 and len(logits):
@@ -73,39 +73,44 @@ def _read_block(chains: Chains, group: Group, first: int, limits: Any, by_step: 
             fill(work.moves, 0.0, count, count)
 
 
+@piece
+def _backward_pass(chains: Chains, group: Group, kept: Grid, limits: Any, by_step: bool, results: Any) -> None:
+    """`kept` has the message that enters each block."""
+    ring, count, last = chains.ring, chains.count, (group.span - 1) // BLOCK * BLOCK
+    work, first, is_read = workspace(chains.memory, count), last + group.warm_up, True
+    fill(work.later, rings.one(ring), count, 1)
+    while first >= 0 and is_exact(work):
+        if first == last:
+            copy(work.entering, work.later, count, 1)
+            fill(work.moves, 0.0, count if results[2].size else 0, count)
+            fill(work.in_normal, 0.0, count, 2)
+        if chains.steps > BLOCK:
+            copy(work.message, from_corner(kept, 0, min(first, last) // BLOCK), count, 1)
+            forward_block(chains, group, first)
+        backward_block(chains, group, first)
+        if first <= last and is_read:
+            _read_block(chains, group, first, limits, by_step, results)
+        first -= BLOCK
+        if first < 0:  # after a wrong guess, nothing is read until the pieces meet
+            is_right = is_settled(ring, group, work.later, work.entering, count, False)
+            first, is_read = first if is_right and is_read else last, is_right
+
+
 @lean_kernel
 def _smooth(chains: Chains, limits: Any, by_step: bool, results: Any, memory: Array) -> bool:
     """The moves, and the slopes in loc and scale, may be empty. A sequence that is impossible gets arbitrary counts."""
     totals, _, moves, _, in_loc, in_scale = results
-    ring, count, start = chains.ring, chains.count, 0
-    work, later = workspace(chains.memory, count), rows_of_lanes(memory, 0, 1, count)
-    kept = from_corner(later, 0, 1)
+    count, start = chains.count, 0
+    work, kept = workspace(chains.memory, count), rows_of_lanes(memory, 0, 1, count)
     while start < len(totals):
         group = group_from(chains, start)
-        first = next_block(chains, group, -group.warm_up - BLOCK)
+        first = first_block(chains, group)
         while first < group.span:
             copy(from_corner(kept, 0, max(first, 0) // BLOCK), work.message, count, 1)
             forward_block(chains, group, first)
             first = next_block(chains, group, first)
         write_sums(chains, group, totals, 0, work.evidence, 1)
-        fill(later, rings.one(ring), count, 1)
-        last = (group.span - 1) // BLOCK * BLOCK
-        first, is_read = last + group.warm_up, True
-        while first >= 0 and is_exact(work):
-            if first == last:
-                copy(work.entering, later, count, 1)
-                fill(work.moves, 0.0, count if moves.shape[1] else 0, count)
-                fill(work.in_normal, 0.0, count, 2)
-            if chains.steps > BLOCK:
-                copy(work.message, from_corner(kept, 0, min(first, last) // BLOCK), count, 1)
-                forward_block(chains, group, first)
-            backward_block(chains, group, first, later)
-            if first <= last and is_read:
-                _read_block(chains, group, first, limits, by_step, results)
-            first -= BLOCK
-            if first < 0:  # after a wrong guess, nothing is read until the pieces meet
-                is_right = is_settled(ring, group, later, work.entering, count, False)
-                first, is_read = first if is_right and is_read else last, is_right
+        _backward_pass(chains, group, kept, limits, by_step, results)
         if not is_exact(work):
             return False
         if moves.shape[1] and chains.matrices.shape[1] == 1:
@@ -118,39 +123,39 @@ def _smooth(chains: Chains, limits: Any, by_step: bool, results: Any, memory: Ar
 
 
 @piece
-def _follow(chains: Chains, group: Group, pointers: Array, states: Array, out: Array) -> None:
+def _follow(chains: Chains, group: Group, pointers: Array, walkers: Array, out: Array) -> None:
     """The members take turns at each step, so that each one's wait for its pointer overlaps with the others'."""
-    count, steps, size = chains.count, chains.steps, group.size
-    lanes, now = size * group.pieces, numbers(states, 0, 3, 1)
+    count, steps, size, lanes = chains.count, chains.steps, group.size, group.size * group.pieces
+    state, row, end = numbers(walkers, 0, 1, 0), numbers(walkers, WIDTH, 1, 0), numbers(walkers, 2 * WIDTH, 1, 0)
     for m in range(size):
-        n = chains.order[group.start + m]
         is_possible = in_lane(workspace(chains.memory, count).evidence, m)[0, 0] > -inf
-        now[m, 0], now[m, 1], now[m, 2] = count, n, chains.ends[n] if is_possible else 0
-    for piece_ in range(group.pieces - 1, -1, -1):
-        offset = piece_ * group.span
+        state[m, 0], row[m, 0] = count, chains.order[group.start + m]
+        end[m, 0] = chains.ends[row[m, 0]] if is_possible else 0
+    for part in range(group.pieces - 1, -1, -1):
+        offset = part * group.span
         for t in range(min(group.span, steps - offset) - 1, -1, -1):
-            before = numbers(pointers, t * (count + 1) * lanes + piece_ * size, lanes, 1)
+            before = numbers(pointers, t * (count + 1) * lanes + part * size, lanes, 1)
             paths = numbers(out, offset + t, steps, 1)
             for m in range(size):
-                if offset + t < now[m, 2]:
-                    paths[now[m, 1], 0] = now[m, 0] = before[now[m, 0], m]
+                if offset + t < end[m, 0]:
+                    paths[row[m, 0], 0] = state[m, 0] = before[state[m, 0], m]
                 else:
-                    paths[now[m, 1], 0] = -1
+                    paths[row[m, 0], 0] = -1
 
 
 @lean_kernel
-def _viterbi(chains: Chains, tie: float, totals: Array, pointers: Array, states: Array, out: Array) -> None:
+def _viterbi(chains: Chains, tie: float, totals: Array, pointers: Array, walkers: Array, out: Array) -> None:
     work, start = workspace(chains.memory, chains.count), 0
     while start < len(out):
         group = group_from(chains, start)
-        first = next_block(chains, group, -group.warm_up - BLOCK)
+        first = first_block(chains, group)
         while first < group.span:
             forward_block(chains, group, first)
             if first >= 0:
                 expectations.write_pointers(chains, group, first, tie, pointers, chains.count)
             first = next_block(chains, group, first)
         write_sums(chains, group, totals, 0, work.evidence, 1)
-        _follow(chains, group, pointers, states, out)
+        _follow(chains, group, pointers, walkers, out)
         start += group.size
 
 
@@ -190,7 +195,7 @@ _ABSENT = _in_form(np.empty((0, 0)), True, True)
 
 def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, dtype: str, **_: Any) -> Chains:
     initial, transition, emission, *rest = arguments
-    count, steps, has_lengths = initial.shape[1], emission.shape[2], len(rest) % 2
+    count, steps, has_lengths = initial.shape[1], emission.shape[2], len(rest) % 2  # loc and scale come as a pair
     if not transition.shape[1]:
         transition = np.full((len(transition), 1, count, count), -math.log(count) if logs[1] else 1 / count)
     matrices = _in_form(transition, logs[1], ring != SCALED)
@@ -234,7 +239,7 @@ def _smoothed(results: Any, arguments: Any, members: Array, options: Any, limits
     totals, firsts, moves, states, *normal = results
     absent = np.empty((0, 0), totals.dtype)
     rows = totals[:, None], firsts, moves.reshape(len(moves), -1), states, *(normal or [absent, absent])
-    kept = _lanes((arguments[2].shape[2] // BLOCK + 2) * firsts.shape[1] * WIDTH)
+    kept = _lanes((arguments[2].shape[2] // BLOCK + 1) * firsts.shape[1] * WIDTH)
     _exactly(_smooth, arguments, members, options, limits, by_step, rows, kept)
     return np.flatnonzero(~(totals > -inf))
 
@@ -255,9 +260,8 @@ def _run_smoother(results: Any, arguments: Any, members: Array, slopes: Logs, **
 def _run_viterbi(results: Any, arguments: Any, members: Array, **options: Any) -> None:
     chains = _chains(BEST, arguments, members, **options)
     pointers = np.empty((chains.steps + WIDTH * BLOCK) * (chains.count + 1) * min(len(members), WIDTH), np.uint16)
-    _viterbi(
-        chains, TIES[options["dtype"]], np.empty((len(members), 1)), pointers, np.empty(3 * WIDTH, int), results[0]
-    )
+    totals, walkers = np.empty((len(members), 1)), np.empty(3 * WIDTH, int)
+    _viterbi(chains, TIES[options["dtype"]], totals, pointers, walkers, results[0])
 
 
 def _by_step(dtype: Any, initial: Any, _: Any, emission: Any, *__: Any, **___: Any) -> list[Layout]:
@@ -270,7 +274,7 @@ def _counts(dtype: Any, *shapes: Any, slopes: Logs, **_: Any) -> list[Layout]:
 
 
 def _cost(initial: Any, _: Any, emission: Any, *__: Any) -> int:
-    return emission[1] * initial[0] * (initial[0] + 16) // 64
+    return emission[1] * (initial[0] + 4) * (initial[0] + 12) // 40
 
 
 _loop = partial(BatchedLoop, narrow_from=50_000, cost=_cost, together=WIDTH)
