@@ -94,7 +94,12 @@ def forward_block(chains: Chains, group: Group, first: int) -> None:
             factor, log_scale = rings.inverse(ring, total), rings.to_log(ring, total)
         work.factors[0, t], evidence = factor, evidence + log_scale
         following, now = from_corner(work.predicted, 0, t + 1), from_corner(work.filtered, 0, t)
-        rings.advance(ring, following, now, matrix_after(chains, group, first + t, count), factor, count, group.band)
+        if group.is_mixed:
+            rings.advance(ring, following, now, work.matrix, factor, count, group.band)
+        else:
+            rings.advance(
+                ring, following, now, matrix_after(chains, group, first + t, count), factor, count, group.band
+            )
     copy(work.message, from_corner(work.predicted, 0, n), count, 1)
     work.evidence[0, 0] += evidence
     if ring == SCALED:
@@ -141,8 +146,11 @@ def backward_block(chains: Chains, group: Group, first: int) -> None:
     faintest = work.faintest[0, 0]
     for t in range(n - 1, -1, -1):
         future, ahead = from_corner(work.future, 0, t), from_corner(work.ahead, 0, t + 1)
-        matrix = transposed(matrix_after(chains, group, first + t, count))
-        rings.advance(ring, future, ahead, matrix, work.factors[0, t], count, band)
+        if group.is_mixed:
+            rings.advance(ring, future, ahead, transposed(work.matrix), work.factors[0, t], count, band)
+        else:
+            matrix = transposed(matrix_after(chains, group, first + t, count))
+            rings.advance(ring, future, ahead, matrix, work.factors[0, t], count, band)
         if t == n - 1:  # this starts the pass, and later keeps rounding from drifting
             least = _weigh(ring, work.ahead, work.future, work.filtered, t, count)[1]
             factor, faintest = rings.inverse(ring, rings.total(ring, work.ahead, t, count)), smaller(least, faintest)

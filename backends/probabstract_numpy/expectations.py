@@ -8,7 +8,7 @@ from numpy import inf, ndarray as Array
 
 from probabstract_numpy import semirings as rings
 from probabstract_numpy.grids import Grid, fill, from_corner, transposed
-from probabstract_numpy.groups import Chains, Group, Work, block_length, matrix_after, workspace
+from probabstract_numpy.groups import Chains, Group, Work, block_length, entry, matrix_after, workspace
 from probabstract_numpy.lanes import Lanes, any_less, exp, part, piece, smaller, splat, store_whole, where_less
 from probabstract_numpy.semirings import SCALED
 
@@ -94,11 +94,12 @@ def add_moves(chains: Chains, group: Group, first: int, start: int, stop: int, l
             row = transposed(from_corner(before, i, 0))
             rings.sum_product(work.new_moves, row, transposed(after), splat(1.0), n, count, (n, count))
         for j in range(count):
+            move = splat(rings.one(ring)) if limit else entry(group, work, matrix, i, j)
             if ring == SCALED:
-                sums = work.new_moves[j, 0] * (1.0 if limit else matrix[i, j])
+                sums = work.new_moves[j, 0] * move
             else:
-                sums, move = splat(0.0), 0.0 if limit else matrix[i, j]
-                for t in range(n if move > -inf else 0):
+                sums = splat(0.0)
+                for t in range(n if any_less(-inf, move) else 0):
                     share = before[i, t] + after[j, t] + move
                     if any_less(-708.0, share):
                         sums += exp(smaller(700.0, share))
@@ -115,7 +116,7 @@ def write_pointers(chains: Chains, group: Group, first: int, tie: float, out: Ar
         for j in range(count):
             enough = work.predicted[j, t + 1] - tie
             for i in range(min(j + group.band[0], count - 1), max(j - group.band[1], 0) - 1, -1):
-                best = where_less((work.filtered[i, t] + matrix[i, j]) + factor, enough, best, i)
+                best = where_less((work.filtered[i, t] + entry(group, work, matrix, i, j)) + factor, enough, best, i)
             store_whole(out, (at + j) * lanes, best)
         to_go = work.left[0, 0] - (first + t + 1.0)
         for i in range(count - 1 if any_less(to_go * to_go, 0.5) else -1, -1, -1):

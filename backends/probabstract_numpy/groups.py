@@ -1,9 +1,9 @@
 """How the Numba loops over Markov chains fill their lanes.
 
-A group is up to eight sequences that share their transitions, one to a lane. If lanes are left over, long sequences are
-cut into pieces. A piece starts from a guess at its message, made by running over some steps before it. Chains forget
-their start, so the guess is usually what the piece before ends with, to rounding. If it is not, the pass is run again
-from those ends, which makes at least one more piece right. No step along a chain can magnify the relative error of a
+A group is up to eight sequences, one to a lane. If lanes are left over, long sequences with fixed transitions are cut
+into pieces. A piece starts from a guess at its message, made by running over some steps before it. Chains forget their
+start, so the guess is usually what the piece before ends with, to rounding. If it is not, the pass is run again from
+those ends, which makes at least one more piece right. No step along a chain can magnify the relative error of a
 message, so the answer is that of a sequential pass, and at worst so is the time.
 """
 
@@ -15,7 +15,7 @@ from numpy import inf, ndarray as Array
 
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract_numpy.grids import Grid, copy, fill, from_corner, in_lane, numbers, rows_of_lanes
-from probabstract_numpy.lanes import WIDTH, log, part, piece
+from probabstract_numpy.lanes import WIDTH, Lanes, log, part, piece, splat
 from probabstract_numpy.semirings import SCALED, Band
 
 BLOCK = 64
@@ -25,8 +25,9 @@ AGREEMENT = 2e-13
 Chains = namedtuple("Chains", "ring count steps initial matrices flaws emission loc scale members order ends memory")
 """A batch, laid out as `BatchedLoop` does. `order` brings members with the same matrices together, `ends` has their
 lengths, `flaws` is NaN for matrices that hold one and else zero, and `loc` and `scale` may be empty."""
-Group = namedtuple("Group", "start size pieces span warm_up band matrices")
-"""`size` members from position `start` of the order, each cut into `pieces` of `span` steps."""
+Group = namedtuple("Group", "start size pieces span warm_up band matrices is_mixed")
+"""`size` members from position `start` of the order, each cut into `pieces` of `span` steps. They share the
+`matrices`, unless the group `is_mixed`: then each has one matrix of its own, which is in the workspace."""
 
 
 class Work(NamedTuple):
@@ -56,6 +57,7 @@ class Work(NamedTuple):
     """Three columns: loc, 1 / scale and the log of the density's peak."""
     in_normal: Grid
     """Two columns: the slopes in loc and scale."""
+    matrix: Grid
     moves: Grid
     new_moves: Grid
     left: Grid
@@ -65,7 +67,7 @@ class Work(NamedTuple):
 
 
 def memory_size(count: int) -> int:
-    return WIDTH * ((6 * count + 4) * (BLOCK + 1) + 10 * count + count * count + 3)
+    return WIDTH * ((6 * count + 4) * (BLOCK + 1) + 10 * count + 2 * count * count + 3)
 
 
 @piece
@@ -73,6 +75,7 @@ def workspace(memory: Array, count: int) -> Work:
     steps = rows_of_lanes(memory, 0, BLOCK + 1, 1)
     at = (6 * count + 4) * (BLOCK + 1)
     states, single = rows_of_lanes(memory, at + 3, 1, count), rows_of_lanes(memory, at, 1, 1)
+    square = rows_of_lanes(memory, at + 3 + 10 * count, count, 1)
     return Work(
         steps,
         from_corner(steps, count, 0),
@@ -89,7 +92,8 @@ def workspace(memory: Array, count: int) -> Work:
         from_corner(states, 0, 3),
         from_corner(states, 0, 4),
         from_corner(states, 0, 7),
-        rows_of_lanes(memory, at + 3 + 10 * count, count, 1),
+        square,
+        from_corner(square, count, 0),
         from_corner(states, 0, 9),
         single,
         from_corner(single, 1, 0),
@@ -114,10 +118,16 @@ def matrix_after(chains: Chains, group: Group, step: int, count: int) -> Grid:
 
 
 @piece
-def _band(ring: int, matrix: Grid, count: int) -> Band:
-    below = above = 0
+def entry(group: Group, work: Work, shared: Grid, i: int, j: int) -> Lanes:
+    return work.matrix[i, j] if group.is_mixed else splat(shared[i, j])
+
+
+@piece
+def _band(ring: int, matrix: Grid, count: int, band: Band) -> Band:
+    """The band, widened to hold the matrix."""
+    below, above = band
     for i in range(count):
-        for j in range(count):
+        for j in range(0 if min(below, above) == count - 1 else count):
             if matrix[i, j] != (0.0 if ring == SCALED else -inf):
                 below, above = max(below, i - j), max(above, j - i)
     return below, above
@@ -127,24 +137,28 @@ def _band(ring: int, matrix: Grid, count: int) -> Band:
 def group_from(chains: Chains, start: int) -> Group:
     """The next group, with its parameters put in the workspace."""
     members, order, count, steps = chains.members, chains.order, chains.count, chains.steps
-    shared, size, varying = members[order[start], 1], 1, chains.matrices.shape[1]
-    while (start + size) % WIDTH and start + size < len(order) and members[order[start + size], 1] == shared:
-        size += 1
-    span = steps
-    if varying == 1 and steps >= 4 * BLOCK and 2 * size <= WIDTH:
+    work, each = workspace(chains.memory, count), chains.matrices.shape[1]
+    size, shared = min(WIDTH - start % WIDTH, len(order) - start), members[order[start], 1]
+    while each > 1 and members[order[start + size - 1], 1] != shared:
+        size -= 1
+    is_mixed, matrices = members[order[start + size - 1], 1] != shared, numbers(chains.matrices, 0, count, 1)
+    band, span = (0, 0) if each == 1 else (count - 1, count - 1), steps
+    for lane in range(WIDTH if is_mixed else 1):
+        own = from_corner(matrices, members[order[start + lane % size], 1] * each * count, 0)
+        band = _band(chains.ring, own, count, band)
+        copy(in_lane(work.matrix, lane), own, count if is_mixed else 0, count)
+    if each == 1 and steps >= 4 * BLOCK and 2 * size <= WIDTH:
         span = math.ceil(steps / (WIDTH // size * BLOCK)) * BLOCK
     warm_up = BLOCK * min(span // (16 * BLOCK) + 1, 8) if span < steps else 0
-    matrices = numbers(chains.matrices, shared * varying * count * count, count, 1)
-    band = _band(chains.ring, matrices, count) if varying == 1 else (count, count)
-    group = Group(start, size, math.ceil(steps / span), span, warm_up, band, matrices)
-    work = workspace(chains.memory, count)
+    pieces, matrices = math.ceil(steps / span), from_corner(matrices, shared * each * count, 0)
+    group = Group(start, size, pieces, span, warm_up, band, matrices, is_mixed)
     fill(work.initial, 0.0, count, 1)
     work.left[0, 0], work.faintest[0, 0] = -inf, 1.0
-    for lane in range(size * group.pieces):
+    for lane in range(size * pieces):
         n, step = place_of(chains, group, lane)
         in_lane(work.left, lane)[0, 0] = chains.ends[n] - step
         for k in range(0 if step else count):
-            in_lane(work.initial, lane)[k, 0] = chains.initial[members[n, 0], k] + chains.flaws[shared]
+            in_lane(work.initial, lane)[k, 0] = chains.initial[members[n, 0], k] + chains.flaws[members[n, 1]]
         for k in range(count if len(chains.loc) else 0):
             in_lane(work.normal, lane)[k, 0] = chains.loc[members[n, -2], k]
             in_lane(work.normal, lane)[k, 1] = 1 / chains.scale[members[n, -1], k]

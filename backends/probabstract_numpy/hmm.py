@@ -60,7 +60,9 @@ def _read_block(chains: Chains, group: Group, first: int, limits: Any, by_step: 
     ring, count, n = chains.ring, chains.count, block_length(group, first)
     work, varies = workspace(chains.memory, count), chains.matrices.shape[1] > 1
     if first == 0:
-        starts = Group(group.start, group.size, 1, group.span, group.warm_up, group.band, group.matrices)
+        starts = Group(
+            group.start, group.size, 1, group.span, group.warm_up, group.band, group.matrices, group.is_mixed
+        )
         write_sums(chains, starts, firsts, 0, expectations.first_states(ring, limits[0], work, count), count)
     found = expectations.states(ring, first, n, 0.0 if len(in_loc) else limits[2], work, count)
     if len(in_loc):

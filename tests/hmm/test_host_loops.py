@@ -25,7 +25,7 @@ def assert_same(routine, *arrays, **options):
 @pytest.mark.parametrize("kind", TRANSITIONS)
 @pytest.mark.parametrize(
     ("count", "sequences", "models", "steps", "matrices"),
-    [(2, 1, 1, 530, 1), (5, 3, 1, 270, 1), (3, 19, 1, 70, 1), (6, 5, 3, 9, 1), (3, 2, 2, 70, 69)],
+    [(2, 1, 1, 530, 1), (5, 1, 3, 270, 1), (3, 19, 1, 70, 1), (6, 5, 3, 9, 1), (3, 2, 2, 70, 69)],
 )
 def test_pieces_groups_and_ragged_ends(kind, count, sequences, models, steps, matrices):
     rng = np.random.default_rng(count)
