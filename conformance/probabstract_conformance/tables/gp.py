@@ -32,6 +32,18 @@ def log_likelihood(x: Any, y: Any, mean: Any, **kernel: Any) -> Any:
     return stats.multivariate_normal(np.full(len(x), mean), covariance(x, x, **kernel)).logpdf(y)
 
 
+def _seasonal(length_scale: Any, period: Any) -> Any:
+    wave = kernels.FeatureSelected(kernels.ExpSinSquared(1.0, 1.5, period), [1])
+    kernel = kernels.MaternFiveHalves(1.3, length_scale) * wave + kernels.Cosine(0.5, period)
+    return distributions.GaussianProcess(kernel, X, None, 0.2).log_prob(Y)
+
+
+def _their_seasonal(length_scale: Any, period: Any) -> Any:
+    phases = np.pi * (X[:, None] - X) / period
+    product = covariance(X, X, 1.3, length_scale) * np.exp(-2 * (np.sin(phases[..., 1]) / 1.5) ** 2)
+    return stats.multivariate_normal(cov=product + np.cos(2 * phases.sum(-1)) / 4 + 0.2 * np.eye(len(X))).logpdf(Y)
+
+
 def predicted(x: Any, y: Any, new: Any, mean: Any, noise: Any, **kernel: Any) -> dict[str, Any]:
     cross = covariance(new, x, **kernel)
     gain = cross @ np.linalg.inv(covariance(x, x, noise=noise, **kernel))
@@ -84,6 +96,14 @@ ROWS = [
         gradients=["x", "y", *MODEL],
         tolerance=SOLVED,
         quick=True,
+    ),
+    Row(
+        "GaussianProcess.log_prob with products and periods",
+        _seasonal,
+        {"length_scale": 0.9, "period": 2.3},
+        _their_seasonal,
+        gradients=["length_scale", "period"],
+        tolerance=SOLVED,
     ),
     Row(
         "GaussianProcess.log_prob of several draws",
