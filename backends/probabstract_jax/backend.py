@@ -205,7 +205,8 @@ class JaxBackend(ArrayApiBackend):
         outermost = jax.jit(function, keep_unused=True, compiler_options=options)
         return lambda *arguments: (outermost if trace_state_clean() else nested)(*arguments)
 
-    fuse = jit
+    def fuse(self, function: Callable[..., Arrays], elementwise: bool = False) -> Callable[..., Arrays]:
+        return self.jit(function)
 
     def jit_in_haste(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
         def marked(*arguments: Array) -> Arrays:

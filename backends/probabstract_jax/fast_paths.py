@@ -9,10 +9,12 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
 from probabstract.ops.routines import ROUTINES
+from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract.runtime.placement import decide
 from probabstract_jax.backend import in_haste
 from probabstract_jax.special import SPECIAL
+from probabstract_jax.whole_methods import JaxOnHost
 from probabstract_numpy.host_loops import BATCHED_LOOPS, SOLVERS, located, result_shapes
 
 FEWEST_POINTS = 200
@@ -70,4 +72,4 @@ def on_host(name: str) -> Callable[..., Any]:
     return call
 
 
-FAST_PATHS = {**SPECIAL, **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS]}}
+FAST_PATHS = {**SPECIAL, WHOLE_METHOD: JaxOnHost(), **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS]}}

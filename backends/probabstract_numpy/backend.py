@@ -14,7 +14,8 @@ from autograd.tracer import getval
 
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
-from probabstract_numpy import linalg, primitives
+from probabstract_numpy import fusing, linalg, primitives
+from probabstract_numpy.recording import Recorded, Unrecordable
 
 BLOCK = 2**16
 """Elements that `replace_where` evaluates at a time, so that intermediate results stay in the cache."""
@@ -30,7 +31,6 @@ _FROM_AUTOGRAD = {
     **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2")},
     "pow": "power",
     "permute_dims": "transpose",
-    "concat": "concatenate",
 }
 
 
@@ -38,9 +38,16 @@ def is_tracked(*arrays: Array) -> bool:
     return any(type(x) is ArrayBox for x in arrays)
 
 
+def _unrecorded(x: Array) -> Array:
+    if type(x) is Recorded:
+        raise Unrecordable("the values decide how much work there is")
+    return x
+
+
 class NumpyBackend(ArrayApiBackend):
-    array_types = (np.ndarray, np.generic, ArrayBox)
+    array_types = (np.ndarray, np.generic, ArrayBox, Recorded)
     has_gradients = True
+    fuse = staticmethod(fusing.fuse)
 
     def __init__(self) -> None:
         for name, theirs in _FROM_AUTOGRAD.items():
@@ -73,12 +80,14 @@ class NumpyBackend(ArrayApiBackend):
         if type(value) is ArrayBox and kind.kind == "f":
             return primitives.astype(value, kind)
         with np.errstate(all="ignore"):
-            return np.asarray(getval(value), kind)
+            return self.peek(value).astype(kind) if type(getval(value)) is Recorded else np.asarray(getval(value), kind)
 
-    def peek(self, x: Array) -> np.ndarray:
+    def peek(self, x: Array) -> Array:
+        x = getval(x)
+        return x if type(x) is Recorded else np.asarray(x)
+
+    def to_numpy(self, x: Array) -> np.ndarray:
         return np.asarray(getval(x))
-
-    to_numpy = peek
 
     def full(self, shape: Shape, value: Any, dtype: str, device: str | None) -> Array:
         return np.full(shape, value, dtype)
@@ -92,10 +101,18 @@ class NumpyBackend(ArrayApiBackend):
     def stack(self, arrays: Arrays, axis: int) -> Array:
         return primitives.stack(axis, *arrays)
 
+    def concat(self, arrays: Arrays, axis: int) -> Array:
+        return primitives.concat(axis, *arrays)
+
+    def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
+        while _unrecorded(proceed(state)):
+            state = step(state)
+        return state
+
     def replace_where(self, mask: Array, function: Callable[..., Array], arguments: Arrays, base: Array) -> Array:
         if is_tracked(base, *arguments) or not mask.ndim:
             return super().replace_where(mask, function, arguments, base)
-        result, wanted = np.array(base, order="C").reshape(-1), mask.reshape(-1)
+        result, wanted = np.array(base, order="C").reshape(-1), _unrecorded(mask).reshape(-1)
         columns = [np.broadcast_to(x, mask.shape).reshape(-1) if x.ndim else x for x in arguments]
         positions = None if wanted.all() else np.flatnonzero(wanted)
         for start in range(0, wanted.size if positions is None else positions.size, BLOCK):

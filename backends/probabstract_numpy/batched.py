@@ -1,26 +1,17 @@
 """Host loops over a batch that write into memory of the caller's choosing."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from probabstract_numpy import threads
+
 Layout = tuple[tuple[int, ...], Any]
 """A shape and a dtype."""
 SIZE_PER_THREAD = 80_000
-
-
-def _threads(members: int, size: int) -> int:
-    """How many to share a batch between. `OMP_NUM_THREADS` limits them, as it does the frameworks' own."""
-    if members < 2 or size < 2 * SIZE_PER_THREAD:
-        return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(min(members, size // SIZE_PER_THREAD, cores, int(asked) if asked.isdigit() else cores), 1)
 
 
 class BatchedLoop(NamedTuple):
@@ -81,14 +72,10 @@ class BatchedLoop(NamedTuple):
                 self.kernel([x[share] for x in rows], flat, members[share], **options)
 
         units = math.ceil(len(members) / self.together)
-        threads = _threads(units, len(members) * self.cost(*[x.shape[1:] for x in flat]))
-        if threads == 1:
-            return run(slice(None)) if units else None
-        shares = [slice(*ends) for ends in pairwise(units * i // threads * self.together for i in range(threads + 1))]
-        with ThreadPoolExecutor(threads - 1) as pool:  # a lasting pool would not survive a fork
-            others = pool.map(run, shares[1:])
-            run(shares[0])
-            list(others)
+        work = len(members) * self.cost(*[x.shape[1:] for x in flat]) // SIZE_PER_THREAD
+        count = min(units, work, threads.available()) if work > 1 else min(units, 1)
+        ends = [units * i // max(count, 1) * self.together for i in range(count + 1)]
+        threads.in_parallel(run, [slice(*pair) for pair in pairwise(ends)], count)
 
     def __call__(self, *arguments: np.ndarray, empty: Callable[..., np.ndarray] = np.empty, **options: Any) -> Any:
         results = [empty(*layout) for layout in self.layouts(arguments, **options)]

@@ -3,20 +3,29 @@
 from collections.abc import Callable
 from typing import Any
 
+from probabstract.ops.routines import ROUTINES
+from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract_numpy.backend import is_tracked
 from probabstract_numpy.host_loops import HOST_LOOPS
+from probabstract_numpy.recording import Recorded, recorded
+from probabstract_numpy.rejection import until_accepted
 from probabstract_numpy.special import SPECIAL
+from probabstract_numpy.whole_methods import OnHost
 
 
-def _unless_tracked(path: Callable[..., Any]) -> Callable[..., Any]:
-    """`autograd` cannot see inside compiled code, so a call that it follows is left to the core."""
+def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
+    """A tape takes the path as one step. `autograd` cannot see inside, so the core keeps the calls that it follows."""
 
     def call(*arguments: Array, **options: Any) -> Any:
-        return NotImplemented if is_tracked(*arguments) else path(*arguments, **options)
+        if is_tracked(*arguments):
+            return NotImplemented
+        if Recorded in map(type, arguments):
+            return recorded(path, arguments, options, ROUTINES[name].elementwise)
+        return path(*arguments, **options)
 
     return call
 
 
-_PATHS = {**HOST_LOOPS, **SPECIAL}
-FAST_PATHS = {name: _unless_tracked(path) for name, path in _PATHS.items()}
+_PATHS = {**HOST_LOOPS, **SPECIAL, "until_accepted": until_accepted}
+FAST_PATHS = {**{name: _opaque(name, path) for name, path in _PATHS.items()}, WHOLE_METHOD: OnHost()}

@@ -34,6 +34,7 @@ _LOCATIONS = {
     "threefry": "threefry:threefry",
     "normal_at": "threefry:normal_at",
     "uniform_at": "threefry:uniform_at",
+    "walk_up": "counting:walk_up",
 }
 
 

@@ -12,9 +12,12 @@ from autograd.numpy.numpy_vjps import untake
 from autograd.tracer import getval
 
 from probabstract.plugin import Array, Shape
+from probabstract_numpy.recording import Recorded, as_one_step
 
 LONG_SUM = 64
 """NumPy adds one element at a time along all but the last axis. Past this many, float32 sums run in float64."""
+
+LONG_MASK = 4096
 
 Primitive = Callable[..., Array]
 
@@ -33,9 +36,11 @@ def unbroadcast(gradient: Array, target: Array) -> Array:
     return anp.reshape(total(gradient, axes), want)
 
 
-def differentiable(function: Callable[..., Array], *pullbacks: Callable[..., Array] | None) -> Primitive:
+def differentiable(
+    function: Callable[..., Array], *pullbacks: Callable[..., Array] | None, pointwise: bool = False
+) -> Primitive:
     """`function` as a primitive, with a pullback `(cotangent, value, *arguments)` or None for each argument."""
-    wrapped = primitive(function)
+    wrapped = primitive(as_one_step(function, pointwise))
 
     def maker(position: int, value: Array, arguments: Sequence[Any], _: object) -> Callable[[Array], Array]:
         pullback = pullbacks[position]
@@ -48,6 +53,17 @@ def differentiable(function: Callable[..., Array], *pullbacks: Callable[..., Arr
 
 def _spread(reduced: Array, x: Array, axes: tuple[int, ...]) -> Array:
     return anp.reshape(reduced, [1 if axis in axes else length for axis, length in enumerate(shape(x))])
+
+
+def _where(condition: Array, a: Array, b: Array) -> Array:
+    """NumPy's own takes a branch for each element, which a long and irregular mask makes ten times as slow as this."""
+    if np.size(condition) < LONG_MASK or (dtype := np.result_type(a, b)).kind != "f":
+        return np.where(condition, a, b)
+    bits = f"i{dtype.itemsize}"
+    a, b = np.asarray(a, dtype).view(bits), np.asarray(b, dtype).view(bits)
+    chosen = (a ^ b) * condition
+    chosen ^= b
+    return chosen.view(dtype)
 
 
 def _total(x: Array, axes: tuple[int, ...]) -> Array:
@@ -83,7 +99,10 @@ def _product_of_others(g: Array, product: Array, x: Array, axes: tuple[int, ...]
 
 def _add_at(values: Array, index: tuple[Any, ...], lengths: Shape) -> Array:
     result = np.zeros(lengths, values.dtype)
-    np.add.at(result, index, values)
+    if any(isinstance(part, (np.ndarray, list)) for part in (index if isinstance(index, tuple) else [index])):
+        np.add.at(result, index, values)
+    else:
+        result[index] = values
     return result
 
 
@@ -92,13 +111,16 @@ def _along(indices: Array, axis: int) -> tuple[Array, ...]:
     return (*grids[:axis], indices, *grids[axis + 1 :])
 
 
-astype: Primitive = differentiable(lambda x, dtype: x.astype(dtype), lambda g, _, x, dtype: astype(g, getval(x).dtype))
-absolute: Primitive = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)))
+astype: Primitive = differentiable(
+    lambda x, dtype: x.astype(dtype), lambda g, _, x, dtype: astype(g, getval(x).dtype), pointwise=True
+)
+absolute: Primitive = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)), pointwise=True)
 where: Primitive = differentiable(
-    np.where,
+    _where,
     None,
     lambda g, _, condition, a, b: unbroadcast(where(condition, g, 0), a),
     lambda g, _, condition, a, b: unbroadcast(where(condition, 0, g), b),
+    pointwise=True,
 )
 broadcast_to: Primitive = differentiable(np.broadcast_to, lambda g, _, x, lengths: unbroadcast(g, x))
 flip: Primitive = differentiable(np.flip, lambda g, _, x, axis: flip(g, axis))
@@ -122,11 +144,20 @@ take_along_axis: Primitive = differentiable(
 
 stack = primitive(lambda axis, *arrays: np.stack(arrays, axis))
 defvjp_argnum(stack, lambda position, _, arguments, __: lambda g: g[(slice(None),) * arguments[0] + (position - 1,)])
+concat = primitive(lambda axis, *arrays: np.concatenate(arrays, axis))
+
+
+def _concat_pullback(position: int, _: Array, arguments: Sequence[Any], __: object) -> Callable[[Array], Array]:
+    axis, lengths = arguments[0], [shape(x)[arguments[0]] for x in arguments[1 : position + 1]]
+    return lambda g: g[(slice(None),) * axis + (slice(sum(lengths[:-1]), sum(lengths)),)]
 
 
 def _index_pullback(_: Array, x: Array, index: Any) -> Callable[[Array], Array]:
     """`autograd` adds this gradient in place, which fails once a scalar's has become a NumPy number."""
+    if type(getval(x)) is Recorded and shape(x):  # and a tape takes nothing in place
+        return lambda g: add_at(g, index, shape(x))
     return (lambda g: untake(g, index, vspace(x))) if shape(x) else anp.sum
 
 
+defvjp_argnum(concat, _concat_pullback)
 defvjp(ArrayBox.__getitem__, _index_pullback)

@@ -75,7 +75,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arguments: traced(arguments)(*arguments)
 
 
-def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
+def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..., Any]:
     """`jit`, with a gradient that recomputes the function, since a loop's history cannot leave an XLA computation."""
     traced = _tracer(function)
 

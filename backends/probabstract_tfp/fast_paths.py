@@ -1,6 +1,5 @@
 """This plugin's replacements for core routines."""
 
-import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -10,28 +9,20 @@ import tensorflow as tf
 
 from probabstract.ops import peek
 from probabstract.ops.routines import ROUTINES
+from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract.runtime.placement import Placement, decide
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, SOLVERS
+from probabstract_numpy.memory import aligned_empty
 from probabstract_tfp.autodiff import is_tracked
 from probabstract_tfp.special import SPECIAL
+from probabstract_tfp.whole_methods import TensorFlowOnHost
 
-ALIGNMENT = 64
-"""TensorFlow aborts the process on memory that is aligned less strictly."""
-
-
-def _aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
-    return memory[start : start + size].view(dtype).reshape(shape)
+_ON_HOST = TensorFlowOnHost()
 
 
 def _adopted(array: np.ndarray, model: Array) -> Array:
-    is_fit = array.size >= 1024 and array.flags.carray and array.ctypes.data % ALIGNMENT == 0
-    if not is_fit or not model.device.endswith("CPU:0"):
-        return tf.identity(tf.constant(array))
-    return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+    return _ON_HOST.adopt(array) if model.device.endswith("CPU:0") else tf.identity(tf.constant(array))
 
 
 @lru_cache(maxsize=256)
@@ -44,7 +35,7 @@ def _portable(name: str, place: Placement, options: tuple[tuple[str, Any], ...])
 
 def on_host(name: str) -> Callable[..., Any]:
     """A host loop for eager CPU tensors, on their own memory. The portable routine stands by for its derivative."""
-    memory = {"empty": _aligned_empty} if name in BATCHED_LOOPS else {}
+    memory = {"empty": aligned_empty} if name in BATCHED_LOOPS else {}
 
     def call(*tensors: Array, **options: Any) -> Any:
         arrays = [peek(x) for x in tensors] if tf.executing_eagerly() else [None]
@@ -70,5 +61,6 @@ def on_host(name: str) -> Callable[..., Any]:
 
 FAST_PATHS = {
     **SPECIAL,
+    WHOLE_METHOD: _ON_HOST,
     **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS, "pairwise_squared_distances"]},
 }

@@ -7,11 +7,13 @@ import numpy as np
 import torch
 
 from probabstract.ops import peek
+from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract_numpy.host_loops import HOST_LOOPS
 from probabstract_numpy.special import SPECIAL as ON_HOST
 from probabstract_torch.autodiff import is_tracked
 from probabstract_torch.special import SPECIAL
+from probabstract_torch.whole_methods import TorchOnHost
 
 
 def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,4 +37,5 @@ FAST_PATHS = {
     **SPECIAL,
     **{name: on_host(loop) for name, loop in HOST_LOOPS.items()},
     "cholesky_inverse": torch.cholesky_inverse,
+    WHOLE_METHOD: TorchOnHost(),
 }

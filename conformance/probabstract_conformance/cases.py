@@ -8,7 +8,7 @@ from probabstract.plugin.contract import OPERATIONS
 from probabstract_conformance.rows import Row, all_rows
 from probabstract_conformance.running import Target
 
-MODES = ("eager", "gradient", "compiled", "placement")
+MODES = ("eager", "gradient", "stepwise", "compiled", "placement")
 LAYERS = (
     "the operations that every check uses",
     "the contract's operations",
@@ -49,6 +49,8 @@ def _ways(row: Row, target: Target) -> list[tuple[str, str]]:
     modes = [mode for mode in MODES if (mode != "gradient" or row.varied) and (mode != "compiled" or row.compiles)]
     if not (row.compiles or target.rig.spare_has_values):
         modes.remove("placement")
+    if not target.replaces_methods or row.name.startswith("ops.") or not row.compiles:
+        modes.remove("stepwise")
     return [(mode, dtype) for mode in modes for dtype in row.dtypes]
 
 

@@ -54,6 +54,8 @@ def _check_values(row: Row, run: Run, expected: dict[str, np.ndarray], derivativ
     def evaluate(how: Run) -> tuple[dict[str, Array], dict[str, Array]]:
         return how.evaluate(lambda **inputs: named(row.function(**inputs)), arrays, folds, row.varied)
 
+    if run.target.replaces_methods and run.mode in ("eager", "gradient") and row.compiles and "ops." not in row.name:
+        evaluate(run)  # a call is recorded when its shapes come again
     outputs, gradients = evaluate(run)
     if outputs.keys() != expected.keys():
         raise AssertionError(f"{row.name} gives {list(outputs)}, and its reference has {list(expected)}")

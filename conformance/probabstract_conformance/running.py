@@ -1,6 +1,7 @@
 """Running a row's function on a backend, in one of the modes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import probabstract as pa
 from probabstract import ops
 from probabstract.ops import Array
+from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Backend, Rig, discovery
 from probabstract.runtime import settings
 
@@ -46,6 +48,10 @@ class Target:
             return "the backend has no second device"
         return None
 
+    @property
+    def replaces_methods(self) -> bool:
+        return WHOLE_METHOD in self.backend.fast_paths
+
     def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return self.rig.compile(function) if self.rig.compile else pa.jit(function)
 
@@ -54,8 +60,9 @@ class Target:
 class Run:
     """One way of running a row.
 
-    The modes are "eager", "gradient", "compiled" (with the gradient) and "placement". In the last, the inputs sit on a
-    device that the settings do not name, and everything must follow them there.
+    The modes are "eager", "gradient", "stepwise" (the same without the fast path for whole methods), "compiled" (with
+    the gradient) and "placement". In the last, the inputs sit on a device that the settings do not name, and everything
+    must follow them there.
     """
 
     target: Target
@@ -72,10 +79,13 @@ class Run:
 
     @property
     def takes_gradients(self) -> bool:
-        return self.mode in ("gradient", "compiled") and self.target.backend.has_gradients
+        return self.mode in ("gradient", "stepwise", "compiled") and self.target.backend.has_gradients
 
-    def settings(self, device: str | None = None) -> Any:
-        return pa.using(backend=self.target.backend.name, device=device or self.target.device, dtype=self.dtype)
+    @contextmanager
+    def settings(self, device: str | None = None) -> Iterator[None]:
+        chosen = pa.using(backend=self.target.backend.name, device=device or self.target.device, dtype=self.dtype)
+        with chosen, settings.step_by_step() if self.mode == "stepwise" else nullcontext():
+            yield
 
     def natives(self, arrays: Mapping[str, np.ndarray]) -> dict[str, Array]:
         with self.settings(self.device):
@@ -126,4 +136,4 @@ class Run:
         """The run that this one must agree with."""
         if self.target.backend.name == "numpy":
             return None
-        return Run(Target.as_it_is("numpy"), "gradient" if self.takes_gradients else "eager", self.dtype)
+        return Run(Target.as_it_is("numpy"), "stepwise" if self.takes_gradients else "eager", self.dtype)

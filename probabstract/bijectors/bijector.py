@@ -58,32 +58,32 @@ class Bijector(Parameterized):
                 return compose(self, value)
         return self.forward(value)
 
-    @placed()
+    @placed(pointwise=True)
     def forward(self, x: Array) -> Array:
         return self._spoilt(self._forward(self._checked("x", x)), self.inverse_min_event_ndims)
 
-    @placed()
+    @placed(pointwise=True)
     def inverse(self, y: Array) -> Array:
         return self._spoilt(self._inverse(self._checked("y", y)), self.forward_min_event_ndims)
 
-    @placed(constants=["event_ndims"])
+    @placed(constants=["event_ndims"], pointwise=True)
     def forward_log_det_jacobian(self, x: Array, event_ndims: int | None = None) -> Array:
         """log |det ∂y/∂x|, for events that are the last `event_ndims` axes of x."""
         log_det = self._spoilt(self._forward_log_det_jacobian(self._checked("x", x, event_ndims)))
         return self._per_event(log_det, x, event_ndims, self.forward_min_event_ndims)
 
-    @placed(constants=["event_ndims"])
+    @placed(constants=["event_ndims"], pointwise=True)
     def inverse_log_det_jacobian(self, y: Array, event_ndims: int | None = None) -> Array:
         """log |det ∂x/∂y|, for events that are the last `event_ndims` axes of y."""
         log_det = self._spoilt(self._inverse_log_det_jacobian(self._checked("y", y, event_ndims)))
         return self._per_event(log_det, y, event_ndims, self.inverse_min_event_ndims)
 
-    @placed(constants=["event_ndims"])
+    @placed(constants=["event_ndims"], pointwise=True)
     def forward_and_log_det(self, x: Array, event_ndims: int | None = None) -> Mapped:
         y, log_det = self._step_forward(self._checked("x", x, event_ndims))
         return y, self._per_event(log_det, x, event_ndims, self.forward_min_event_ndims)
 
-    @placed(constants=["event_ndims"])
+    @placed(constants=["event_ndims"], pointwise=True)
     def inverse_and_log_det(self, y: Array, event_ndims: int | None = None) -> Mapped:
         x, log_det = self._step_back(self._checked("y", y, event_ndims))
         return x, self._per_event(log_det, y, event_ndims, self.inverse_min_event_ndims)
@@ -199,6 +199,9 @@ class Bijector(Parameterized):
 
     def _is_elementwise(self) -> bool:
         return self.forward_min_event_ndims == self.inverse_min_event_ndims == 0
+
+    def _has_scalars(self) -> bool:
+        return self._is_elementwise()
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Bijector, method)

@@ -58,10 +58,10 @@ class _Linear(Bijector):
     is_constant_jacobian = True
 
     def _size(self) -> Shape:
-        return ops.shape(getattr(self, self._positional[0]))
+        return ops.shape(getattr(self, self._table_names.positional[0]))
 
     def _check(self) -> None:
-        shape, name = self._size(), self._positional[0]
+        shape, name = self._size(), self._table_names.positional[0]
         if self.table[name].event_ndims == 2 and len(shape) > 1 and (shape[-1] == shape[-2]) is False:
             raise InvalidParameterError(f"{type(self).__name__}: {name} must be square, got the shape {shape}")
 

@@ -66,17 +66,17 @@ class Distribution(Parameterized):
             like = None if any(is_native(value) for value in self._deciding_values()) else seed
         return method(random.as_key(seed), (*shape, *self.batch_shape), like=like)
 
-    @placed(constants=["shape"])
+    @placed(constants=["shape"], pointwise=True)
     def _draw(self, key: Key, shape: Shape, like: Array = None) -> Array:
         """An independent event for each element of `shape`, which the batch shape broadcasts to."""
         return self._nan_if_invalid(self._sample(key, shape), len(self.event_shape))
 
-    @placed(constants=["shape"])
+    @placed(constants=["shape"], pointwise=True)
     def _draw_and_score(self, key: Key, shape: Shape, like: Array = None) -> tuple[Array, Array]:
         draws, log_prob = self._sample_and_log_prob(key, shape)
         return self._nan_if_invalid(draws, len(self.event_shape)), self._nan_if_invalid(log_prob)
 
-    @placed()
+    @placed(pointwise=True)
     def log_prob(self, value: Array) -> Array:
         """The log density or mass: -inf outside the support, and NaN at NaN."""
         x = ops.astype(value, float)
@@ -95,29 +95,29 @@ class Distribution(Parameterized):
             result = ops.where(inside | ops.isnan(scores), scores, outside)
         return self._over_batch(result, ops.shape(x)[: x.ndim - rank])
 
-    @placed()
+    @placed(pointwise=True)
     def prob(self, value: Array) -> Array:
         return ops.exp(self.log_prob(value))
 
-    @placed()
+    @placed(pointwise=True)
     def cdf(self, value: Array) -> Array:
         """P(X ≤ value)."""
         return tails.probability(self, self._cdf, value, below=0.0, above=1.0)
 
-    @placed()
+    @placed(pointwise=True)
     def log_cdf(self, value: Array) -> Array:
         return tails.probability(self, self._log_cdf, value, below=-ops.inf, above=0.0)
 
-    @placed()
+    @placed(pointwise=True)
     def survival_function(self, value: Array) -> Array:
         """P(X > value)."""
         return tails.probability(self, self._survival_function, value, below=1.0, above=0.0)
 
-    @placed()
+    @placed(pointwise=True)
     def log_survival_function(self, value: Array) -> Array:
         return tails.probability(self, self._log_survival_function, value, below=0.0, above=-ops.inf)
 
-    @placed()
+    @placed(pointwise=True)
     def quantile(self, value: Array) -> Array:
         """The smallest x with cdf(x) ≥ value, and NaN unless value is in [0, 1]."""
         return tails.quantile(self, value)
@@ -125,15 +125,15 @@ class Distribution(Parameterized):
     def median(self) -> Array:
         return self.quantile(0.5)
 
-    @placed()
+    @placed(pointwise=True)
     def mean(self) -> Array:
         return self._statistic("mean", self._mean(), self.event_shape)
 
-    @placed()
+    @placed(pointwise=True)
     def variance(self) -> Array:
         return self._statistic("variance", self._variance(), self.event_shape)
 
-    @placed()
+    @placed(pointwise=True)
     def stddev(self) -> Array:
         return self._statistic("stddev", self._stddev(), self.event_shape)
 
@@ -141,11 +141,11 @@ class Distribution(Parameterized):
     def covariance(self) -> Array:
         return self._statistic("covariance", self._covariance(), self.event_shape * 2)
 
-    @placed()
+    @placed(pointwise=True)
     def mode(self) -> Array:
         return self._statistic("mode", self._mode(), self.event_shape)
 
-    @placed()
+    @placed(pointwise=True)
     def entropy(self) -> Array:
         """In nats."""
         return self._statistic("entropy", self._entropy(), ())
@@ -154,7 +154,7 @@ class Distribution(Parameterized):
         """KL(self ‖ other)."""
         return divergence.kl_divergence(self, other)
 
-    @placed()
+    @placed(pointwise=True)
     def cross_entropy(self, other: "Distribution") -> Array:
         """−E[log other(X)], for X from this distribution."""
         return self.entropy() + self.kl_divergence(other)
@@ -171,6 +171,9 @@ class Distribution(Parameterized):
 
     def _is_elementwise(self) -> bool:
         return not self._defines("_event_shape")
+
+    def _has_scalars(self) -> bool:
+        return not self._value_shape()
 
     def _is_fusable(self) -> bool:
         return self.allow_nan_stats and super()._is_fusable()

@@ -84,7 +84,7 @@ def kl_divergence(p: "Distribution", q: "Distribution", *, name: str | None = No
     return _evaluate(p, q, formula)
 
 
-@placed(constants=["formula"])
+@placed(constants=["formula"], pointwise=True)
 def _evaluate(p: "Distribution", q: "Distribution", formula: Callable[[Any, Any], Array]) -> Array:
     batch = joint_batch(p, q)
     return q._nan_if_invalid(p._nan_if_invalid(ops.broadcast_to(ops.astype(formula(p, q), float), batch)))

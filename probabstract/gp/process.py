@@ -53,6 +53,8 @@ class Process(Distribution):
 
     jitter: Array = parameter(constraints.nonnegative, default=None, kw_only=True, trainable=False, batched=False)
 
+    _is_costly = True
+
     if TYPE_CHECKING:  # each subclass declares the shared fields itself, since TFP gives each its own order
 
         def __getattr__(self, name: str) -> Any: ...

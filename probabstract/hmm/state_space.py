@@ -61,6 +61,8 @@ class LinearGaussianStateSpaceModel(Distribution):
     parallel: bool | None = option(default=None, kw_only=True)
     """Whether to run parallel in time. By default, where that is faster."""
 
+    _is_costly = True
+
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         first = kwargs.pop("initial_step", 0)
         given = super()._bind(args, kwargs if args else {"num_timesteps": self.__dict__.get("num_timesteps"), **kwargs})

@@ -60,6 +60,8 @@ def any(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 def all(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
     place, x = converted(x)
+    if isinstance(axis, tuple) and not axis:
+        return place.cast(x, "bool")
     return place.run(lambda: ~any(~place.cast(x, "bool"), axis, keepdims=keepdims))
 
 

@@ -19,9 +19,10 @@ ROUTINES: dict[str, "Routine"] = {}
 class Routine:
     """A pure function of arrays that returns an array or a tuple of them. Keyword arguments are constants."""
 
-    def __init__(self, portable: Callable[..., Any], fused: bool, keeps_integers: bool) -> None:
+    def __init__(self, portable: Callable[..., Any], fused: bool, keeps_integers: bool, elementwise: bool) -> None:
         self.name = portable.__name__.lstrip("_")
         self.portable, self.fused, self.keeps_integers = portable, fused, keeps_integers
+        self.elementwise = elementwise
         self.partials: Partials | None = None
         self.forward: Callable[..., Sequence[Array]] | None = None
         ROUTINES[self.name] = self
@@ -38,7 +39,7 @@ class Routine:
                 for partial, needed in zip(partials, wanted, strict=True)
             ]
 
-        self.partials = wanted_partials
+        self.partials, self.elementwise = wanted_partials, True
 
     def gradient(self, forward: Callable[..., Sequence[Array]], partials: Partials) -> None:
         """Differentiate a routine that gives one number for each batch member, reusing work from the forward pass.
@@ -64,12 +65,15 @@ class Routine:
         return place.run(place.backend.with_derivative, bound, arrays)
 
 
-def routine(*, fused: bool = False, keeps_integers: bool = False) -> Callable[[Callable[..., Any]], Routine]:
+def routine(
+    *, fused: bool = False, keeps_integers: bool = False, elementwise: bool = False
+) -> Callable[[Callable[..., Any]], Routine]:
     """Make a function a `Routine`, whose arguments arrive as native floats unless it `keeps_integers`.
 
-    Set `fused` if it loops or has many steps: backends with a compiler then compile it even in eager code.
+    Set `fused` if it loops or has many steps: backends with a compiler then compile it even in eager code. One that is
+    `elementwise`, which `derivatives` also declares, may be run on its arguments a block at a time.
     """
-    return lambda portable: Routine(portable, fused, keeps_integers)
+    return lambda portable: Routine(portable, fused, keeps_integers, elementwise)
 
 
 def run_by_name(name: str, options: str, arguments: Sequence[Array]) -> list[Array]:
@@ -95,7 +99,7 @@ class _Bound:
         def placed(*arguments: Array) -> Any:
             return self.place.run(function, *arguments)
 
-        return self.place.backend.fuse(placed) if self.routine.fused else placed
+        return self.place.backend.fuse(placed, self.routine.elementwise) if self.routine.fused else placed
 
     def value(self, *arguments: Array) -> Any:
         result = self.fast_path(*arguments, **self.options) if self.fast_path else NotImplemented

@@ -28,7 +28,9 @@ def size(x: Array, /) -> Any:
 def as_shape(lengths: Any) -> Shape:
     """A shape given as an integer, a sequence or an array, as a tuple."""
     if not isinstance(lengths, (tuple, list)):
-        if not isinstance(lengths, int) and len(shape_of(lengths)) == 1:
+        if isinstance(lengths, int):
+            return (lengths,)
+        if len(shape_of(lengths)) == 1:
             return as_shape([lengths[axis] for axis in range(len(lengths))])
         lengths = [lengths]
     return tuple([length if isinstance(length, int) else _as_length(length) for length in lengths])
@@ -44,7 +46,7 @@ def _as_length(length: Any) -> Any:
 def broadcast_shapes(*shapes: Shape) -> Shape:
     result: Shape = ()
     for other in shapes:
-        if not other or not result:
+        if not other or not result or same_shape(other, result):
             result = result or tuple(other)
             continue
         lengths = [1] * (len(other) - len(result)) + list(result)
@@ -65,9 +67,15 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 def same_shape(a: Shape, b: Shape) -> bool:
     """Whether two shapes are known to be equal."""
-    return len(a) == len(b) and all(
-        isinstance(m, int) and isinstance(n, int) and m == n for m, n in zip(a, b, strict=True)
-    )
+    return len(a) == len(b) and is_known(a) and is_known(b) and tuple(a) == tuple(b)
+
+
+def is_known(lengths: Shape) -> bool:
+    """Whether every length is a Python integer."""
+    for length in lengths:  # noqa: SIM110, since `all` over a generator takes several times as long
+        if not isinstance(length, int):
+            return False
+    return True
 
 
 def reshape(x: Array, /, shape: Any) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.ops.dispatch import floated
+from probabstract.runtime.arrays import StandIn
 from probabstract.runtime.placement import host
 
 
@@ -45,6 +47,7 @@ class Interval(Constraint):
         self, low: Array, high: Array, ends: str = "[]", *, whole: bool = False, extended: bool = False
     ) -> None:
         self.low, self.high, self.ends, self.is_discrete, self.extended = low, high, ends, whole, extended
+        self._has_constant_ends = isinstance(low, (int, float)) and isinstance(high, (int, float))
 
     def contains(self, x: Array) -> Array:
         above = (ops.greater_equal if self.ends[0] == "[" else ops.greater)(x, self.low)
@@ -54,7 +57,7 @@ class Interval(Constraint):
 
     def inner_point(self, x: Array) -> Array:
         low, high = self.low, self.high
-        if isinstance(low, (int, float)) and isinstance(high, (int, float)):
+        if self._has_constant_ends:
             low, high = max(low, min(high, 1) - 2), min(high, max(low, -1) + 2)
             return float((low + high) // 2 if self.is_discrete else (low + high) / 2)
         low, high = [ops.stop_gradient(end) for end in floated((low, high))[1]]
@@ -67,28 +70,17 @@ class Interval(Constraint):
         return ops.floor(middle) if self.is_discrete else middle
 
     def holds(self, seen: Any) -> bool:
-        if not (isinstance(self.low, (int, float)) and isinstance(self.high, (int, float))):
-            low, high = ops.peek(self.low), ops.peek(self.high)
-            if low is None or high is None:
-                return False
-            on_host = Interval(low, high, self.ends, whole=self.is_discrete, extended=self.extended)
-            return Constraint.holds(on_host, seen)
-        if isinstance(seen, float):
-            least = most = seen
-        elif seen.size == 0:
-            return True
-        else:
-            least, most = (float(seen),) * 2 if seen.ndim == 0 else (float(seen.min()), float(seen.max()))
-        return (
-            (least >= self.low if self.ends[0] == "[" else least > self.low)
-            and (most <= self.high if self.ends[1] == "]" else most < self.high)
-            and (self.extended or (least > -math.inf and most < math.inf))
-            and (not self.is_discrete or _is_whole(seen))
-        )
+        if self._has_constant_ends:
+            spans = _span_test(self.low, self.high, self.ends, self.is_discrete, self.extended)
+            return seen.verdict(spans) if isinstance(seen, StandIn) else spans(seen)
+        low, high = ops.peek(self.low), ops.peek(self.high)
+        if low is None or high is None:
+            return False
+        return Constraint.holds(Interval(low, high, self.ends, whole=self.is_discrete, extended=self.extended), seen)
 
     def __str__(self) -> str:
         noun = "a whole number" if self.is_discrete else "a number" if self.extended else "a finite number"
-        if not (isinstance(self.low, (int, float)) and isinstance(self.high, (int, float))):
+        if not self._has_constant_ends:
             return f"{noun} between its bounds"
         if self.high < math.inf:
             return f"{noun} in {self.ends[0]}{self.low:g}, {self.high:g}{self.ends[1]}"
@@ -101,12 +93,24 @@ class Interval(Constraint):
         )
 
 
-def _is_whole(seen: Any) -> bool:
-    return (
-        seen == math.floor(seen)
-        if isinstance(seen, float)
-        else seen.dtype.kind != "f" or bool((np.floor(seen) == seen).all())
-    )
+@lru_cache(maxsize=256)
+def _span_test(low: float, high: float, ends: str, whole: bool, extended: bool) -> Callable[[Any], bool]:
+    """Whether a float, or all of a NumPy array, is in an interval. It runs for every parameter of every call."""
+    first = low if ends[0] == "[" and (extended or low > -math.inf) else math.nextafter(low, math.inf)
+    last = high if ends[1] == "]" and (extended or high < math.inf) else math.nextafter(high, -math.inf)
+
+    def spans(seen: Any) -> bool:
+        if isinstance(seen, float) or not seen.ndim:
+            return first <= float(seen) <= last and (not whole or float(seen).is_integer())
+        if seen.size > 4096:
+            least, most = seen.min().item(), seen.max().item()
+        elif seen.size:
+            least, most = seen.item(seen.argmin()), seen.item(seen.argmax())  # a quarter of the time of `min`
+        else:
+            return True
+        return first <= least and most <= last and not (whole and np.count_nonzero(np.floor(seen) != seen))
+
+    return spans
 
 
 class Each(Constraint):
@@ -147,7 +151,7 @@ class Rule(Constraint):
         """A set of scalars, quicker to check, such that an event with all its entries there is a member."""
 
     def holds(self, seen: Any) -> bool:
-        is_filled = np.ndim(seen) >= self.event_ndims and np.size(seen) > 0
+        is_filled = not isinstance(seen, float) and seen.ndim >= self.event_ndims and seen.size > 0
         return (is_filled and self.enough is not None and self.enough.holds(seen)) or super().holds(seen)
 
     def contains(self, x: Array) -> Array:

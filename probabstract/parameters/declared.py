@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
 from probabstract import ops
 from probabstract.parameters.fields import REQUIRED, Field, option, parameter, part
+from probabstract.plugin.bytecode import is_interpreted
 from probabstract.plugin.discovery import suggest
 from probabstract.runtime.arrays import Deferred, holds_native, is_native, on_host
 from probabstract.runtime.trees import Node
@@ -17,6 +18,25 @@ BOOKKEEPING: dict[str, Any] = {
     "_valid": None,  # which members of a placed copy are valid, if that could not be seen
 }
 """What every object holds besides its fields."""
+
+
+class FieldNames(NamedTuple):
+    """A table's names by role, worked out once for a class so that building an object takes microseconds."""
+
+    children: tuple[str, ...]
+    """The parameters and parts."""
+    options: tuple[str, ...]
+    positional: tuple[str, ...]
+    required: tuple[str, ...]
+
+
+def names_of(fields: dict[str, Field]) -> FieldNames:
+    return FieldNames(
+        tuple([name for name, field in fields.items() if field.kind != "option"]),
+        tuple([name for name, field in fields.items() if field.kind == "option"]),
+        tuple([name for name, field in fields.items() if not field.kw_only]),
+        tuple([name for name, field in fields.items() if field.default is REQUIRED]),
+    )
 
 
 class _Signature:
@@ -37,7 +57,8 @@ class Declared(Node):
     """Collects the fields of each subclass. A field that a subclass overrides with anything else leaves the table."""
 
     table: ClassVar[dict[str, Field]] = {}
-    _positional: ClassVar[tuple[str, ...]] = ()
+    _table_names: ClassVar[FieldNames]
+    _table_defaults: ClassVar[dict[str, Any]]
 
     _subclass_keywords: ClassVar[tuple[str, ...]] = ("dtype", "parameters")
     """What a subclass written in TFP's manner may pass up, besides the fields."""
@@ -50,26 +71,32 @@ class Declared(Node):
         inherited = [(name, field) for name, field in tables.items() if name not in vars(cls)]
         by_position = [item for item in [*inherited, *own.items()] if not item[1].kw_only]
         cls.table = dict(by_position + [item for item in [*own.items(), *inherited] if item[1].kw_only])
-        cls._positional = tuple(name for name, field in cls.table.items() if not field.kw_only)
+        cls._table_names = names_of(cls.table)
+        cls._table_defaults = {name: field.default for name, field in cls.table.items()}
         for name in own:
             delattr(cls, name)
 
     def _store(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        values = self._bind(args, kwargs)
         literals = []
-        for name, value in self._bind(args, kwargs).items():
-            field = self.table.get(name)
-            if field is not None and field.kind == "parameter" and value is not None:
+        for name in self._table_names.children:
+            value, field = values[name], self.table[name]
+            if field.kind == "part":
+                values[name] = self._stored_part(name, field, value)
+            elif value is not None and type(value) is not float:
                 if isinstance(value, (list, tuple)):
                     literals.append(name)
-                value = self._stored(name, field, value)
-            elif field is not None and field.kind == "part":
-                value = self._stored_part(name, field, value)
-            object.__setattr__(self, name, value)
-        for name, value in {**BOOKKEEPING, "_literals": tuple(literals)}.items():
+                values[name] = self._stored(name, field, value)
+        self._set_fields({**values, **BOOKKEEPING, "_literals": tuple(literals)})
+
+    def _set_fields(self, values: dict[str, Any]) -> None:
+        if not is_interpreted():
+            return self.__dict__.update(values)
+        for name, value in values.items():
             object.__setattr__(self, name, value)
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        title, names = type(self).__name__, self._positional
+        title, names = type(self).__name__, self._table_names.positional
         if len(args) > len(names):
             keywords = ", ".join(name for name, field in self.table.items() if field.kw_only)
             raise TypeError(f"{title} takes by position only ({', '.join(names)}). Give these by keyword: {keywords}.")
@@ -83,21 +110,21 @@ class Declared(Node):
                 raise TypeError(f"{title} has no parameter {name!r}.{suggest(name, self.table)}")
             elif value is not None and not isinstance(getattr(type(self), name, None), property):
                 given[name] = value
-        for name, field in self.table.items():
-            if name not in given:
-                given[name] = self.__dict__.get(name, field.default)
-                if given[name] is REQUIRED:
-                    raise TypeError(f"{title} needs {name}")
-        return given
+        already_set = {name: self.__dict__[name] for name in self.table if name in self.__dict__} if vars(self) else {}
+        values = {**self._table_defaults, **already_set, **given}
+        for name in self._table_names.required:
+            if values[name] is REQUIRED:
+                raise TypeError(f"{title} needs {name}")
+        return values
 
     def _stored(self, name: str, field: Field, value: Any) -> Any:
         """Neutral data stays neutral, and a native tensor or variable is kept itself so that its updates are seen."""
         if isinstance(value, (int, float)):
             return float(value) if field.conversion == "floats" or isinstance(value, float) else on_host(value)
-        if isinstance(value, Deferred):
+        if isinstance(value, Deferred) or is_native(value):
             return value
-        if holds_native(value):
-            return value if is_native(value) else ops.asarray(value)
+        if isinstance(value, (list, tuple)) and holds_native(value):
+            return ops.asarray(value)
         try:
             return on_host(value)
         except (TypeError, ValueError) as error:

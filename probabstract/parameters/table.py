@@ -3,13 +3,15 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from probabstract import ops
 from probabstract.ops import Array, Shape
+from probabstract.ops.shapes import is_known
 from probabstract.parameters import printing, slicing
-from probabstract.parameters.declared import BOOKKEEPING, Declared
+from probabstract.parameters.declared import BOOKKEEPING, Declared, FieldNames, names_of
 from probabstract.parameters.fields import Field, option
 from probabstract.parameters.validation import InvalidParameterError, check_shapes, check_values, validity
-from probabstract.plugin.bytecode import is_interpreted
 from probabstract.plugin.discovery import imported_backends
 from probabstract.runtime import moving, trees
 from probabstract.runtime.arrays import Deferred, is_array, is_native, shape_of
@@ -17,6 +19,7 @@ from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.trees import Static
 
 _PLAIN_CONSTANTS = (type(None), bool, int, str)
+_NEUTRAL = (float, np.ndarray)
 
 
 class Parameterized(Declared):
@@ -31,16 +34,18 @@ class Parameterized(Declared):
 
     _transient = ("_conversion",)
     """Plain attributes that are not saved."""
+    _is_costly = False
+    """Whether its methods may do far more work than their arguments have elements. No fast path takes those whole."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         imported_backends()  # so that every framework in the program can take this object as a tree
         self._store(args, kwargs)
-        natives = [value for value in self._deciding_values() if is_native(value)]
+        natives = [value for value in self._deciding_values() if type(value) not in _NEUTRAL and is_native(value)]
         if len(natives) > 1:
             decide(natives)  # which refuses a mix of frameworks or devices
         self._check()
         batch = check_shapes(self)
-        if type(self)._batch_shape is Parameterized._batch_shape and all(isinstance(length, int) for length in batch):
+        if type(self)._batch_shape is Parameterized._batch_shape and is_known(batch):
             object.__setattr__(self, "_batch", batch)
         check_values(self)
 
@@ -62,6 +67,16 @@ class Parameterized(Declared):
         """Whether a backend may compile whole methods unasked. A user's code may branch on values or have effects."""
         options = [self.__dict__[name] for name, field in self.table.items() if field.kind == "option"]
         return self._is_built_in() and not any(callable(value) for value in options)
+
+    def _is_pointwise(self) -> bool:
+        """Whether the batch is all that the arrays' axes stand for, so that each element can be computed alone."""
+        fields = [field for field in self._fields().values() if field.kind != "option"]
+        is_plain = type(self)._batch_shapes is Parameterized._batch_shapes
+        return is_plain and all(field.batched and field.event_ndims == 0 for field in fields) and self._has_scalars()
+
+    def _has_scalars(self) -> bool:
+        """Whether its events are scalars."""
+        return False
 
     def _fields(self) -> dict[str, Field]:
         """The table, and a field for each plain attribute."""
@@ -91,11 +106,7 @@ class Parameterized(Declared):
     @classmethod
     def _assembled(cls, values: dict[str, Any]) -> Self:
         new = object.__new__(cls)
-        if is_interpreted():
-            for name, value in {**BOOKKEEPING, **values}.items():
-                object.__setattr__(new, name, value)
-        else:
-            new.__dict__.update(BOOKKEEPING, **values)
+        new._set_fields({**BOOKKEEPING, **values})
         return new
 
     def _mapped(self, on_array: Callable[[Array, Field], Array], on_part: Callable[[Any], Any]) -> dict[str, Any]:
@@ -142,27 +153,30 @@ class Parameterized(Declared):
             return ops.where(valid, result, -1)
         return result * ops.where(valid, 1.0, ops.nan)  # a product spoils the gradient too
 
+    def _field_names(self) -> FieldNames:
+        fields = self._fields()
+        return self._table_names if fields is self.table else names_of(fields)
+
     def tree_flatten(self) -> tuple[Sequence[Any], Hashable]:
-        fields, values = self._fields(), self.__dict__
-        names = tuple([name for name, field in fields.items() if field.kind != "option"])
-        options = [(name, values[name]) for name, field in fields.items() if field.kind == "option"]
-        constants = tuple(
-            [(name, value if type(value) in _PLAIN_CONSTANTS else Static(value)) for name, value in options]
-        )
-        return [values[name] for name in names], (names, constants, values.get("_literals", ()))
+        names, values = self._field_names(), self.__dict__
+        constants = [
+            values[name] if type(values[name]) in _PLAIN_CONSTANTS else Static(values[name]) for name in names.options
+        ]
+        static = names.children, names.options, tuple(constants), values.get("_literals", ())
+        return [values[name] for name in names.children], static
 
     @classmethod
     def tree_unflatten(cls, static: Any, children: Sequence[Any]) -> Self:
-        names, constants, literals = static
-        options = {name: value.value if isinstance(value, Static) else value for name, value in constants}
-        return cls._assembled({**options, **dict(zip(names, children, strict=True)), "_literals": literals})
+        names, option_names, constants, literals = static
+        options = [value.value if isinstance(value, Static) else value for value in constants]
+        values = dict(zip((*names, *option_names), (*children, *options), strict=True))
+        return cls._assembled({**values, "_literals": literals})
 
     def _deciding_values(self) -> list[Any]:
         # An array that was typed as a list has no dtype of the user's choosing.
         values, literals = self.__dict__, self.__dict__.get("_literals", ())
-        names = [name for name, field in self._fields().items() if field.kind != "option"]
         return trees.deciding_values(
-            [values[name] for name in names if name not in literals or is_native(values[name])]
+            [values[name] for name in self._field_names().children if name not in literals or is_native(values[name])]
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -221,6 +235,9 @@ class Parameterized(Declared):
         for name, field in self._fields().items():
             value = self.__dict__[name]
             if field.kind == "option" or not field.batched or value is None:
+                continue
+            if field.kind == "parameter" and field.event_ndims == 0:
+                shapes.append((name, shape_of(value)))
                 continue
             if field.kind == "part":
                 parts = zip(value if isinstance(value, tuple) else (value,), self._part_ranks(name), strict=True)

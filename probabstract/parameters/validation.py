@@ -50,11 +50,12 @@ def check_argument(owner: "Parameterized", name: str, value: Array, event_shape:
 def check_values(owner: "Parameterized") -> list[str]:
     """Raise for a parameter that can be seen to be invalid, and return the names of those that cannot be seen."""
     unseen, seen = [], {}
-    for name, field in owner.table.items():
-        value = owner.__dict__[name]
+    is_visible = not is_interpreted()
+    for name in owner._table_names.children:
+        value, field = owner.__dict__[name], owner.table[name]
         if field.constraint is None or value is None:
             continue
-        seen[name] = value if isinstance(value, float) and not is_interpreted() else ops.peek(assembled(value))
+        seen[name] = value if is_visible and isinstance(value, (float, np.ndarray)) else ops.peek(assembled(value))
         if seen[name] is None:
             unseen.append(name)
         elif not field.constraint.holds(seen[name]):
@@ -69,7 +70,7 @@ def _check_rules(owner: "Parameterized", seen: dict[str, Any]) -> None:
     place = host()
     on_host = owner._replaced({name: place.floats(value) for name, value in seen.items()})
     for holds, rule in place.run(lambda: list(on_host._rules())):
-        if not np.all(holds):
+        if not ops.surely(holds):
             values = ", ".join(f"{name}={_brief(np.asarray(value))}" for name, value in seen.items())
             raise InvalidParameterError(f"{type(owner).__name__}: {rule}, got {values}")
 

@@ -229,7 +229,7 @@ class Backend:
         """`jit` for a long program on small arrays, where the time to compile matters more than the time to run."""
         return self.jit(function)
 
-    def fuse(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
+    def fuse(self, function: Callable[..., Arrays], elementwise: bool = False) -> Callable[..., Arrays]:
         """Compile a pure function of the core's. The result must be differentiable wherever `function` is."""
         return function
 

@@ -19,7 +19,7 @@ def top_bits(word: Array, count: int) -> Array:
     return ops.bitwise_right_shift(word, 32 - count) & ((1 << count) - 1)
 
 
-@ops.routine(fused=True, keeps_integers=True)
+@ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def threefry(k0: Array, k1: Array, c0: Array, c1: Array) -> tuple[Array, Array]:
     """Two random words for each counter (c0, c1), under the key (k0, k1)."""
     keys = (k0, k1, k0 ^ k1 ^ PARITY)
@@ -32,14 +32,14 @@ def threefry(k0: Array, k1: Array, c0: Array, c1: Array) -> tuple[Array, Array]:
     return x0, x1
 
 
-@ops.routine(fused=True, keeps_integers=True)
+@ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def _uniform_at(k0: Array, k1: Array, c0: Array, c1: Array, *, dtype: str) -> Array:
     coarse, fine = [ops.astype(top_bits(word, 31), dtype) for word in threefry(k0, k1, c0, c1)]
     fraction = (coarse + (fine + 0.5) * 2.0**-31) * 2.0**-31
     return ops.where(fraction < 1, fraction, 1 - ops.finfo(dtype).eps / 2)
 
 
-@ops.routine(fused=True, keeps_integers=True)
+@ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def _normal_at(k0: Array, k1: Array, c0: Array, c1: Array, *, dtype: str) -> Array:
     first, second = threefry(k0, k1, c0, c1)
     tail = (ops.astype(top_bits(first, 31), dtype) + 0.5) * 2.0**-31

@@ -1,6 +1,5 @@
 """Counts, as floats, and categories, as int32. `shape` broadcasts with the parameters."""
 
-from collections.abc import Callable
 from typing import Any
 
 from probabstract import ops, special
@@ -55,8 +54,9 @@ def category_at(u: Array, weights: Array) -> Array:
     return ops.astype(ops.argmax(edges >= (u * ops.max(edges, -1))[..., None], -1), "int32")
 
 
-def _walk_up(u: Array, mass_at_zero: Array, ratio: Callable[[Array], Array], needed: Array) -> Array:
-    """The first count whose distribution function reaches `u`, where `ratio(k)` is mass(k) / mass(k − 1)."""
+@ops.routine(keeps_integers=True, elementwise=True)
+def walk_up(u: Array, mass_at_zero: Array, top: Array, fall: Array, needed: Array) -> Array:
+    """The first count whose distribution function reaches `u`, where mass(k + 1) = mass(k)·(top − fall·k)/(k + 1)."""
     negligible = ops.finfo(u).eps / 64  # rounding may leave the running total short of u for ever
 
     def is_short(k: Array, mass: Array, total: Array) -> Array:
@@ -65,7 +65,7 @@ def _walk_up(u: Array, mass_at_zero: Array, ratio: Callable[[Array], Array], nee
     def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
         k, mass, total, count, _ = state
         short = is_short(k, mass, total)
-        mass = mass * ratio(k + 1)
+        mass = mass * ((top - fall * k) / (k + 1))
         return k + 1, mass, total + mass, count + ops.astype(short & (mass > 0), float), ops.any(short)
 
     start = (0.0, mass_at_zero, mass_at_zero, ops.zeros_like(u), True)
@@ -82,41 +82,46 @@ def _under_hat(
     return candidate, ops.log(v / (a / (margin * margin) + b))
 
 
-@ops.routine(fused=True, keeps_integers=True)
-def _poisson_at(k0: Array, k1: Array, elements: Array, rate: Array) -> Array:
-    def propose(attempt: Array, elements: Array, rate: Array) -> Array:
-        b = 0.931 + 2.53 * ops.sqrt(rate)
-        k, height = _under_hat((k0, k1, elements), attempt, 0.02483 * b - 0.059, b, rate + 0.43)
-        is_count = (k >= 0) & ops.isfinite(k)
-        log_mass = special.log_poisson_term(ops.where(is_count, k, 0), rate)
-        return ops.where(is_count & (height + ops.log(1.1239 + 1.1328 / (b - 3.4)) <= log_mass), k, ops.nan)
+def _poisson_proposal(attempt: Array, k0: Array, k1: Array, elements: Array, rate: Array) -> Array:
+    b = 0.931 + 2.53 * ops.sqrt(rate)
+    k, height = _under_hat((k0, k1, elements), attempt, 0.02483 * b - 0.059, b, rate + 0.43)
+    is_count = (k >= 0) & ops.isfinite(k)
+    log_mass = special.log_poisson_term(ops.where(is_count, k, 0), rate)
+    return ops.where(is_count & (height + ops.log(1.1239 + 1.1328 / (b - 3.4)) <= log_mass), k, ops.nan)
 
-    large = until_accepted(propose, elements, rate, needed=rate >= SMALL_MEAN)
+
+@ops.routine(fused=True, keeps_integers=True, elementwise=True)
+def _poisson_at(k0: Array, k1: Array, elements: Array, rate: Array) -> Array:
+    large = until_accepted(k0, k1, rate >= SMALL_MEAN, elements, rate, propose=_poisson_proposal)
     if ops.surely(rate >= SMALL_MEAN):
         return large
-    return large + _walk_up(
-        uniform_at(k0, k1, elements, word(0)), ops.exp(-rate), lambda k: rate / k, rate < SMALL_MEAN
+    return large + walk_up(uniform_at(k0, k1, elements, word(0)), ops.exp(-rate), rate, 0.0, rate < SMALL_MEAN)
+
+
+def _log_binomial_mass(k: Array, n: Array, p: Array) -> Array:
+    return special.log_binomial_term(k, n - k, p, 1 - p)
+
+
+def _binomial_proposal(
+    attempt: Array, k0: Array, k1: Array, elements: Array, n: Array, p: Array, log_peak: Array
+) -> Array:
+    spread = ops.sqrt(n * p * (1 - p))
+    b = 1.15 + 2.53 * spread
+    k, height = _under_hat((k0, k1, elements), attempt, 0.0248 * b + 0.01 * p - 0.0873, b, n * p + 0.5)
+    is_count = (k >= 0) & (k <= n)
+    is_under = (
+        height + ops.log((2.83 + 5.1 / b) * spread) <= _log_binomial_mass(ops.where(is_count, k, 0), n, p) - log_peak
     )
+    return ops.where(is_count & is_under, k, ops.nan)
 
 
-@ops.routine(fused=True, keeps_integers=True)
+@ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def _binomial_at(k0: Array, k1: Array, elements: Array, n: Array, p: Array) -> Array:
     """For p ≤ ½."""
-
-    def log_mass(k: Array, n: Array, p: Array) -> Array:
-        return special.log_binomial_term(k, n - k, p, 1 - p)
-
-    def propose(attempt: Array, elements: Array, n: Array, p: Array, log_peak: Array) -> Array:
-        spread = ops.sqrt(n * p * (1 - p))
-        b = 1.15 + 2.53 * spread
-        k, height = _under_hat((k0, k1, elements), attempt, 0.0248 * b + 0.01 * p - 0.0873, b, n * p + 0.5)
-        is_count = (k >= 0) & (k <= n)
-        is_under = height + ops.log((2.83 + 5.1 / b) * spread) <= log_mass(ops.where(is_count, k, 0), n, p) - log_peak
-        return ops.where(is_count & is_under, k, ops.nan)
-
     is_small = n * p < SMALL_MEAN
-    large = until_accepted(propose, elements, n, p, log_mass(ops.floor((n + 1) * p), n, p), needed=n * p >= SMALL_MEAN)
+    log_peak = _log_binomial_mass(ops.floor((n + 1) * p), n, p)
+    large = until_accepted(k0, k1, n * p >= SMALL_MEAN, elements, n, p, log_peak, propose=_binomial_proposal)
     if ops.surely(~is_small):
         return large
     u, odds = uniform_at(k0, k1, elements, word(0)), p / (1 - p)
-    return large + _walk_up(u, ops.exp(n * ops.log1p(-p)), lambda k: odds * (n + 1 - k) / k, is_small)
+    return large + walk_up(u, ops.exp(n * ops.log1p(-p)), odds * n, odds, is_small)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from probabstract import ops
@@ -34,10 +35,20 @@ def word(value: int) -> Array:
     return ops.asarray(value, dtype="int32")
 
 
-def until_accepted(propose: Callable[..., Array], elements: Array, *parameters: Array, needed: Array = True) -> Array:
-    """Rejection sampling. `propose(attempt, elements, *parameters)` is elementwise, and NaN where it rejects.
+@ops.routine(keeps_integers=True, elementwise=True)
+def until_accepted(
+    k0: Array,
+    k1: Array,
+    needed: Array,
+    elements: Array,
+    *parameters: Array,
+    propose: Callable[..., Array],
+    **options: Any,
+) -> Array:
+    """Rejection sampling. Elements that are not `needed` come back as 0.
 
-    Attempts count from 1. Elements that are not `needed` come back as 0.
+    `propose(attempt, k0, k1, elements, *parameters, **options)` is elementwise, and NaN where it rejects. Attempts
+    count from 1.
     """
 
     def is_unfinished(state: tuple[Array, Array]) -> Array:
@@ -46,9 +57,8 @@ def until_accepted(propose: Callable[..., Array], elements: Array, *parameters: 
 
     def redraw(state: tuple[Array, Array]) -> tuple[Array, Array]:
         attempt, draws = state
-        return attempt + 1, ops.replace_where(
-            ops.isnan(draws), lambda *each: propose(attempt, *each), [elements, *parameters], draws
-        )
+        proposal = partial(propose, attempt, k0, k1, **options)
+        return attempt + 1, ops.replace_where(ops.isnan(draws), proposal, [elements, *parameters], draws)
 
     pending = ops.broadcast_to(ops.where(needed, ops.nan, 0.0), ops.shape(elements))
     return ops.while_loop(is_unfinished, redraw, (word(1), pending))[1]

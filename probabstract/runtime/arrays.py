@@ -1,5 +1,6 @@
 """Inspecting an array, whichever framework it belongs to."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,23 @@ class Deferred:
         raise NotImplementedError
 
 
+class StandIn:
+    """Acts as a NumPy array while a plugin records what is computed from it, and what is concluded."""
+
+    shape: Shape
+
+    def verdict(self, test: Callable[[np.ndarray], bool]) -> bool:
+        """`test` of the values, as one step."""
+        raise NotImplementedError
+
+
 def is_native(value: Any) -> bool:
     return owner_of(type(value)) is not None
 
 
 def is_array(value: Any) -> bool:
     """Whether `value` is a native tensor, or a NumPy array or pandas column of numbers."""
-    if is_native(value) or isinstance(value, np.generic):
+    if is_native(value) or isinstance(value, (np.generic, StandIn)):
         return not isinstance(value, str)
     if isinstance(value, np.ndarray) and is_interpreted():
         return True
@@ -43,8 +54,10 @@ def holds_native(value: Any) -> bool:
     return not all(type(item) in NUMBERS for item in value) and any(holds_native(item) for item in value)
 
 
-def on_host(value: Any) -> np.ndarray:
+def on_host(value: Any) -> Array:
     """Neutral data as a NumPy array."""
+    if isinstance(value, StandIn):
+        return value
     array = np.asarray(value)
     if not is_interpreted():
         if array.dtype.kind not in "fiub":
@@ -69,7 +82,11 @@ def shape_of(value: Array) -> Shape:
     if type(value) in NUMBERS:
         return ()
     owner = owner_of(type(value))
-    return owner.shape(value) if owner else tuple((value if isinstance(value, Deferred) else np.asarray(value)).shape)
+    return (
+        owner.shape(value)
+        if owner
+        else tuple((value if isinstance(value, (Deferred, StandIn)) else np.asarray(value)).shape)
+    )
 
 
 def dtype_of(value: Array) -> str:
@@ -80,7 +97,7 @@ def dtype_of(value: Array) -> str:
         return owner.dtype_of(value)
     if is_interpreted():
         return interpreter().dtype_of(on_host(value))
-    dtype = on_host(value).dtype
+    dtype = value.dtype if type(value) is np.ndarray and value.dtype in _HOST_DTYPES else on_host(value).dtype
     return _HOST_DTYPES.get(dtype) or dtype.name
 
 

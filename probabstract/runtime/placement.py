@@ -74,11 +74,14 @@ def decide(values: Iterable[Any]) -> Placement:
     """
     backend = device = native_float = neutral_float = None
     for value in values:
-        if type(value) in NUMBERS:
+        kind = type(value)
+        if kind in NUMBERS:
             continue
-        owner = owner_of(type(value))
+        owner = None if kind is np.ndarray else owner_of(kind)
         if owner is None:
-            if type(value) is np.ndarray or (not isinstance(value, float) and is_array(value)):
+            if neutral_float != "float64" and (
+                kind is np.ndarray or (not isinstance(value, float) and is_array(value))
+            ):
                 neutral_float = _wider(neutral_float, dtype_of(value))
             continue
         if backend is not None and owner is not backend:
@@ -111,7 +114,7 @@ def decide(values: Iterable[Any]) -> Placement:
 
 
 def _wider(widest: str | None, dtype: str) -> str | None:
-    if not is_float(dtype) or widest == "float64":
+    if dtype == widest or widest == "float64" or not is_float(dtype):
         return widest
     return "float32" if dtype == "float32" or dtype.endswith("float16") else "float64"
 

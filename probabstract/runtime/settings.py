@@ -26,11 +26,13 @@ class _Thread(threading.local):
         # Instance attributes: a bytecode compiler would never look at a class-level default again.
         self.placement: Any = None  # that of the call in progress
         self.scoped: Layer = {}  # mirrors `_scoped`, which such a compiler cannot read
+        self.step_by_step = False
 
 
 thread = _Thread()
-_scoped: ContextVar[Layer] = ContextVar("probabstract.using")
-_process = SimpleNamespace(configured={}, layer=None)
+_UNSCOPED: Layer = {}
+_scoped: ContextVar[Layer] = ContextVar("probabstract.using", default=_UNSCOPED)
+_process = SimpleNamespace(configured={}, layer=None, last_read=(None, None, None))
 
 
 @cache
@@ -47,14 +49,21 @@ def _read_outside() -> None:
 def with_sources() -> Layer:
     """Each setting's value, and where it came from."""
     _read_outside()
-    return {**_process.layer, **(thread.scoped if is_interpreted() else _scoped.get({}))}
+    return {**_process.layer, **(thread.scoped if is_interpreted() else _scoped.get())}
 
 
 def current() -> Settings:
     """The backend, device and dtype that neutral data goes to. A dtype of None leaves the choice to the data."""
-    chosen = _values(with_sources())
-    if is_interpreted() and chosen.backend == sources.DEFAULTS["backend"].value:
-        return chosen._replace(backend=discovery.interpreter().name)  # such a compiler translates NumPy code anyway
+    if is_interpreted():
+        chosen = _values(with_sources())
+        is_default = chosen.backend == sources.DEFAULTS["backend"].value
+        return chosen._replace(backend=discovery.interpreter().name) if is_default else chosen  # it translates NumPy
+    layer, scoped, chosen = _process.last_read
+    if layer is not _process.layer or scoped is not _scoped.get():
+        _read_outside()
+        layer, scoped = _process.layer, _scoped.get()
+        chosen = _values(layer | scoped)
+        _process.last_read = layer, scoped, chosen
     return chosen
 
 
@@ -91,7 +100,7 @@ def using(**settings: Any) -> Iterator[None]:
     changes = sources.checked(settings, "pa.using")
     chosen = _values(with_sources() | changes)
     backend = activate(chosen)
-    scoped = _scoped.get({}) | changes
+    scoped = _scoped.get() | changes
     token, call = _scoped.set(scoped), thread.placement
     thread.scoped, thread.placement = scoped, None
     try:
@@ -100,7 +109,17 @@ def using(**settings: Any) -> Iterator[None]:
             yield
     finally:
         _scoped.reset(token)
-        thread.scoped, thread.placement = _scoped.get({}), call
+        thread.scoped, thread.placement = _scoped.get(), call
+
+
+@contextmanager
+def step_by_step() -> Iterator[None]:
+    """Run each formula on its backend's own operations, as on an accelerator, and replay none. For tests of plugins."""
+    before, thread.step_by_step = thread.step_by_step, True
+    try:
+        yield
+    finally:
+        thread.step_by_step = before
 
 
 def _in_event_loop() -> bool:

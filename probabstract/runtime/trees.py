@@ -35,6 +35,9 @@ class Node:
         return deciding_values(self.tree_flatten()[0])
 
 
+_BRANCHES = (Node, dict, tuple, list, type(None))
+
+
 def node_classes() -> list[type]:
     return list(_node_classes)
 
@@ -82,6 +85,9 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
 
 def _flatten(tree: Any, leaves: list[Any]) -> Structure:
     children: Iterable[Any]
+    if not isinstance(tree, _BRANCHES):
+        leaves.append(tree)
+        return "leaf"
     if isinstance(tree, Node):
         children, static = tree.tree_flatten()
     elif isinstance(tree, dict):
@@ -123,12 +129,12 @@ def deciding_values(trees: Iterable[Any]) -> list[Any]:
     """The leaves of `trees` that `placement.decide` should hear."""
     values = []
     for tree in trees:
-        if isinstance(tree, Node):
+        if not isinstance(tree, _BRANCHES):
+            values.append(tree)
+        elif isinstance(tree, Node):
             values.extend(tree._deciding_values())
         elif isinstance(tree, dict):
             values.extend(deciding_values(tree.values()))
         elif isinstance(tree, (tuple, list)):
             values.extend([] if is_number_list(tree) else deciding_values(tree))
-        elif tree is not None:
-            values.append(tree)
     return values

@@ -56,7 +56,7 @@ def _debye_sum(v: Array, r: Array, weighted: bool = False) -> Array:
     return ops.sum(terms * ops.exp(-along_first_axis(orders, r) * ops.log(r)), 0)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 @in_chunks
 def log_bessel_ive(v: Array, x: Array) -> Array:
     """log(Iᵥ(x)·e⁻ˣ), for v > −1 and x ≥ 0."""
@@ -73,7 +73,7 @@ def log_bessel_ive(v: Array, x: Array) -> Array:
     return ops.where((v > -1) & (x >= 0), value, math.nan)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 @in_chunks
 def bessel_iv_ratio(v: Array, x: Array) -> Array:
     """Iᵥ(x)/Iᵥ₋₁(x), for v > 0."""
@@ -90,19 +90,19 @@ def bessel_iv_ratio(v: Array, x: Array) -> Array:
     return ops.where(v > 0, value, math.nan)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def i0e(x: Array) -> Array:
     """I₀(x)·exp(−|x|). At 0 its derivative is the one from the right."""
     return ops.exp(log_bessel_ive(0.0, _size(x)))
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def i1e(x: Array) -> Array:
     """I₁(x)·exp(−|x|)."""
     return bessel_iv_ratio(1.0, x) * i0e(x)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 @in_chunks
 def log_bessel_kve(v: Array, x: Array) -> Array:
     """log(Kᵥ(x)·eˣ), for x ≥ 0."""

@@ -29,7 +29,7 @@ def stirling_remainder(x: Array) -> Array:
     return stirling_from_one(ops.where(x >= 1, x, x + 1)) + step
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def _stirling_slope(x: Array) -> Array:
     step = ops.branch(x >= 1, ops.zeros_like, lambda x: _log_step(x) - 0.5 / x - 0.5 / (x + 1), x)
     return ops.where(x == 0, -math.inf, _slope_from_one(ops.where(x >= 1, x, x + 1)) + step)
@@ -40,7 +40,7 @@ def _log_step(x: Array) -> Array:
     return -ops.log(x / (x + 1))
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def digamma_remainder(x: Array) -> Array:
     """digamma(x) − log x, for x ≥ 0."""
     return _stirling_slope(x) - 0.5 / x

@@ -40,7 +40,7 @@ def lgamma_ratio(x: Array, d: Array) -> Array:
     return ops.where((d == 0) & (x >= 0), 0, sign * ops.where(end == math.inf, math.inf, value))
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def digamma_difference(x: Array, d: Array) -> Array:
     """digamma(x + d) − digamma(x), for x > 0 and x + d > 0."""
     low, step, sign = _ordered(x, d)

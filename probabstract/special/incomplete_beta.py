@@ -87,7 +87,7 @@ def _near_tail(a: Array, b: Array, x: Array, y: Array, *, slopes: bool) -> list[
     return [rows[0], ops.where(is_lower, rows[1], -rows[1]), *_swapped(is_lower, *rows[2:])] if slopes else [rows[0]]
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def _beta_mass(a: Array, b: Array, x: Array, y: Array, *, log: bool) -> Array:
     (log_near,) = _near_tail(a, b, x, y, slopes=False)
     value = tails.mass(log_near, _is_lower(a, b, x, y), log)
@@ -149,7 +149,7 @@ def log_betainc(a: Array, b: Array, x: Array, complement: Array = None) -> Array
     return _incomplete_beta(a, b, x, complement, log=True)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def logit_betaincinv(a: Array, b: Array, p: Array) -> Array:
     """log(x/(1 − x)) for the x at which Iₓ(a, b) = p. `ops.log_sigmoid` of it, or of minus it, is log x or log y."""
     a, b, p = ops.broadcast_arrays(ops.where((a > 0) & (b > 0), a, math.nan), b, p)
@@ -196,7 +196,7 @@ def _logit_root_partials(wanted: Sequence[bool], outputs: Sequence[Array], a: Ar
 logit_betaincinv.partials = _logit_root_partials
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def betaincinv(a: Array, b: Array, p: Array) -> Array:
     """The x at which Iₓ(a, b) = p."""
     return ops.sigmoid(logit_betaincinv(a, b, p))

@@ -61,7 +61,7 @@ def _is_edge(a: Array, x: Array) -> Array:
     return (x == 0) | (x == math.inf) | (a == math.inf)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def _gamma_mass(a: Array, x: Array, *, upper: bool, log: bool) -> Array:
     at_edge = ops.where(a == x, ops.where(a == 0, 0.0, math.nan), -math.inf)
     log_near = ops.where(_is_edge(a, x), at_edge, _near_tail(a, x, slopes=False)[0, ...])
@@ -118,7 +118,7 @@ def log_gammaincc(a: Array, x: Array) -> Array:
     return _gamma_mass(a, x, upper=True, log=True)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def log_gamma_draw_slope(a: Array, log_x: Array) -> Array:
     """∂log x/∂a at fixed P(a, x): the reparameterisation gradient of the logarithm of a Gamma draw."""
     floor = tails.negligible_log(a)

@@ -9,7 +9,7 @@ from probabstract.special.quadrature import along_first_axis, depth, in_chunks, 
 from probabstract.special.series import bernoulli, by_precision, polynomial
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 @in_chunks
 def hurwitz_zeta(s: Array, q: Array) -> Array:
     """Σ (q + n)⁻ˢ over n ≥ 0, for s > 1 and q > 0, by the Euler–Maclaurin formula."""
@@ -25,7 +25,7 @@ def hurwitz_zeta(s: Array, q: Array) -> Array:
     return ops.where((s >= 1) & (q >= 0), head + tail, math.nan)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 @in_chunks
 def owens_t(h: Array, a: Array) -> Array:
     """Owen's T function, ∫₀ᵃ exp(−h²(1 + t²)/2)/(2π(1 + t²)) dt."""

@@ -26,6 +26,16 @@ def of_block(routine: Callable[..., Array], k0: Array, k1: Array, c0: Array, c1:
     return routine(k0, k1, c0, c1, dtype=ops.dtype_of(ops.zeros((), like=c0)))
 
 
+def first_multiples(until_accepted: Callable[..., Array], k0: Array, k1: Array, size: Array, **_: Array) -> Array:
+    """For each size but 0, its first multiple above 5."""
+    return until_accepted(k0, k1, size > 0, ops.arange(3, dtype="int32", like=k0), size, propose=_multiple_above_five)
+
+
+def _multiple_above_five(attempt: Array, k0: Array, k1: Array, elements: Array, size: Array) -> Array:
+    multiple = ops.multiply(attempt, size)
+    return ops.where(multiple > 5, multiple, ops.nan)
+
+
 def draws(
     sampler: Callable[..., Array], oracle: Callable[..., Any], quick: bool = False, **parameters: list[float]
 ) -> Draws:
@@ -63,6 +73,25 @@ ROWS = [
             of_block,
             BLOCK,
             lambda **_: [np.sqrt(-2 * np.log((HIGH + 0.5) / 2**31)) * np.sin((0x483DF7A0 + 0.5) * np.pi / 2**32)],
+        ),
+    ),
+    *with_portable(
+        "until_accepted",
+        Row(
+            "until_accepted",
+            first_multiples,
+            {**BLOCK, "size": [2.0, 7.0, 0.0]},
+            lambda **_: [6.0, 7.0, 0.0],
+            compiles=False,
+        ),
+    ),
+    *with_portable(
+        "walk_up",
+        Row(
+            "walk_up",
+            lambda walk_up, u, mass, top, fall: walk_up(u, mass, top, fall, u > 0),
+            {"u": np.array(LEVELS)[:, None], "mass": [np.exp(-3), 0.5**12], "top": [3.0, 12.0], "fall": [0.0, 1.0]},
+            lambda u, **_: np.hstack([stats.poisson.ppf(u, 3), stats.binom.ppf(u, 12, 0.5)]),
         ),
     ),
     draws(random.uniform, stats.uniform, quick=True),

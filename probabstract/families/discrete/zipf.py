@@ -33,14 +33,14 @@ def _log_steps(first: Array) -> Array:
     return ops.log1p(ops.arange(_DIRECT + 1, dtype=float) / first[..., None])
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def _log_power_tail(s: Array, first: Array) -> Array:
     """log Σ (j/first)⁻ˢ from j = first on, which neither underflows nor rounds to 0."""
     terms, start = ops.exp(-s[..., None] * _log_steps(first)), first + _DIRECT
     return ops.log1p(ops.sum(terms[..., 1:-1], -1) + terms[..., -1] * (start / (s - 1) + _end_terms(s, start)[0]))
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def _power_sum(s: Array, last: Array) -> Array:
     """Σ j⁻ˢ from j = 1 to `last`."""
     j = ops.arange(1, _DIRECT + 2, dtype=float)
@@ -52,18 +52,18 @@ def _power_sum(s: Array, last: Array) -> Array:
     return ops.sum(ops.where(j <= last[..., None], terms, 0)[..., :-1], -1) + terms[..., -1] * rest
 
 
-@ops.routine(fused=True, keeps_integers=True)
+def _proposal(attempt: Array, k0: Array, k1: Array, elements: Array, excess: Array) -> Array:
+    u, v = uniform_at(k0, k1, elements, 2 * attempt), uniform_at(k0, k1, elements, 2 * attempt + 1)
+    x = ops.floor(ops.exp(-ops.log(u) / excess))
+    held = ops.minimum(x, 1e18)
+    is_under = v * held * ops.expm1(-excess * ops.log1p(1 / held)) >= ops.expm1(-excess * math.log(2))
+    return ops.where(is_under, x, ops.nan)
+
+
+@ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def _zipf_at(k0: Array, k1: Array, elements: Array, excess: Array) -> Array:
     """Devroye's (1986) rejection from a Pareto hat, for the power 1 + excess."""
-
-    def propose(attempt: Array, elements: Array, excess: Array) -> Array:
-        u, v = uniform_at(k0, k1, elements, 2 * attempt), uniform_at(k0, k1, elements, 2 * attempt + 1)
-        x = ops.floor(ops.exp(-ops.log(u) / excess))
-        held = ops.minimum(x, 1e18)
-        is_under = v * held * ops.expm1(-excess * ops.log1p(1 / held)) >= ops.expm1(-excess * math.log(2))
-        return ops.where(is_under, x, ops.nan)
-
-    return until_accepted(propose, elements, excess, needed=excess > 0)
+    return until_accepted(k0, k1, excess > 0, elements, excess, propose=_proposal)
 
 
 class Zipf(Labels):

@@ -33,31 +33,31 @@ def _outward(kappa: Array, start: Array) -> tuple[Array, Array]:
     return start + steps, length * weights * ops.exp(-2 * kappa * ops.sin(steps / 2) * ops.sin(start + steps / 2))
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def _von_mises_log_mills_ratio(kappa: Array, start: Array) -> Array:
     """The logarithm of the mass from `start` to π over the density at `start`."""
     return ops.log(ops.sum(_outward(kappa, start)[1], 0))
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def _circular_variance(kappa: Array) -> Array:
     """1 − I₁/I₀, as the mean of 1 − cos, which does not cancel."""
     angles, weights = _outward(kappa, ops.zeros(()))
     return ops.sum(weights * _versine(angles), 0) / ops.sum(weights, 0)
 
 
+def _proposal(attempt: Array, k0: Array, k1: Array, elements: Array, kappa: Array, least: Array) -> Array:
+    cauchy = ops.tan(math.pi * (uniform_at(k0, k1, elements, 2 * attempt) - 0.5))
+    angle = 2 * ops.atan(cauchy * ops.sqrt(least / (least + 2 * kappa)))
+    c = least + kappa * _versine(angle)
+    return ops.where(uniform_at(k0, k1, elements, 2 * attempt + 1) < c * ops.exp(1 - c), angle, ops.nan)
+
+
 @ops.routine(fused=True, keeps_integers=True)
 def _von_mises_at(k0: Array, k1: Array, elements: Array, kappa: Array) -> Array:
     """Best and Fisher (1979), in terms of the half angle so that it holds from κ = 0 to any size."""
-
-    def propose(attempt: Array, elements: Array, kappa: Array, least: Array) -> Array:
-        cauchy = ops.tan(math.pi * (uniform_at(k0, k1, elements, 2 * attempt) - 0.5))
-        angle = 2 * ops.atan(cauchy * ops.sqrt(least / (least + 2 * kappa)))
-        c = least + kappa * _versine(angle)
-        return ops.where(uniform_at(k0, k1, elements, 2 * attempt + 1) < c * ops.exp(1 - c), angle, ops.nan)
-
     least = (1 + ops.exp(-ops.asinh(2 * kappa))) / 2
-    return until_accepted(propose, elements, kappa, least, needed=kappa >= 0)
+    return until_accepted(k0, k1, kappa >= 0, elements, kappa, least, propose=_proposal)
 
 
 def _slope_of_draw(angle: Array, k0: Array, k1: Array, elements: Array, kappa: Array) -> Array:

@@ -65,22 +65,22 @@ def mean_cosine(kappa: Array, versine: Array, across: Array, d: int) -> Array:
     return ops.where(kappa < d, kappa * across / (d - 1), 1 - versine)
 
 
+def _proposal(attempt: Array, k0: Array, k1: Array, elements: Array, kappa: Array, b: Array, *, d: int) -> Array:
+    first, second, third = [uniform_at(k0, k1, elements, 3 * attempt + i) for i in range(3)]
+    log_height = 2 / (d - 2) * ops.log(first) if d > 2 else ops.full_like(first, -ops.inf)
+    radius = ops.sqrt(-ops.expm1(log_height))
+    inset = ops.exp(log_height) / (1 + radius)
+    near = b * (inset + 2 * radius * ops.square(ops.sin(math.pi / 2 * second)))
+    far = inset + 2 * radius * ops.square(ops.cos(math.pi / 2 * second))
+    bound = (d - 1) * special.log1pmx(2 * kappa / (d - 1) * (near / (near + far) - b / (1 + b)))
+    return ops.where(ops.log(third) < bound, 2 * ops.atan2(ops.sqrt(near), ops.sqrt(far)), ops.nan)
+
+
 @ops.routine(fused=True, keeps_integers=True)
 def _angle_at(k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:
     """Wood's (1994) sampler in half angles, with Ulrich's (1984) closed form for its symmetric Beta draw."""
-
-    def propose(attempt: Array, elements: Array, kappa: Array, b: Array) -> Array:
-        first, second, third = [uniform_at(k0, k1, elements, 3 * attempt + i) for i in range(3)]
-        log_height = 2 / (d - 2) * ops.log(first) if d > 2 else ops.full_like(first, -ops.inf)
-        radius = ops.sqrt(-ops.expm1(log_height))
-        inset = ops.exp(log_height) / (1 + radius)
-        near = b * (inset + 2 * radius * ops.square(ops.sin(math.pi / 2 * second)))
-        far = inset + 2 * radius * ops.square(ops.cos(math.pi / 2 * second))
-        bound = (d - 1) * special.log1pmx(2 * kappa / (d - 1) * (near / (near + far) - b / (1 + b)))
-        return ops.where(ops.log(third) < bound, 2 * ops.atan2(ops.sqrt(near), ops.sqrt(far)), ops.nan)
-
     b = (d - 1) / (2 * kappa + _hypotenuse(kappa, d))
-    return until_accepted(propose, elements, kappa, b, needed=kappa >= 0)
+    return until_accepted(k0, k1, kappa >= 0, elements, kappa, b, propose=_proposal, d=d)
 
 
 def _angle_slope(angle: Array, k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:

@@ -35,6 +35,7 @@ class PositiveSemidefiniteKernel(Parameterized):
 
     feature_ndims: int = option(default=1, kw_only=True)
 
+    _is_costly = True
     is_stationary = False
     """Whether k depends on x − y alone, so that the points may be centred."""
 
@@ -78,7 +79,7 @@ class PositiveSemidefiniteKernel(Parameterized):
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         """As in TFP, None asks for a parameter's default, and a subclass may pass up `feature_ndims` by position."""
-        if len(args) == len(self._positional) + 1:
+        if len(args) == len(self._table_names.positional) + 1:
             args, kwargs = args[:-1], {"feature_ndims": args[-1], **kwargs}
         given = super()._bind(args, kwargs)
         for name, field in self.table.items():

@@ -138,7 +138,7 @@ def _by_linear_hazard(p: Array, window: NormalWindow) -> Array:
     return ops.where(step < 0.5 * width, dense + unit * step, sparse - unit * rest)
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 def _truncated_normal_quantile(p: Array, loc: Array, scale: Array, low: Array, high: Array, *, exactly: bool) -> Array:
     window = NormalWindow(loc, scale, low, high)
     log_total, is_delicate = window.log_total(), window.is_delicate()

@@ -1,0 +1,52 @@
+"""What this backend does for a routine in place of compiling it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autograd.numpy.numpy_boxes import ArrayBox
+
+from probabstract.plugin import Array
+from probabstract.runtime import trees
+from probabstract.runtime.settings import thread
+from probabstract_numpy.recording import Recorded, Unrecordable
+from probabstract_numpy.replay import Outputs, Replay
+
+
+def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..., Any]:
+    """`function`, replayed where it can be. Inside another recording it is written out, or if it loops is one step."""
+    replays: dict[Any, Replay] = {}
+
+    def flat(arrays: Sequence[Array], _: None) -> Outputs:
+        leaves, structure = trees.flatten(function(*arrays))
+        return structure, leaves
+
+    def as_one_step(arrays: Sequence[Array], model: Recorded) -> Any:
+        structures: list[trees.Structure] = [None]
+
+        def leaves_of(*values: Array) -> tuple[Array, ...]:
+            leaves, structures[0] = trees.flatten(call(*values))
+            return tuple(leaves)
+
+        leaves = model.tape.record(leaves_of, arrays, elementwise)
+        return trees.unflatten(structures[0], leaves)
+
+    def call(*arrays: Array) -> Any:
+        kinds = [type(x) for x in arrays]
+        if ArrayBox in kinds or thread.step_by_step:
+            return function(*arrays)
+        if Recorded in kinds:
+            model = arrays[kinds.index(Recorded)]
+            count = len(model.tape.steps)
+            try:
+                return function(*arrays)
+            except Unrecordable:
+                model.tape.rewind(count)
+                return as_one_step(arrays, model)
+        # A single integer is a word of a key or the number of an attempt, which the random routines take as such.
+        spread = tuple([x.ndim > 0 or x.dtype.kind != "i" for x in arrays]) if elementwise else None
+        if spread not in replays:
+            replays[spread] = Replay(flat, spread)
+        outputs = replays[spread](arrays)
+        return function(*arrays) if outputs is NotImplemented else trees.unflatten(*outputs)
+
+    return call

@@ -1,0 +1,172 @@
+"""Running a pure function of NumPy arrays from its recordings, which skips all of its dispatch."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from probabstract.plugin import Shape
+from probabstract_numpy import threads
+from probabstract_numpy.memory import aligned_empty
+from probabstract_numpy.recording import Tape, Unrecordable
+
+BLOCK = 2**16
+"""Elements of a pointwise function that are computed at a time, so that intermediate results stay in the cache."""
+LARGEST_WHOLE = 2**15
+"""Any other function is recorded only up to this many elements, where the cost of dispatch has faded."""
+MOST_PATHS = 16
+"""Recordings for one kind of arguments. Each follows one way through the formula's branches."""
+MOST_SHAPES = 32
+MOST_THREADS = 8
+"""Each holds the interpreter's lock between one operation and the next, so more would only queue for it."""
+_SHORTEST = 97
+"""A pointwise function is recorded on at least this many elements, so that no other axis is taken for theirs."""
+
+Outputs: TypeAlias = tuple[Any, Sequence[Any]]
+"""Anything constant about a result, and its arrays."""
+_recording = threading.RLock()  # `autograd` counts the depth of its traces for the whole process
+
+
+class Replay:
+    """`function(arrays, shape)`, which gives `Outputs`. A call returns `NotImplemented` if it must run for real.
+
+    `shape` is that of a draw, or None. If `spread` is given, the function is pointwise in the arrays that it marks. One
+    recording then serves every shape, and large arrays are computed in blocks on several threads.
+    """
+
+    def __init__(self, function: Callable[[Sequence[Any], Any], Outputs], spread: Sequence[bool] | None) -> None:
+        self.function, self.spread = function, spread
+        self.for_any_shape: dict[Any, list[Callable[..., Any]]] = {}
+        self.by_shape: dict[Any, list[Callable[..., Any]]] = {}
+
+    def __call__(self, arrays: Sequence[np.ndarray], shape: Shape | None = None) -> Outputs:
+        outputs = NotImplemented if self.spread is None else self._pointwise(arrays, shape, self.spread)
+        return self._whole(arrays, shape) if outputs is NotImplemented else outputs
+
+    def _whole(self, arrays: Sequence[np.ndarray], shape: Shape | None) -> Outputs:
+        key = (shape, *[(x.shape, x.dtype) for x in arrays])
+        paths = self.by_shape.get(key)
+        if paths is not None:
+            return _first_that_holds(paths, arrays, lambda: self._record(Tape(), arrays, [False] * len(arrays), shape))
+        # Only shapes that come again are worth recording.
+        if size_of(arrays, shape) <= LARGEST_WHOLE:
+            if len(self.by_shape) >= MOST_SHAPES:
+                self.by_shape.clear()
+            self.by_shape[key] = []
+        return NotImplemented
+
+    def _pointwise(self, arrays: Sequence[np.ndarray], shape: Shape | None, spread: Sequence[bool]) -> Outputs:
+        full = shape or ()
+        for x, is_spread in zip(arrays, spread, strict=True):
+            if is_spread and x.ndim and x.shape != full:
+                try:
+                    full = np.broadcast_shapes(full, x.shape) if full else x.shape
+                except ValueError:
+                    return NotImplemented  # the formula names the culprits
+        size = math.prod(full)
+        if not 0 < size < 2**31:
+            return NotImplemented
+        paths = self.for_any_shape.setdefault(tuple([x.dtype for x in arrays]), [])
+        if size >= 2 * BLOCK:
+            return self._in_blocks(paths, arrays, spread, full, shape is not None)
+        outputs = self._block(paths, arrays, spread, full, None if shape is None else 0)
+        if outputs is NotImplemented:
+            return outputs
+        return outputs[0], [x if x.shape == full else np.full(full, x) for x in outputs[1]]
+
+    def _block(
+        self, paths: list[Any], arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, first: int | None
+    ) -> Outputs:
+        """`first` is the position in a draw of the block's first element."""
+        if first is not None:
+            arrays = [*arrays, np.arange(first, first + math.prod(full), dtype=np.int32).reshape(full)]
+
+        def record() -> Callable[..., Any]:
+            length, marks = max(math.prod(full), _SHORTEST), [*spread, True][: len(arrays)]
+            flat = [
+                np.resize(np.broadcast_to(x, full), length) if mark else x
+                for x, mark in zip(arrays, marks, strict=True)
+            ]
+            return self._record(Tape(length), flat, marks, None if first is None else (length,))
+
+        return _first_that_holds(paths, arrays, record)
+
+    def _in_blocks(
+        self, paths: list[Any], arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, draws: bool
+    ) -> Outputs:
+        # Blocks are whole rows. If no array has to be broadcast, each element can be a row.
+        varying = [is_spread and x.size > 1 for x, is_spread in zip(arrays, spread, strict=True)]
+        rows = full
+        if all(x.size == math.prod(full) for x, varies in zip(arrays, varying, strict=True) if varies):
+            rows = (math.prod(full),)
+            arrays = [
+                x.reshape(rows if x.size > 1 else ()) if mark else x for x, mark in zip(arrays, spread, strict=True)
+            ]
+        is_cut = [varies and x.ndim == len(rows) and len(x) > 1 for x, varies in zip(arrays, varying, strict=True)]
+        width = math.prod(rows[1:])
+        step = -(-rows[0] // -(-rows[0] * width // BLOCK))
+        results: list[Any] = []
+        failed: list[int] = []
+
+        def fill(start: int) -> None:
+            parts = [x[start : start + step] if cut else x for x, cut in zip(arrays, is_cut, strict=True)]
+            lengths = (min(step, rows[0] - start), *rows[1:])
+            first = start * width if draws else None
+            outputs = NotImplemented if failed else self._block(paths, parts, spread, lengths, first)
+            if outputs is NotImplemented:
+                return failed.append(start)
+            with _recording:
+                results[:] = results or [outputs[0], [aligned_empty(rows, x.dtype) for x in outputs[1]]]
+            for result, values in zip(results[1], outputs[1], strict=True):
+                result[start : start + step] = values
+            if outputs[0] != results[0]:
+                failed.append(start)
+
+        starts = range(0, rows[0], step)
+        threads.in_parallel(fill, starts, min(threads.available(), len(starts), MOST_THREADS))
+        return NotImplemented if failed else (results[0], [x.reshape(full) for x in results[1]])
+
+    def _record(
+        self, tape: Tape, arrays: Sequence[np.ndarray], spread: Sequence[bool], shape: Any
+    ) -> Callable[..., Any]:
+        inputs = [tape.input(x, mark) for x, mark in zip(arrays, spread, strict=True)]
+        if tape.length and shape is not None:
+            tape.positions = inputs.pop()
+        # Whatever goes wrong here, an invalid parameter included, the real run then says it properly.
+        with suppress(Exception), np.errstate(all="ignore"):
+            constant, results = self.function(inputs, shape)
+            outputs = [tape.operand(x) for x in results]
+            if tape.length and not all(x.is_spread for x in outputs):
+                raise Unrecordable("a result that is not pointwise")
+            tape.constants["constant"] = constant
+            names = [x.name for x in outputs]
+            texts = [x.name if x.is_new and names.count(x.name) == 1 else f"{x.name}.copy()" for x in outputs]
+            return tape.program(f"constant, [{', '.join(texts)}]", names)
+        return tape.program("NotImplemented")
+
+
+def _first_that_holds(paths: list[Any], arrays: Sequence[np.ndarray], record: Callable[[], Any]) -> Outputs:
+    tried = paths[:]
+    for path in tried:
+        outputs = path(*arrays)
+        if outputs is not None:
+            if path is not tried[0]:
+                with _recording:
+                    paths.sort(key=lambda other: other is not path)
+            return outputs
+    if len(tried) >= MOST_PATHS:
+        return NotImplemented
+    with _recording:
+        if len(paths) > len(tried):  # another thread has just recorded what may be the same path
+            return _first_that_holds(paths, arrays, record)
+        path = record()
+        paths[:] = [path, *paths]
+    outputs = path(*arrays)
+    return NotImplemented if outputs is None else outputs
+
+
+def size_of(arrays: Sequence[np.ndarray], shape: Shape | None) -> int:
+    return max([math.prod(shape or ()), *[x.size for x in arrays]])

@@ -1,0 +1,37 @@
+"""Sharing work on host arrays between threads."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+
+def available() -> int:
+    """How many threads to use. `OMP_NUM_THREADS` limits them, as it does the frameworks' own."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(cores, int(asked)), 1) if asked.isdigit() else cores
+
+
+_pool = cache(ThreadPoolExecutor)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a pool's threads do not survive a fork
+
+
+def in_parallel(work: Callable[[Any], Any], items: Iterable[Any], threads: int) -> None:
+    """Call `work` on each item. The caller takes part and waits for no helper that has not begun, so calls may nest."""
+    remaining = iter(list(items))
+
+    def drain() -> None:
+        for item in remaining:
+            work(item)
+
+    helpers = [_pool().submit(drain) for _ in range(threads - 1)]
+    try:
+        drain()
+    finally:
+        list(remaining)  # after an error or Ctrl-C, the helpers find nothing more to do
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

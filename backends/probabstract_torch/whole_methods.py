@@ -1,0 +1,40 @@
+"""Built-in methods on CPU tensors, computed by the NumPy plugin on their own memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from probabstract.plugin import Array
+from probabstract.plugin.contract import Arrays
+from probabstract_numpy.whole_methods import Gradient, OnHost
+
+
+class _Connected(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, value: list[Array], gradient: Gradient, *sources: Array) -> Array:
+        ctx.gradient = gradient
+        ctx.save_for_backward(*sources)
+        return value[0]
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Array) -> tuple[Array, ...]:
+        return None, None, *ctx.gradient(cotangent, lambda: ctx.saved_tensors, torch.is_grad_enabled())
+
+
+class TorchOnHost(OnHost):
+    def adopt(self, array: np.ndarray) -> Array:
+        return torch.from_numpy(np.asarray(array))
+
+    def is_tracked(self, x: Array) -> bool:
+        return x.requires_grad and torch.is_grad_enabled()
+
+    def connect(self, value: Array, sources: Arrays, gradient: Gradient) -> Array:
+        return _Connected.apply([value], gradient, *sources)
+
+    def pull_back_natively(self, function: Callable[[Arrays], Array], sources: Arrays, cotangent: Array) -> Arrays:
+        keeps_graph = torch.is_grad_enabled()
+        with torch.enable_grad():
+            leaves = [x.view_as(x) for x in sources]  # distinct even if one tensor was passed twice
+            return torch.autograd.grad(function(leaves), leaves, cotangent, create_graph=keeps_graph, allow_unused=True)

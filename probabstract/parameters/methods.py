@@ -1,0 +1,105 @@
+"""A call of a built-in method, taken whole: the unit that a backend compiles, or that a plugin's fast path replaces."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from probabstract.ops.transforms import Compiled, partition
+from probabstract.parameters.table import Parameterized
+from probabstract.parameters.validation import check_values
+from probabstract.plugin import Array, Shape
+from probabstract.runtime import trees
+from probabstract.runtime.arrays import is_native
+from probabstract.runtime.placement import Placement, decide
+from probabstract.runtime.settings import thread
+from probabstract.runtime.trees import Node, Static, Structure
+
+WHOLE_METHOD = "whole_method"
+"""The name of the fast path that takes `(method, place, arrays, shape)`."""
+MOST_METHODS = 1024
+Run = Callable[[Placement, dict[str, Any]], Any]
+
+
+class Method:
+    """A method with everything fixed but its arrays, and for a draw its shape."""
+
+    def __init__(
+        self, run: Run, data: dict[str, Any], structure: Structure, constants: dict[str, Any], pointwise: bool
+    ) -> None:
+        self.run, self.structure, self.constants = run, structure, constants
+        objects = _objects(list(data.values()))
+        self.is_costly = any(one._is_costly for one in objects)
+        self.has_literals = any(vars(one)["_literals"] for one in objects)
+        self.spread: list[bool] | None = None
+        """Which arrays hold an element for each of the result's, if those can be computed one by one."""
+        if pointwise and all(one._is_pointwise() for one in objects):
+            is_key = [isinstance(value, Node) and not isinstance(value, Parameterized) for value in data.values()]
+            self.spread = [
+                not key for key, value in zip(is_key, data.values(), strict=True) for _ in trees.flatten(value)[0]
+            ]
+        self.prepared: dict[Any, Any] = {}
+        """For a fast path to keep what it has made of this method."""
+
+    def __call__(self, place: Placement, arrays: Sequence[Array], shape: Shape | None) -> Any:
+        arguments = {**trees.unflatten(self.structure, arrays), **self.constants}
+        return place.run(self.run, place, arguments if shape is None else {**arguments, "shape": shape})
+
+
+_methods: dict[Any, Method] = {}
+
+
+def run_whole(run: Run, arguments: dict[str, Any], constants: Sequence[str], pointwise: bool) -> Any:
+    """`run(place, arguments)` by the backend's fast path or compiler, or `NotImplemented` if neither takes it."""
+    data = dict(arguments)
+    like = data.pop("like", None)
+    fixed = {name: data.pop(name) for name in constants if name in data}
+    shape = fixed.pop("shape", None)
+    arrays, structure = trees.flatten(data)
+    key = (run, structure, *[(name, Static(value)) for name, value in fixed.items()])
+    method = _methods.get(key)
+    if method is None:
+        if not _is_fusable(data, fixed):
+            return NotImplemented
+        if len(_methods) >= MOST_METHODS:
+            _methods.clear()
+        method = _methods[key] = Method(run, data, structure, fixed, pointwise)
+    voices = trees.deciding_values(data.values()) if method.has_literals else arrays
+    place = decide(voices if like is None else [*voices, like])
+    fast_path = None if thread.step_by_step or method.is_costly else place.backend.fast_paths.get(WHOLE_METHOD)
+    result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
+    if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
+        return result
+    if method.is_costly and not _is_fusable(data, fixed):  # for these it depends on the values
+        return NotImplemented
+    for one in _objects(list(data.values())):
+        check_values(one)  # while the values can still be seen
+    ready = [_compiler_input(place, x) for x in arrays]
+    return place.run(_compiled(method, place, shape, len(ready)), ready)
+
+
+def _objects(values: Sequence[Any]) -> list[Parameterized]:
+    """The objects among `values`, with their parts at every depth."""
+    found = []
+    for value in values:
+        if isinstance(value, Parameterized):
+            found += [value, *_objects(list(vars(value).values()))]
+        elif isinstance(value, tuple):
+            found += _objects(value)
+    return found
+
+
+def _is_fusable(data: dict[str, Any], constants: dict[str, Any]) -> bool:
+    """Whether none of a user's code would run."""
+    is_ours = all(value.__module__.startswith("probabstract.") for value in constants.values() if callable(value))
+    return is_ours and all(one._is_fusable() for one in _objects(list(data.values())))
+
+
+def _compiler_input(place: Placement, x: Array) -> Array:
+    x = float(x) if isinstance(x, int) else x
+    return x if is_native(x) or (type(x) is float and place.device in (None, "cpu:0")) else place.convert(x)
+
+
+@lru_cache(maxsize=MOST_METHODS)
+def _compiled(method: Method, place: Placement, shape: Shape | None, count: int) -> Compiled:
+    _, rest = partition((0.0,) * count)
+    return Compiled(lambda *arrays: method(place, arrays, shape), rest, place, place.backend.fuse)
