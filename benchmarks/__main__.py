@@ -1,32 +1,42 @@
-"""Run a benchmark module and print its table as Markdown."""
+"""Time our code beside its peers, and write the results into the docs."""
 
+import argparse
 import importlib
-import statistics
-import sys
-from collections import defaultdict
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
 
-from benchmarks.harness import run
+from benchmarks import report
+from benchmarks.harness import Result, run
 
 
-def main(module: str, only: str = "") -> None:
-    print("| Job | Backend | First call, ms | Ours, ms | Fastest peer | Peer, ms | Speed-up |")
-    print("|---|---|--:|--:|---|--:|--:|")
-    ratios = defaultdict(list)
-    for job in importlib.import_module(f"benchmarks.{module}").jobs():
-        for row in run(job) if only in job.name else ():
-            ratio = row["theirs"] / row["ours"]
-            ratios[row["backend"]].append(ratio)
-            first, ours, theirs = (
-                f"{row[key] * 1e3:.{0 if row[key] > 0.1 else 2}f}" for key in ("first", "ours", "theirs")
-            )
-            print(
-                f"| {job.name} | {row['backend']} | {first} | {ours} | {row['peer']} | {theirs} | {ratio:.2f} |",
-                flush=True,
-            )
-    print()
-    for backend, values in ratios.items():
-        print(f"- {backend}: geometric mean {statistics.geometric_mean(values):.2f}, worst {min(values):.2f}")
+def results(name: str, only: str, sample: int, seed: int) -> Iterator[Result]:
+    module = importlib.import_module(f"benchmarks.{name}")
+    if hasattr(module, "lots"):
+        for lot in module.lots(only, seed):
+            yield from itertools.islice((result for job in lot for result in run(job, name)), sample)
+    else:
+        yield from (result for job in module.jobs() if re.search(only, job.name) for result in run(job, name))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("module")
+    parser.add_argument("--only", default="", help="a pattern that the jobs' names must contain")
+    parser.add_argument("--sample", type=int, default=12, help="catalogue jobs for each backend, mode and size")
+    parser.add_argument("--seed", type=int, default=0, help="which sample")
+    parser.add_argument("--write", action="store_true", help="put the results in the docs, in place of their like")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    found = []
+    for result in results(options.module, options.only, options.sample, options.seed):
+        print(report.line(result), flush=True)
+        found.append(result)
+    print(report.summary(found))
+    if options.write:
+        report.write(found)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

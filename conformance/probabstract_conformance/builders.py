@@ -127,7 +127,9 @@ def family(
             gradients=() if discrete else varied,
             **shared,
         ),
-        Instance(name, build, inputs, lambda instance: instance.log_prob(points), tolerance=tolerance),
+        Instance(
+            name, build, inputs, lambda instance: instance.log_prob(points), tolerance=tolerance, reference=oracle
+        ),
     ]
     return [
         row

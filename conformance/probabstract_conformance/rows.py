@@ -77,6 +77,8 @@ class Instance(Row):
     """
 
     pickler: Any = pickle
+    reference: Callable[..., Any] | None = None
+    """From the inputs to the same distribution from outside, which the benchmarks time if it is SciPy's."""
 
 
 @cache

@@ -1,0 +1,28 @@
+"""Every family and bijector of the conformance table that a peer shares, beside each framework's own libraries.
+
+A job builds the object and calls one method. There are thousands, so a run takes a seeded random sample of them.
+"""
+
+import itertools
+import random
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks.catalogue.frameworks import FRAMEWORKS
+from benchmarks.catalogue.subjects import subjects
+from benchmarks.catalogue.tasks import TASKS, job
+from benchmarks.harness import Job
+
+SIZES = (10, 10_000, 1_000_000)
+DTYPES = ("float32", "float64")
+
+
+def lots(only: str, seed: int) -> Iterator[Iterator[Job]]:
+    """For each framework, mode and size, and for a million draws, every job in a random order."""
+    for framework in FRAMEWORKS:
+        kinds = [("eager", TASKS, size) for size in SIZES] + [("a million draws", ["sample"], SIZES[-1])]
+        kinds += [("compiled", TASKS, size) for size in SIZES if framework.compile]
+        for group, tasks, size in kinds:
+            choices = list(itertools.product(subjects(), tasks, [size], DTYPES))
+            random.Random(f"{seed} {framework.backend} {group} {size}").shuffle(choices)
+            yield filter(None, map(partial(job, framework, group, only), choices))
