@@ -54,7 +54,7 @@ class RationalQuadraticSpline(Bijector):
         index = ops.sum(value[..., None] >= knots[..., 1:-1], -1)
         # One lookup for everything, since each has a gradient the size of its table.
         table = ops.expand_dims(rows, tuple(range(1, index.ndim - rows.ndim + 3)))
-        picked = ops.pick_last(table, ops.stack([index, index + 1])[:, None])
+        picked = ops.pick_last(table, ops.stack([index, index + 1])[:, None, ...])
         start, other_start, d0, s, end, other_end, d1, _ = ops.unstack(ops.reshape(picked, (8, *ops.shape(picked)[2:])))
         before, after = (value - start) / (end - start), (end - value) / (end - start)
         return is_inside, before, after, other_start, other_end, s, d0, d1

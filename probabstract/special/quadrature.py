@@ -6,6 +6,7 @@ Unlike series and continued fractions, they cost the same at every parameter, ne
 import math
 from collections.abc import Callable
 from functools import cache, wraps
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,8 @@ def in_chunks(function: Callable[..., Array]) -> Callable[..., Array]:
         if any(ops.peek(x) is None for x in arrays) or math.prod(shape := ops.shape(arrays[0])) <= CHUNK:
             return function(*arrays, **options)
         flat = [ops.reshape(x, (-1,)) for x in arrays]
-        starts = range(0, math.prod(shape), CHUNK)
-        whole = ops.concat([function(*[x[start : start + CHUNK] for x in flat], **options) for start in starts], -1)
+        edges = [*range(0, math.prod(shape), CHUNK), None]
+        whole = ops.concat([function(*[x[start:stop] for x in flat], **options) for start, stop in pairwise(edges)], -1)
         return ops.reshape(whole, (*ops.shape(whole)[:-1], *shape))
 
     return call
