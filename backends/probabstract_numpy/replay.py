@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +26,7 @@ MOST_THREADS = 8
 _SHORTEST = 97
 """A pointwise function is recorded on at least this many elements, so that no other axis is taken for theirs."""
 
-Outputs: TypeAlias = tuple[Any, Sequence[Any]]
+Outputs: TypeAlias = tuple[Any, list[Any]]
 """Anything constant about a result, and its arrays."""
 _recording = threading.RLock()  # `autograd` counts the depth of its traces for the whole process
 
@@ -42,15 +43,40 @@ class Replay:
         self.for_any_shape: dict[Any, list[Callable[..., Any]]] = {}
         self.by_shape: dict[Any, list[Callable[..., Any]]] = {}
 
-    def __call__(self, arrays: Sequence[np.ndarray], shape: Shape | None = None) -> Outputs:
-        outputs = NotImplemented if self.spread is None else self._pointwise(arrays, shape, self.spread)
-        return self._whole(arrays, shape) if outputs is NotImplemented else outputs
+    def __call__(self, arrays: Sequence[np.ndarray], shape: Shape | None = None, most: float = math.inf) -> Outputs:
+        """A pointwise call of more than `most` elements is declined."""
+        if self.spread is None:
+            return self._whole(arrays, shape)
+        full, dtypes = shape or (), []
+        for x, is_spread in zip(arrays, self.spread, strict=True):
+            dtypes.append(x.dtype)
+            if is_spread and x.shape != full and x.ndim:
+                try:
+                    full = np.broadcast_shapes(full, x.shape) if full else x.shape
+                except ValueError:
+                    return NotImplemented  # the formula names the culprits
+        size = math.prod(full)
+        if not 0 < size <= min(most, 2**31 - 1):
+            return NotImplemented
+        paths = self.for_any_shape.setdefault(tuple(dtypes), [])
+        if size >= 2 * BLOCK:
+            return self._in_blocks(paths, arrays, self.spread, full, shape is not None)
+        outputs = self._block(paths, arrays, self.spread, full, None if shape is None else 0)
+        if outputs is NotImplemented:
+            return self._whole(arrays, shape)
+        for position, x in enumerate(outputs[1]):
+            if x.shape != full:
+                outputs[1][position] = np.full(full, x)
+        return outputs
 
     def _whole(self, arrays: Sequence[np.ndarray], shape: Shape | None) -> Outputs:
         key = (shape, *[(x.shape, x.dtype) for x in arrays])
         paths = self.by_shape.get(key)
         if paths is not None:
-            return _first_that_holds(paths, arrays, lambda: self._record(Tape(), arrays, [False] * len(arrays), shape))
+            outputs = _first_that_holds(paths, arrays)
+            if outputs is None:
+                return _recorded(paths, arrays, partial(self._record, Tape(), arrays, [False] * len(arrays), shape))
+            return outputs
         # Only shapes that come again are worth recording.
         if size_of(arrays, shape) <= LARGEST_WHOLE:
             if len(self.by_shape) >= MOST_SHAPES:
@@ -58,41 +84,24 @@ class Replay:
             self.by_shape[key] = []
         return NotImplemented
 
-    def _pointwise(self, arrays: Sequence[np.ndarray], shape: Shape | None, spread: Sequence[bool]) -> Outputs:
-        full = shape or ()
-        for x, is_spread in zip(arrays, spread, strict=True):
-            if is_spread and x.ndim and x.shape != full:
-                try:
-                    full = np.broadcast_shapes(full, x.shape) if full else x.shape
-                except ValueError:
-                    return NotImplemented  # the formula names the culprits
-        size = math.prod(full)
-        if not 0 < size < 2**31:
-            return NotImplemented
-        paths = self.for_any_shape.setdefault(tuple([x.dtype for x in arrays]), [])
-        if size >= 2 * BLOCK:
-            return self._in_blocks(paths, arrays, spread, full, shape is not None)
-        outputs = self._block(paths, arrays, spread, full, None if shape is None else 0)
-        if outputs is NotImplemented:
-            return outputs
-        return outputs[0], [x if x.shape == full else np.full(full, x) for x in outputs[1]]
-
     def _block(
         self, paths: list[Any], arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, first: int | None
     ) -> Outputs:
         """`first` is the position in a draw of the block's first element."""
         if first is not None:
             arrays = [*arrays, np.arange(first, first + math.prod(full), dtype=np.int32).reshape(full)]
+        outputs = _first_that_holds(paths, arrays)
+        return (
+            _recorded(paths, arrays, partial(self._record_flat, arrays, spread, full)) if outputs is None else outputs
+        )
 
-        def record() -> Callable[..., Any]:
-            length, marks = max(math.prod(full), _SHORTEST), [*spread, True][: len(arrays)]
-            flat = [
-                np.resize(np.broadcast_to(x, full), length) if mark else x
-                for x, mark in zip(arrays, marks, strict=True)
-            ]
-            return self._record(Tape(length), flat, marks, None if first is None else (length,))
-
-        return _first_that_holds(paths, arrays, record)
+    def _record_flat(self, arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape) -> Callable[..., Any]:
+        """With every array as one long vector, so that no step depends on which of them were broadcast."""
+        length, marks = max(math.prod(full), _SHORTEST), [*spread, True][: len(arrays)]
+        flat = [
+            np.resize(np.broadcast_to(x, full), length) if mark else x for x, mark in zip(arrays, marks, strict=True)
+        ]
+        return self._record(Tape(length), flat, marks, (length,) if len(arrays) > len(spread) else None)
 
     def _in_blocks(
         self, paths: list[Any], arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, draws: bool
@@ -148,23 +157,26 @@ class Replay:
         return tape.program("NotImplemented")
 
 
-def _first_that_holds(paths: list[Any], arrays: Sequence[np.ndarray], record: Callable[[], Any]) -> Outputs:
-    tried = paths[:]
-    for path in tried:
+def _first_that_holds(paths: list[Any], arrays: Sequence[np.ndarray]) -> Outputs | None:
+    for position, path in enumerate(paths[:]):
         outputs = path(*arrays)
         if outputs is not None:
-            if path is not tried[0]:
+            if position:
                 with _recording:
-                    paths.sort(key=lambda other: other is not path)
+                    paths[:] = [path, *[other for other in paths if other is not path]]
             return outputs
-    if len(tried) >= MOST_PATHS:
+    return None
+
+
+def _recorded(paths: list[Any], arrays: Sequence[np.ndarray], record: Callable[[], Any]) -> Outputs:
+    """The outputs by a new path, if there is room for one."""
+    if len(paths) >= MOST_PATHS:
         return NotImplemented
     with _recording:
-        if len(paths) > len(tried):  # another thread has just recorded what may be the same path
-            return _first_that_holds(paths, arrays, record)
-        path = record()
-        paths[:] = [path, *paths]
-    outputs = path(*arrays)
+        outputs = paths[0](*arrays) if paths else None  # another thread may just have recorded it
+        if outputs is None:
+            paths.insert(0, record())
+            outputs = paths[0](*arrays)
     return NotImplemented if outputs is None else outputs
 
 

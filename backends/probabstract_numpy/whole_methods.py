@@ -13,8 +13,9 @@ from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import getval
 
 from probabstract import ops
+from probabstract.ops.shapes import is_known
 from probabstract.parameters.methods import Method
-from probabstract.plugin import Array, Shape
+from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import on_host
@@ -22,12 +23,18 @@ from probabstract.runtime.placement import Placement, decide, host
 from probabstract_numpy.primitives import unbroadcast
 from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, Replay, size_of
 
+_INT64 = np.dtype(np.int64)
+
 
 class OnHost:
     """The fast path for whole methods. A plugin subclasses it to say how its tensors come and go."""
 
     most_elements: float = math.inf
     """Larger calls are left to the backend, as are those above `LARGEST_WHOLE` that are not pointwise."""
+
+    def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
+        """`peek`, when `x` is known to be on the first CPU and nothing is being traced."""
+        return backend.peek(x)
 
     def adopt(self, array: np.ndarray) -> Array:
         """A tensor on the first CPU, which may use the array's memory."""
@@ -49,31 +56,36 @@ class OnHost:
         backend = place.backend
         if place.device != "cpu:0" or backend.is_tracing():
             return NotImplemented
-        arrays, tracked = [], []
-        for position, x in enumerate(leaves):
+        arrays = []
+        tracked: tuple[int, ...] = ()
+        for x in leaves:
+            if type(x) is np.ndarray:
+                pass
+            elif isinstance(x, backend.array_types) or isinstance(x, backend.variable_types):  # noqa: SIM101
+                tracked = (*tracked, len(arrays)) if self.is_tracked(x) else tracked
+                x = self.seen(backend, x)
+            else:
+                x = np.array(float(x)) if isinstance(x, (int, float)) else on_host(x)
             if type(x) is not np.ndarray:
-                is_native = isinstance(x, backend.array_types + backend.variable_types)
-                if is_native and self.is_tracked(x):
-                    tracked.append(position)
-                x = backend.peek(x) if is_native else np.array(float(x)) if isinstance(x, (int, float)) else on_host(x)
-                if type(x) is not np.ndarray:
-                    return NotImplemented
+                return NotImplemented
             arrays.append(x)
-        if shape and not ops.shapes.is_known(shape):
+        if shape and not is_known(shape):
             return NotImplemented
-        size = size_of(arrays, shape)
-        if size > (LARGEST_WHOLE if method.spread is None else self.most_elements):
-            return NotImplemented
-        outputs = _prepared(method, place.dtype, tuple(tracked), None)(arrays, shape, size <= LARGEST_WHOLE)
+        replay = method.prepared.get((place.dtype, tracked, None)) or _prepared(method, place.dtype, tracked, None)
+        outputs = replay(arrays, shape, self.most_elements)
+        if outputs is NotImplemented and size_of(arrays, shape) <= LARGEST_WHOLE:
+            outputs = _run(replay, arrays, shape)
         if outputs is NotImplemented:
             return outputs
-        (structure, varies), results = outputs
-        results = [self.adopt(x.astype(place.integers, copy=False) if x.dtype == np.int64 else x) for x in results]
-        if any(varies):
+        (structure, varies), found = outputs
+        results = []
+        for x in found:
+            results.append(self.adopt(x.astype(place.integers, copy=False) if x.dtype == _INT64 else x))
+        if tracked and any(varies):
             copies = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
             sources = [place.convert(leaves[position]) for position in tracked]
             for index in np.flatnonzero(varies).tolist():
-                gradient = Gradient(self, method, place, copies, shape, tuple(tracked), index)
+                gradient = Gradient(self, method, place, copies, shape, tracked, index)
                 results[index] = self.connect(results[index], sources, gradient)
         return results[0] if structure == "leaf" else trees.unflatten(structure, results)
 
@@ -89,12 +101,14 @@ class Gradient(NamedTuple):
     tracked: tuple[int, ...]
     result: int
 
-    def __call__(self, cotangent: Array, sources: Callable[[], Arrays], is_differentiated: bool) -> Arrays:
-        seen = None if is_differentiated or self.path.is_tracked(cotangent) else ops.peek(cotangent)
+    def __call__(self, cotangent: Array, sources: Callable[[], Arrays], natively: bool) -> Arrays:
+        """A gradient that will itself be differentiated must be found `natively`."""
+        seen = None if natively or self.path.is_tracked(cotangent) else ops.peek(cotangent)
         if type(seen) is not np.ndarray:
             return self.place.run(self.path.pull_back_natively, self._natively, sources(), cotangent)
         backward = _prepared(self.method, self.place.dtype, self.tracked, self.result)
-        _, gradients = backward([*self.arrays, seen], self.shape, True)
+        outputs = backward([*self.arrays, seen], self.shape)
+        _, gradients = _run(backward, [*self.arrays, seen], self.shape) if outputs is NotImplemented else outputs
         return [
             self.path.adopt(unbroadcast(gradient, self.arrays[position]).astype(self.place.dtype, copy=False))
             for gradient, position in zip(gradients, self.tracked, strict=True)
@@ -105,7 +119,7 @@ class Gradient(NamedTuple):
         return trees.flatten(result)[0][self.result]
 
 
-def _prepared(method: Method, dtype: str, tracked: tuple[int, ...], result: int | None) -> Callable[..., Outputs]:
+def _prepared(method: Method, dtype: str, tracked: tuple[int, ...], result: int | None) -> Replay:
     """The method on host arrays, or the gradient of one `result`, which takes its cotangent as a last array."""
     key = (dtype, tracked, result)
     if key not in method.prepared:
@@ -117,14 +131,12 @@ def _prepared(method: Method, dtype: str, tracked: tuple[int, ...], result: int 
                 partial(_backward, method, place, tracked, result),
                 method.spread and [*method.spread, True],
             )
-        method.prepared[key] = partial(_replayed_or_run, Replay(function, spread))
+        method.prepared[key] = Replay(function, spread)
     return method.prepared[key]
 
 
-def _replayed_or_run(replay: Replay, arrays: Arrays, shape: Shape | None, may_run: bool) -> Outputs:
-    outputs = replay(arrays, shape)
-    if outputs is not NotImplemented or not may_run:
-        return outputs
+def _run(replay: Replay, arrays: Arrays, shape: Shape | None) -> Outputs:
+    """The function itself, for want of a recording."""
     with np.errstate(all="ignore"):
         constant, results = replay.function(arrays, shape)
     return constant, [np.array(x) if np.ndim(x) else x for x in results]  # they may be views of the arguments
@@ -150,7 +162,7 @@ def _backward(
         return trees.flatten(method(place, _substituted(arrays[:-1], tracked, sources), shape))[0][result]
 
     pull_back, _ = make_vjp(run)(_packed(arrays, tracked, place))
-    return None, pull_back(arrays[-1])
+    return None, list(pull_back(arrays[-1]))
 
 
 def _packed(arrays: Arrays, positions: Sequence[int], place: Placement) -> Any:

@@ -14,7 +14,6 @@ from probabstract_torch import autodiff, compiled
 _NAMES = {dtype: str(dtype).removeprefix("torch.") for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}
 _DTYPES = {name: dtype for dtype, name in _NAMES.items()}
 _RENAMED = {"max": torch.amax, "cumulative_sum": torch.cumsum, "permute_dims": torch.permute}
-_is_mapped = torch._C._functorch.is_legacy_batchedtensor  # a cotangent of a vectorised Jacobian
 
 
 def _native_device(device: str | None) -> str:
@@ -66,8 +65,7 @@ class TorchBackend(Backend):
         return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
 
     def peek(self, x: Array) -> np.ndarray | None:
-        is_hidden = not x.is_cpu or self.is_tracing() or autodiff.is_transformed() or _is_mapped(x)
-        return None if is_hidden else self.to_numpy(x)
+        return self.to_numpy(x) if x.is_cpu and not self.is_tracing() and not autodiff.is_transformed() else None
 
     def full(self, shape: Shape, value: Any, dtype: str, device: str | None) -> Array:
         if dtype == "float32" and abs(value) > 3.4028235e38:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from probabstract.plugin import Array
+from probabstract.plugin import Array, Backend
 from probabstract.plugin.contract import Arrays
 from probabstract_numpy.whole_methods import Gradient, OnHost
+from probabstract_torch.autodiff import is_transformed
 
 
 class _Connected(torch.autograd.Function):
@@ -20,10 +21,14 @@ class _Connected(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, cotangent: Array) -> tuple[Array, ...]:
-        return None, None, *ctx.gradient(cotangent, lambda: ctx.saved_tensors, torch.is_grad_enabled())
+        is_mapped = torch._C._functorch.is_legacy_batchedtensor(cotangent)  # by a vectorised Jacobian
+        return None, None, *ctx.gradient(cotangent, lambda: ctx.saved_tensors, torch.is_grad_enabled() or is_mapped)
 
 
 class TorchOnHost(OnHost):
+    def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
+        return None if is_transformed() else backend.to_numpy(x)
+
     def adopt(self, array: np.ndarray) -> Array:
         return torch.from_numpy(np.asarray(array))
 

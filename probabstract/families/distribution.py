@@ -60,11 +60,11 @@ class Distribution(Parameterized):
 
     def _seeded(self, method: Callable[..., Any], sample_shape: Any, seed: Seed, like: Array) -> Any:
         shape = ops.as_shape(sample_shape)
-        if any(isinstance(length, int) and length < 0 for length in shape):
+        if shape and any(isinstance(length, int) and length < 0 for length in shape):
             raise ValueError(f"{type(self).__name__}: sample_shape cannot be negative, got {shape}")
         if like is None and is_native(seed) and settings.with_sources()["backend"].source == "default":
             like = None if any(is_native(value) for value in self._deciding_values()) else seed
-        return method(random.as_key(seed), (*shape, *self.batch_shape), like=like)
+        return method(random.as_key(seed), (*shape, *self.batch_shape), like)
 
     @placed(constants=["shape"], pointwise=True)
     def _draw(self, key: Key, shape: Shape, like: Array = None) -> Array:

@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from probabstract.ops.dispatch import assembled
-from probabstract.parameters.methods import run_whole
+from probabstract.parameters.methods import WholeCalls
 from probabstract.parameters.table import Parameterized
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.runtime import trees
@@ -40,22 +40,25 @@ def placed(
                 **{name: value if name in kept else _converted(place, value) for name, value in arguments.items()}
             )
 
+        whole = WholeCalls(run, constants, pointwise)
+
         @wraps(formula)
         def call(*args: Any, **kwargs: Any) -> Any:
-            outer = thread.placement
+            outer, given = thread.placement, names[: len(args)]
             if outer is not None and not kwargs and _are_placed(args, outer):
                 return formula(*args)
-            arguments = dict(zip(names, args, strict=False))
-            if len(args) > len(names) or (kwargs and any(name in arguments for name in kwargs)):
+            if len(args) > len(names) or (kwargs and any(name in given for name in kwargs)):
                 return formula(*args, **kwargs)  # for Python's own complaint
-            arguments.update(kwargs)
-            if kwargs and "name" not in names:
-                arguments.pop("name", None)  # TFP's methods take one, for their graph nodes
+            if kwargs:
+                # TFP's methods take a name, for their graph nodes.
+                keywords = {name: value for name, value in kwargs.items() if name != "name" or name in names}
+                given, args = (*given, *keywords), (*args, *keywords.values())
             is_nested = outer is not None and args and getattr(args[0], "_placement", None) is outer
             if not (as_given or is_nested or is_interpreted()):
-                result = run_whole(run, arguments, constants, pointwise)
+                result = whole.call(given, args)
                 if result is not NotImplemented:
                     return result
+            arguments = dict(zip(given, args, strict=True))
             place = decide(trees.deciding_values([value for name, value in arguments.items() if name not in constants]))
             return place.run(run, place, arguments)
 

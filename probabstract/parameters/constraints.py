@@ -47,7 +47,7 @@ class Interval(Constraint):
         self, low: Array, high: Array, ends: str = "[]", *, whole: bool = False, extended: bool = False
     ) -> None:
         self.low, self.high, self.ends, self.is_discrete, self.extended = low, high, ends, whole, extended
-        self._has_constant_ends = isinstance(low, (int, float)) and isinstance(high, (int, float))
+        self.has_constant_ends = isinstance(low, (int, float)) and isinstance(high, (int, float))
 
     def contains(self, x: Array) -> Array:
         above = (ops.greater_equal if self.ends[0] == "[" else ops.greater)(x, self.low)
@@ -57,7 +57,7 @@ class Interval(Constraint):
 
     def inner_point(self, x: Array) -> Array:
         low, high = self.low, self.high
-        if self._has_constant_ends:
+        if self.has_constant_ends:
             low, high = max(low, min(high, 1) - 2), min(high, max(low, -1) + 2)
             return float((low + high) // 2 if self.is_discrete else (low + high) / 2)
         low, high = [ops.stop_gradient(end) for end in floated((low, high))[1]]
@@ -70,17 +70,20 @@ class Interval(Constraint):
         return ops.floor(middle) if self.is_discrete else middle
 
     def holds(self, seen: Any) -> bool:
-        if self._has_constant_ends:
-            spans = _span_test(self.low, self.high, self.ends, self.is_discrete, self.extended)
-            return seen.verdict(spans) if isinstance(seen, StandIn) else spans(seen)
+        if self.has_constant_ends:
+            return seen.verdict(self.span_test()) if isinstance(seen, StandIn) else self.span_test()(seen)
         low, high = ops.peek(self.low), ops.peek(self.high)
         if low is None or high is None:
             return False
         return Constraint.holds(Interval(low, high, self.ends, whole=self.is_discrete, extended=self.extended), seen)
 
+    def span_test(self) -> Callable[[Any], bool]:
+        """`holds` as a plain function, if the ends are Python numbers."""
+        return _span_test(self.low, self.high, self.ends, self.is_discrete, self.extended)
+
     def __str__(self) -> str:
         noun = "a whole number" if self.is_discrete else "a number" if self.extended else "a finite number"
-        if not self._has_constant_ends:
+        if not self.has_constant_ends:
             return f"{noun} between its bounds"
         if self.high < math.inf:
             return f"{noun} in {self.ends[0]}{self.low:g}, {self.high:g}{self.ends[1]}"
@@ -100,11 +103,13 @@ def _span_test(low: float, high: float, ends: str, whole: bool, extended: bool) 
     last = high if ends[1] == "]" and (extended or high < math.inf) else math.nextafter(high, -math.inf)
 
     def spans(seen: Any) -> bool:
-        if isinstance(seen, float) or not seen.ndim:
-            return first <= float(seen) <= last and (not whole or float(seen).is_integer())
-        if seen.size > 4096:
+        size = 1 if type(seen) is float else seen.size
+        if size == 1:
+            value = seen if type(seen) is float else seen.item()
+            return first <= value <= last and not (whole and value % 1 > 0)
+        if size > 4096:
             least, most = seen.min().item(), seen.max().item()
-        elif seen.size:
+        elif size:
             least, most = seen.item(seen.argmin()), seen.item(seen.argmax())  # a quarter of the time of `min`
         else:
             return True

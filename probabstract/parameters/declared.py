@@ -78,16 +78,16 @@ class Declared(Node):
 
     def _store(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         values = self._bind(args, kwargs)
-        literals = []
+        values.update(BOOKKEEPING)
         for name in self._table_names.children:
             value, field = values[name], self.table[name]
             if field.kind == "part":
                 values[name] = self._stored_part(name, field, value)
             elif value is not None and type(value) is not float:
                 if isinstance(value, (list, tuple)):
-                    literals.append(name)
+                    values["_literals"] += (name,)
                 values[name] = self._stored(name, field, value)
-        self._set_fields({**values, **BOOKKEEPING, "_literals": tuple(literals)})
+        self._set_fields(values)
 
     def _set_fields(self, values: dict[str, Any]) -> None:
         if not is_interpreted():
@@ -96,11 +96,11 @@ class Declared(Node):
             object.__setattr__(self, name, value)
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        title, names = type(self).__name__, self._table_names.positional
+        names, title = self._table_names.positional, type(self).__name__
         if len(args) > len(names):
             keywords = ", ".join(name for name, field in self.table.items() if field.kw_only)
             raise TypeError(f"{title} takes by position only ({', '.join(names)}). Give these by keyword: {keywords}.")
-        given = dict(zip(names, args, strict=False))
+        given = dict(zip(names, args, strict=False)) if args else {}
         for name, value in kwargs.items():
             if name in given:
                 raise TypeError(f"{title} got two values for {name}")
@@ -119,10 +119,10 @@ class Declared(Node):
 
     def _stored(self, name: str, field: Field, value: Any) -> Any:
         """Neutral data stays neutral, and a native tensor or variable is kept itself so that its updates are seen."""
-        if isinstance(value, (int, float)):
-            return float(value) if field.conversion == "floats" or isinstance(value, float) else on_host(value)
         if isinstance(value, Deferred) or is_native(value):
             return value
+        if isinstance(value, (int, float)):
+            return float(value) if field.conversion == "floats" or isinstance(value, float) else on_host(value)
         if isinstance(value, (list, tuple)) and holds_native(value):
             return ops.asarray(value)
         try:

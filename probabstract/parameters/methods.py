@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from probabstract.ops.transforms import Compiled, partition
 from probabstract.parameters.table import Parameterized
@@ -12,7 +12,7 @@ from probabstract.runtime import trees
 from probabstract.runtime.arrays import is_native
 from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.settings import thread
-from probabstract.runtime.trees import Node, Static, Structure
+from probabstract.runtime.trees import Node, Static
 
 WHOLE_METHOD = "whole_method"
 """The name of the fast path that takes `(method, place, arrays, shape)`."""
@@ -23,20 +23,15 @@ Run = Callable[[Placement, dict[str, Any]], Any]
 class Method:
     """A method with everything fixed but its arrays, and for a draw its shape."""
 
-    def __init__(
-        self, run: Run, data: dict[str, Any], structure: Structure, constants: dict[str, Any], pointwise: bool
-    ) -> None:
-        self.run, self.structure, self.constants = run, structure, constants
+    def __init__(self, run: Run, data: dict[str, Any], constants: dict[str, Any], pointwise: bool) -> None:
+        self.run, self.structure, self.constants = run, trees.flatten(data)[1], constants
         objects = _objects(list(data.values()))
         self.is_costly = any(one._is_costly for one in objects)
         self.has_literals = any(vars(one)["_literals"] for one in objects)
         self.spread: list[bool] | None = None
         """Which arrays hold an element for each of the result's, if those can be computed one by one."""
         if pointwise and all(one._is_pointwise() for one in objects):
-            is_key = [isinstance(value, Node) and not isinstance(value, Parameterized) for value in data.values()]
-            self.spread = [
-                not key for key, value in zip(is_key, data.values(), strict=True) for _ in trees.flatten(value)[0]
-            ]
+            self.spread = [not _is_key(value) for value in data.values() for _ in trees.flatten(value)[0]]
         self.prepared: dict[Any, Any] = {}
         """For a fast path to keep what it has made of this method."""
 
@@ -48,33 +43,47 @@ class Method:
 _methods: dict[Any, Method] = {}
 
 
-def run_whole(run: Run, arguments: dict[str, Any], constants: Sequence[str], pointwise: bool) -> Any:
-    """`run(place, arguments)` by the backend's fast path or compiler, or `NotImplemented` if neither takes it."""
-    data = dict(arguments)
-    like = data.pop("like", None)
-    fixed = {name: data.pop(name) for name in constants if name in data}
-    shape = fixed.pop("shape", None)
-    arrays, structure = trees.flatten(data)
-    key = (run, structure, *[(name, Static(value)) for name, value in fixed.items()])
-    method = _methods.get(key)
-    if method is None:
-        if not _is_fusable(data, fixed):
+class WholeCalls(NamedTuple):
+    """Hands the calls of one formula to the backend's fast path or compiler."""
+
+    run: Run
+    constants: Sequence[str]
+    pointwise: bool
+
+    def call(self, names: tuple[str, ...], data: tuple[Any, ...]) -> Any:
+        """The result for the arguments of these names, or `NotImplemented` if neither takes it."""
+        like = shape = None
+        fixed: dict[str, Any] = {}
+        if self.constants or "like" in names:
+            arguments = dict(zip(names, data, strict=True))
+            fixed = {name: arguments.pop(name) for name in self.constants if name in arguments}
+            like, shape = arguments.pop("like", None), fixed.pop("shape", None)
+            names, data = tuple(arguments), tuple(arguments.values())
+        arrays, structure = trees.flatten(data)
+        key = (self.run, names, structure, *([(name, Static(x)) for name, x in fixed.items()] if fixed else ()))
+        method = _methods.get(key)
+        if method is None:
+            if not _is_fusable(data, fixed):
+                return NotImplemented
+            if len(_methods) >= MOST_METHODS:
+                _methods.clear()
+            method = _methods[key] = Method(self.run, dict(zip(names, data, strict=True)), fixed, self.pointwise)
+        voices = trees.deciding_values(data) if method.has_literals else arrays
+        place = decide(voices if like is None else [*voices, like])
+        fast_path = None if thread.step_by_step or method.is_costly else place.backend.fast_paths.get(WHOLE_METHOD)
+        result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
+        if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
+            return result
+        if method.is_costly and not _is_fusable(data, fixed):  # for these it depends on the values
             return NotImplemented
-        if len(_methods) >= MOST_METHODS:
-            _methods.clear()
-        method = _methods[key] = Method(run, data, structure, fixed, pointwise)
-    voices = trees.deciding_values(data.values()) if method.has_literals else arrays
-    place = decide(voices if like is None else [*voices, like])
-    fast_path = None if thread.step_by_step or method.is_costly else place.backend.fast_paths.get(WHOLE_METHOD)
-    result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
-    if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
-        return result
-    if method.is_costly and not _is_fusable(data, fixed):  # for these it depends on the values
-        return NotImplemented
-    for one in _objects(list(data.values())):
-        check_values(one)  # while the values can still be seen
-    ready = [_compiler_input(place, x) for x in arrays]
-    return place.run(_compiled(method, place, shape, len(ready)), ready)
+        for one in _objects(data):
+            check_values(one)  # while the values can still be seen
+        ready = [_compiler_input(place, x) for x in arrays]
+        return place.run(_compiled(method, place, shape, len(ready)), ready)
+
+
+def _is_key(value: Any) -> bool:
+    return isinstance(value, Node) and not isinstance(value, Parameterized)
 
 
 def _objects(values: Sequence[Any]) -> list[Parameterized]:
@@ -88,10 +97,10 @@ def _objects(values: Sequence[Any]) -> list[Parameterized]:
     return found
 
 
-def _is_fusable(data: dict[str, Any], constants: dict[str, Any]) -> bool:
+def _is_fusable(data: Sequence[Any], constants: dict[str, Any]) -> bool:
     """Whether none of a user's code would run."""
     is_ours = all(value.__module__.startswith("probabstract.") for value in constants.values() if callable(value))
-    return is_ours and all(one._is_fusable() for one in _objects(list(data.values())))
+    return is_ours and all(one._is_fusable() for one in _objects(data))
 
 
 def _compiler_input(place: Placement, x: Array) -> Array:

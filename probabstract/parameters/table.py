@@ -1,7 +1,7 @@
 """The base of distributions, bijectors and kernels. Their table of fields gives checks, shapes, trees and moving."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,7 +11,15 @@ from probabstract.ops.shapes import is_known
 from probabstract.parameters import printing, slicing
 from probabstract.parameters.declared import BOOKKEEPING, Declared, FieldNames, names_of
 from probabstract.parameters.fields import Field, option
-from probabstract.parameters.validation import InvalidParameterError, check_shapes, check_values, validity
+from probabstract.parameters.validation import (
+    InvalidParameterError,
+    batch_at_a_glance,
+    check_shapes,
+    check_values,
+    quick_tests,
+    validity,
+)
+from probabstract.plugin.bytecode import is_interpreted
 from probabstract.plugin.discovery import imported_backends
 from probabstract.runtime import moving, trees
 from probabstract.runtime.arrays import Deferred, is_array, is_native, shape_of
@@ -37,9 +45,27 @@ class Parameterized(Declared):
     _is_costly = False
     """Whether its methods may do far more work than their arguments have elements. No fast path takes those whole."""
 
+    _quick_tests: ClassVar[Any] = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        own_ways = ("_batch_shape", "_batch_shapes", "_fields")
+        is_plain = all(getattr(cls, name) is getattr(Parameterized, name) for name in own_ways)
+        cls._quick_tests = quick_tests(cls.table) if is_plain else None
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         imported_backends()  # so that every framework in the program can take this object as a tree
         self._store(args, kwargs)
+        values = self.__dict__
+        if self._quick_tests is not None and not is_interpreted() and len(values) == len(self.table) + len(BOOKKEEPING):
+            values["_batch"] = batch_at_a_glance(values, self._quick_tests)
+        if values["_batch"] is None:
+            return self._check_fully()
+        self._check()
+        if self._has_rules():
+            check_values(self)
+
+    def _check_fully(self) -> None:
         natives = [value for value in self._deciding_values() if type(value) not in _NEUTRAL and is_native(value)]
         if len(natives) > 1:
             decide(natives)  # which refuses a mix of frameworks or devices
@@ -159,11 +185,12 @@ class Parameterized(Declared):
 
     def tree_flatten(self) -> tuple[Sequence[Any], Hashable]:
         names, values = self._field_names(), self.__dict__
-        constants = [
-            values[name] if type(values[name]) in _PLAIN_CONSTANTS else Static(values[name]) for name in names.options
-        ]
-        static = names.children, names.options, tuple(constants), values.get("_literals", ())
-        return [values[name] for name in names.children], static
+        children, constants = [], []
+        for name in names.children:
+            children.append(values[name])
+        for name in names.options:
+            constants.append(values[name] if type(values[name]) in _PLAIN_CONSTANTS else Static(values[name]))
+        return children, (names.children, names.options, tuple(constants), values.get("_literals", ()))
 
     @classmethod
     def tree_unflatten(cls, static: Any, children: Sequence[Any]) -> Self:

@@ -1,6 +1,6 @@
 """Checking an object against its table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from probabstract import ops
 from probabstract.ops import Array, Shape
 from probabstract.ops.dispatch import assembled
-from probabstract.parameters.constraints import Constraint
+from probabstract.parameters.constraints import Constraint, Interval
+from probabstract.parameters.fields import Field
 from probabstract.plugin.bytecode import is_interpreted
+from probabstract.plugin.discovery import owner_of
 from probabstract.runtime.placement import host
 
 if TYPE_CHECKING:
@@ -18,6 +20,43 @@ if TYPE_CHECKING:
 
 class InvalidParameterError(ValueError):
     """A parameter is outside its constraint, or has a shape that does not fit."""
+
+
+def quick_tests(table: dict[str, Field]) -> list[tuple[str, Callable[[Any], bool]]] | None:
+    """A test of each parameter, if the table has only batches of scalars, each in a fixed interval."""
+    tests = []
+    for name, field in table.items():
+        if field.kind != "option":
+            is_plain = field.batched and field.event_ndims == 0 and isinstance(field.constraint, Interval)
+            if not (is_plain and field.constraint.has_constant_ends):  # type: ignore[union-attr]
+                return None
+            tests.append((name, field.constraint.span_test()))  # type: ignore[union-attr]
+    return tests
+
+
+def batch_at_a_glance(values: dict[str, Any], tests: Sequence[tuple[str, Callable[[Any], bool]]]) -> Shape | None:
+    """The batch shape, if the parameters are numbers and arrays of one kind and shape, and can be seen to be valid.
+
+    That is how most objects are built. For any other, the full checks find out what is wrong, if anything.
+    """
+    batch: Shape = ()
+    backend = None
+    for name, holds in tests:
+        x = values[name]
+        if x is None:
+            continue
+        if type(x) is not float:
+            if type(x) is not np.ndarray:
+                owner = owner_of(type(x))
+                if owner is None or owner is not (backend or owner) or owner.device_of(x) != "cpu:0":
+                    return None
+                backend, x = owner, owner.peek(x)
+            if type(x) is not np.ndarray or (batch and x.ndim and x.shape != batch):
+                return None
+            batch = batch or x.shape
+        if not holds(x):
+            return None
+    return batch
 
 
 def check_shapes(owner: "Parameterized") -> Shape:

@@ -130,9 +130,11 @@ def owner_of(kind: type) -> Backend | None:
     owners = None if is_interpreted() else _owners.get(kind)
     if owners is None:
         owners = tuple([getattr(loaded, name) for name in _find_owners(kind)])
-    if len(owners) > 1:
+    if len(owners) == 1:
+        return owners[0]
+    if owners:
         return next((owner for owner in owners if owner.name == selection.name()), owners[0])
-    return owners[0] if owners else None
+    return None
 
 
 @run_for_real

@@ -58,7 +58,7 @@ def on_host(value: Any) -> Array:
     """Neutral data as a NumPy array."""
     if isinstance(value, StandIn):
         return value
-    array = np.asarray(value)
+    array = value if type(value) is np.ndarray else np.asarray(value)
     if not is_interpreted():
         if array.dtype.kind not in "fiub":
             raise TypeError(f"expected real numbers, got {value!r:.80}")

@@ -85,21 +85,25 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
 
 def _flatten(tree: Any, leaves: list[Any]) -> Structure:
     children: Iterable[Any]
-    if not isinstance(tree, _BRANCHES):
-        leaves.append(tree)
-        return "leaf"
     if isinstance(tree, Node):
         children, static = tree.tree_flatten()
     elif isinstance(tree, dict):
         children, static = tree.values(), tuple(tree)
-    elif isinstance(tree, (tuple, list)) and not is_number_list(tree):
+    elif isinstance(tree, tuple) or (isinstance(tree, list) and not is_number_list(tree)):
         children, static = tree, None
     elif tree is None:
         return None
     else:
         leaves.append(tree)
         return "leaf"
-    return type(tree), static, tuple([_flatten(child, leaves) for child in children])
+    parts = []
+    for child in children:
+        if isinstance(child, _BRANCHES):
+            parts.append(_flatten(child, leaves))
+        else:  # as most are, and a call for each would double the time
+            parts.append("leaf")
+            leaves.append(child)
+    return type(tree), static, tuple(parts)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
