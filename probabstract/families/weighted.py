@@ -48,11 +48,10 @@ def category_shares(x: Array, weights: Array, otherwise: Array) -> Array:
 def loc_and_scale(x: Array, weights: Array, floor: Array, loc: Array, scale: Array) -> dict[str, Array]:
     seen = ops.peek(x)
     if seen is not None and seen.ndim == 1 and seen.dtype.name == "float64":
-        # All three moments in one pass over the weights, if subtracting them turns out to cost few digits.
-        origin = float(seen.mean())
+        # From moments about one origin, which needs no array of gaps for each member, if that costs few digits.
+        origin, total = float(seen.mean()), ops.sum(weights, -1)
         gaps = x - origin
-        sums = ops.matmul(weights, ops.matrix_transpose(ops.stack([ops.ones_like(x), gaps, gaps * gaps])))
-        total, shift, second = sums[..., 0], sums[..., 1] / sums[..., 0], sums[..., 2] / sums[..., 0]
+        shift, second = ops.matmul(weights, gaps) / total, ops.matmul(weights, gaps * gaps) / total
         variance = second - shift * shift
         if ops.surely((variance > 1e-4 * second) & (total > 1) & (variance > ops.square(floor[..., 0]))):
             return {"loc": origin + shift, "scale": ops.sqrt(variance)}

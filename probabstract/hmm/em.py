@@ -1,7 +1,7 @@
 """Fitting a hidden Markov model by expectation maximisation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,9 +18,11 @@ from probabstract.optimize import Minimizer
 from probabstract.optimize.coordinates import Leaf, selected
 from probabstract.optimize.minimizer import progress_bar
 from probabstract.parameters import constraints, placed
+from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import to_numpy
 from probabstract.runtime.placement import Placement, decide, host
+from probabstract.runtime.settings import thread
 
 TOLERANCE = {"float64": 1e-10, "float32": 1e-7}
 LEAST_SCALE = 1e-6
@@ -94,6 +96,18 @@ def _has_closed_form(emission: Any) -> bool:
     return hasattr(emission, "_weighted_fit") and all(_has_closed_form(one) for one in emissions.parts(emission))
 
 
+def where_quickest(job: Callable[[Placement], Any], model: Any, observations: Any) -> tuple[Any, Placement]:
+    """The result of `job(place)`, and where the models in it belong.
+
+    An iteration is many small steps. If the plugin would hand those to the host one at a time, all of them run there.
+    """
+    home = decide(trees.deciding_values([model, observations]))
+    hands_over = home.device == "cpu:0" and WHOLE_METHOD in home.backend.fast_paths and not thread.step_by_step
+    if hands_over and emissions.is_built_in(model) and _has_closed_form(getattr(model, EMISSION)):
+        return host(home.dtype).run(job, host(home.dtype)), home
+    return job(home), home
+
+
 def _weighted_loss(emission: Distribution, groups: Sequence[Group], weights: Array, varies: bool) -> Array:
     scores = []
     for values, missing, _ in groups:
@@ -110,11 +124,18 @@ class Fitter:
     """One model's structure and its data, placed."""
 
     def __init__(
-        self, model: Any, observations: Any, mask: Any, lengths: Array, fixed: Sequence[str], min_scale: Array
+        self,
+        place: Placement,
+        model: Any,
+        observations: Any,
+        mask: Any,
+        lengths: Array,
+        fixed: Sequence[str],
+        min_scale: Array,
     ) -> None:
         if model.batch_shape:
             raise ValueError(f"HiddenMarkovModel: fit one model at a time, not a batch of shape {model.batch_shape}")
-        self.place: Placement = decide(trees.deciding_values([model, observations]))
+        self.place, model = place, model._moved(place)
         self.data = TrainingData.of(model, observations, mask, lengths)
         self.groups = [trees.map_leaves(self.place.convert, group) for group in self.data.groups]
         self.groups = [group._replace(values=self.place.floats(group.values)) for group in self.groups]
@@ -130,7 +151,7 @@ class Fitter:
         self.is_closed = _has_closed_form(emission) and not self.held and not self.varies
         if not self.is_closed and emissions.is_built_in(emission) and not self.varies:
             model = model.copy(**{EMISSION: emission[...]})  # each state gets parameters of its own
-        self.model = trees.map_leaves(ops.stop_gradient, model._replaced({"mask": None})._moved(self.place))
+        self.model = trees.map_leaves(ops.stop_gradient, model._replaced({"mask": None}))
 
     def _least_scale(self, given: Array) -> np.ndarray:
         if given is not None:

@@ -1,6 +1,7 @@
 """The hidden Markov model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, option, parameter, part, placed
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key, Seed
+from probabstract.runtime.placement import Placement
 
 
 class HiddenMarkovModel(Distribution):
@@ -165,8 +167,13 @@ class HiddenMarkovModel(Distribution):
         start from the data, and the best is returned. `fixed` names parts or parameters to hold, and `min_scale` is a
         floor for Gaussian standard deviations. A slow fit shows a bar on a terminal unless `progress` says otherwise.
         """
-        fitter = em.Fitter(self, observations, mask, lengths, fixed, min_scale)
-        return em.fit(fitter, max_iterations, tolerance, restarts, seed, progress)
+
+        def fitted(place: Placement) -> em.EMResult:
+            fitter = em.Fitter(place, self, observations, mask, lengths, fixed, min_scale)
+            return em.fit(fitter, max_iterations, tolerance, restarts, seed, progress)
+
+        result, home = em.where_quickest(fitted, self, observations)
+        return replace(result, distribution=result.distribution._moved(home))
 
     @classmethod
     def from_data(
@@ -185,7 +192,14 @@ class HiddenMarkovModel(Distribution):
         emission = starts.one_state(family, observations)[None][np.zeros(num_states, int)]
         even = np.ones((num_states, num_states)).tolist()
         model = cls(Categorical(probs=even[0]), Categorical(probs=even), emission)
-        return em.Fitter(model, observations, mask, lengths, (), None).best_start(np.random.default_rng(seed))
+
+        def started(place: Placement) -> "HiddenMarkovModel":
+            return em.Fitter(place, model, observations, mask, lengths, (), None).best_start(
+                np.random.default_rng(seed)
+            )
+
+        start, home = em.where_quickest(started, model, observations)
+        return start._moved(home)
 
     def _horizon(self) -> Any:
         """The number of steps that the parts which vary in time are given for."""

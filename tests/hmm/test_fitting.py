@@ -33,6 +33,7 @@ def test_the_published_earthquake_fits(backend, earthquakes, start, first, last,
     assert fit.converged and (np.diff(fit.history) >= 0).all()
     assert_allclose(-fit.history[[0, 1, 2, -1]], [*first, last], 0, 6e-6)
     assert_allclose(fit.distribution.observation_distribution.rate, rates, 0, 1e-3)
+    assert pa.backend_of(fit.distribution.transition_distribution.probs) == backend
     count = len(start) ** 2 + len(start) - 1
     assert_allclose([fit.aic, fit.bic], [2 * last + 2 * count, 2 * last + np.log(107) * count], 0, 2e-5)
 
