@@ -1,19 +1,21 @@
 """Named core routines: the unit that has a derivative rule, that a plugin may replace, and that compiles as a whole."""
 
 import ast
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, update_wrapper
 from typing import Any
 
 from probabstract.ops.dispatch import assembled, floated
 from probabstract.ops.reductions import sum
-from probabstract.ops.shapes import broadcast_to, expand_dims, shape
+from probabstract.ops.shapes import broadcast_to, expand_dims, is_known, reshape, shape
 from probabstract.plugin import Array
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.runtime.placement import Placement, decide
 
 Partials = Callable[..., Sequence[Array]]
 ROUTINES: dict[str, "Routine"] = {}
+LARGE = 2**16
 
 
 class Routine:
@@ -129,11 +131,15 @@ class _Bound:
     def pull_back(
         self, cotangent: Array, wanted: Sequence[bool], outputs: Sequence[Array], arguments: Sequence[Array]
     ) -> list[Array]:
-        def times(partial: Array) -> Array:
+        def times(partial: Array, argument: Array) -> Array:
+            if self.place.dtype == "float64" and _is_large_and_shared(partial, cotangent, argument):
+                rows = reshape(partial, (math.prod(shape(cotangent)), -1))
+                weights = 1 * reshape(cotangent, (1, -1))  # a copy, since NumPy keeps a broadcast view away from BLAS
+                return reshape(self.place.backend.matmul(weights, rows), shape(argument))
             return expand_dims(cotangent, _event_axes(partial, cotangent)) * partial
 
-        partials = self.partials(tuple(wanted), outputs, arguments)
-        return [None if partial is None else self.place.run(times, partial) for partial in partials]
+        pairs = zip(self.partials(tuple(wanted), outputs, arguments), arguments, strict=True)
+        return [None if partial is None else self.place.run(times, partial, argument) for partial, argument in pairs]
 
     def push_forward(self, tangents: Sequence[Array], outputs: Sequence[Array], arguments: Sequence[Array]) -> Array:
         def total() -> Array:
@@ -149,6 +155,16 @@ class _Bound:
 
 def _event_axes(partial: Array, value: Array) -> tuple[int, ...]:
     return tuple(range(value.ndim - partial.ndim, 0))
+
+
+def _is_large_and_shared(partial: Array, value: Array, argument: Array) -> bool:
+    """Whether one argument serves a whole batch, so that a matrix product can sum its slopes without copying them."""
+    if not partial.ndim > value.ndim > 0:
+        return False
+    whole, batch, own = shape(partial), shape(value), shape(argument)
+    if not is_known((*whole, *batch, *own)) or math.prod(whole) < LARGE:
+        return False
+    return whole[: value.ndim] == batch and own == (*[1] * value.ndim, *whole[value.ndim :])
 
 
 _bind = lru_cache(maxsize=4096)(_Bound)

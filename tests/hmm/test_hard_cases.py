@@ -308,6 +308,21 @@ def test_the_example_finds_the_great_moderation(tmp_path):
     assert len(list(tmp_path.glob("*.png"))) == 2
 
 
+def test_a_large_weighted_batch_has_the_gradient_of_its_parts(backend):
+    rng = np.random.default_rng(0)
+    transition, x, weights = rng.random((16, 16)), rng.normal(size=(300, 4)), rng.normal(size=300)
+
+    def slope(rows):
+        def loss(moves):
+            return pa.ops.vecdot(weights[rows], model(np.ones(16), moves, Normal(np.arange(16), 4.0)).log_prob(x[rows]))
+
+        return pa.to_numpy(pa.grad(loss)(transition))
+
+    whole = slope(slice(None))
+    with pa.using(backend="numpy"):
+        assert_allclose(whole, slope(slice(150)) + slope(slice(150, None)), 1e-9, 1e-13)
+
+
 def test_threads_share_a_batch_without_changing_it(monkeypatch):
     x = np.random.default_rng(0).normal(size=(3001, 40))
     hmm = model([1, 2], [[9, 1], [2, 8]], Normal([0.0, 1.0], 1.0))
