@@ -47,7 +47,7 @@ def test_a_normal_that_ignores_its_input_is_fitted():
     )
     assert numpy(model([0.3]).stddev()) == pytest.approx(1.3132616)
     model.compile(keras.optimizers.Adam(0.1), lambda y, d: -d.log_prob(y))
-    model.fit(np.zeros(len(x)), x, batch_size=1000, epochs=40, verbose=0)
+    model.fit(np.zeros(40 * len(x)), np.tile(x, 40), batch_size=1000, verbose=0)  # an epoch costs more than a step
     np.testing.assert_allclose(model.get_weights(), [[3.42, 0.20]], atol=0.05)
     assert len(np.unique(model.predict(np.zeros(40), batch_size=20, verbose=0))) == 40
 
@@ -84,7 +84,8 @@ def test_the_loss_has_weights_and_regularisers_and_lines_up_its_targets():
 def test_fitting_with_metrics_and_validation():
     model = line(layers.IndependentNormal(1, distributions.Distribution.mean), metrics=["mae"])
     model.set_weights([np.zeros((1, 2)), np.array([0.0, 2.0])])  # a tiny first scale would stall Adam
-    history = model.fit(X, Y, batch_size=32, epochs=25, validation_data=(X[:32], Y[:32]), verbose=0).history
+    x, y = np.tile(X, (8, 1)), np.tile(Y, 8)
+    history = model.fit(x, y, batch_size=32, epochs=3, validation_data=(X[:32], Y[:32]), verbose=0).history
     assert history["val_mae"][-1] == pytest.approx(np.abs(numpy(model(X[:32]).mean())[:, 0] - Y[:32]).mean(), 1e-4)
     assert history["val_mae"][-1] < 0.55 and history["loss"][-1] < history["loss"][0]
 
