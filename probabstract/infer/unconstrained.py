@@ -11,6 +11,7 @@ from probabstract.families.distribution import Distribution
 from probabstract.infer.sites import ModelError, Site
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError
+from probabstract.parameters.constraints import real
 
 if TYPE_CHECKING:
     from probabstract.infer.model import Model
@@ -99,6 +100,8 @@ def constrained(
         if name not in numbers:
             raise ModelError(f"the site {name!r} appears in some runs of the model and not in others")
         support, x = distribution.support, numbers[name]
+        if support is real:
+            return x
         if dtypes[name] is None:
             value, log_det = bijectors.for_constraint(support).forward_and_log_det(x)
             terms.append(ops.sum(log_det))

@@ -122,6 +122,21 @@ def test_data_that_a_model_closes_over_is_never_stale(backend):
         )
 
 
+def test_a_model_on_numpy_may_branch_in_python():
+    def kinked():
+        x = pa.rv("x", d.Normal(0, 1))
+        if x > 0:
+            pa.factor("penalty", -3 * x)
+
+    def masked():
+        x = pa.rv("x", d.Normal(0, 1))
+        pa.factor("penalty", ops.where(x > 0, -3 * x, 0))
+
+    first, second = (pa.infer.sample(pa.Model(f), 50, tune=0, chains=1, seed=0)["x"] for f in (kinked, masked))
+    np.testing.assert_allclose(first, second)
+    assert first.min() < 0 < first.max()
+
+
 def test_an_invalid_parameter_is_a_divergence_and_is_reported():
     def careless():
         pa.rv("y", d.Normal(0, pa.rv("scale", d.Normal(0.2, 1))), observed=0.05)
@@ -141,7 +156,7 @@ def test_an_interruption_returns_the_draws_so_far():
 
     def interrupted():
         calls.append(1)
-        if len(calls) == 900:
+        if len(calls) == 30:
             raise KeyboardInterrupt
         pa.rv("x", d.Normal(0, 1))
 

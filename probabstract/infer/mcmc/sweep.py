@@ -107,17 +107,24 @@ _compiled, _compiled_in_haste = ops.jit(_on_the_backend), ops.jit(_on_the_backen
 def _from_the_host(place: Placement, model: Model, plan: Plan, *arguments: Any) -> tuple[State, Records]:
     """Without a compiler, the steps' own arithmetic is quickest in NumPy, and only the model runs on the backend."""
 
+    def evaluated_at(index: int, *positions: Array) -> Point:
+        return _evaluated(model, plan, index, positions, positions[index])
+
+    # A backend that records a function follows only its first few branches, so each run records those where it is.
+    evaluators = [place.backend.fuse(partial(evaluated_at, index)) for index in range(len(plan.steps))]
+    values_at = place.backend.fuse(lambda *positions: _values(model, plan, positions))
+
     def evaluated(index: int, positions: Sequence[Array], position: Array) -> Point:
         try:
             point = place.run(
-                _evaluated, model, plan, index, [place.floats(x) for x in positions], place.floats(position)
+                evaluators[index], *map(place.floats, [*positions[:index], position, *positions[index + 1 :]])
             )
         except IMPOSSIBLE:
             return Point(position, ops.asarray(np.nan), np.zeros_like(position))
         return Point(position, to_numpy(point.log_density), to_numpy(point.gradient))
 
     def values(positions: Sequence[Array]) -> dict[str, Array]:
-        return trees.map_leaves(to_numpy, place.run(_values, model, plan, [place.floats(x) for x in positions]))
+        return trees.map_leaves(to_numpy, place.run(values_at, *map(place.floats, positions)))
 
     return host(place.dtype).run(lambda: _sweeps(evaluated, values, plan, *trees.map_leaves(ops.asarray, arguments)))
 
