@@ -62,4 +62,11 @@ def jobs() -> Iterator[Job]:
                 for count in (1, 50)
             ]
         for name, sizes, peer, call in contests:
-            yield Job(name, {BACKEND: ours(*sizes)}, {peer: call}, tolerance=1e-3, dtype="float32")
+            yield Job(
+                name,
+                {BACKEND: ours(*sizes)},
+                {peer: call},
+                tolerance=1e-3,
+                dtype="float32",
+                group=f"Layers beside {peer}",
+            )

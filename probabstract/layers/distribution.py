@@ -81,7 +81,9 @@ class DistributionLayer(keras.layers.Layer):
         return distribution._replaced({"_conversion": conversion})._moved(place)  # Keras wants every leaf a tensor
 
     def call(self, inputs: Any, mask: Any = None) -> Array:
-        distribution = self._distribution(inputs, self.seed_generator.next(), carrying.flat(mask)[0])
+        words = self.seed_generator.state.value + 1  # its own `next` takes twice as long on torch
+        self.seed_generator.state.assign(words)
+        distribution = self._distribution(inputs, words, carrying.flat(mask)[0])
         if self.kl_regularizer is not None:
             self.add_loss(self.kl_regularizer(distribution))
         frame = carrying.frame_around(self)
