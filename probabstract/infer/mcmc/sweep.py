@@ -111,8 +111,9 @@ def _from_the_host(place: Placement, model: Model, plan: Plan, *arguments: Any) 
         return _evaluated(model, plan, index, positions, positions[index])
 
     # A backend that records a function follows only its first few branches, so each run records those where it is.
-    evaluators = [place.backend.fuse(partial(evaluated_at, index)) for index in range(len(plan.steps))]
-    values_at = place.backend.fuse(lambda *positions: _values(model, plan, positions))
+    fuse: Callable[[Call], Call] = place.backend.fuse
+    evaluators = [fuse(partial(evaluated_at, index)) for index in range(len(plan.steps))]
+    values_at = fuse(lambda *positions: _values(model, plan, positions))
 
     def evaluated(index: int, positions: Sequence[Array], position: Array) -> Point:
         try:
