@@ -57,6 +57,7 @@ class NumpyBackend(ArrayApiBackend):
         for name in ("cholesky", "solve_triangular", "solve"):
             setattr(self, name, getattr(linalg, name))
         self.abs, self.sum, self.max = primitives.absolute, primitives.total, primitives.largest
+        self.any = primitives.any_of
         super().__init__(np)
 
     def devices(self) -> Sequence[str]:

@@ -8,6 +8,7 @@ from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract_numpy.backend import is_tracked
 from probabstract_numpy.host_loops import HOST_LOOPS
+from probabstract_numpy.long_arrays import horner
 from probabstract_numpy.recording import Recorded, recorded
 from probabstract_numpy.rejection import until_accepted
 from probabstract_numpy.special import SPECIAL
@@ -27,5 +28,5 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-_PATHS = {**HOST_LOOPS, **SPECIAL, "until_accepted": until_accepted}
+_PATHS = {**HOST_LOOPS, **SPECIAL, "until_accepted": until_accepted, "horner": horner}
 FAST_PATHS = {**{name: _opaque(name, path) for name, path in _PATHS.items()}, WHOLE_METHOD: OnHost()}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import autograd.numpy as anp
@@ -12,12 +13,12 @@ from autograd.numpy.numpy_vjps import untake
 from autograd.tracer import getval
 
 from probabstract.plugin import Array, Shape
+from probabstract_numpy import long_arrays
 from probabstract_numpy.recording import Recorded, as_one_step
 
 LONG_SUM = 64
 """NumPy adds one element at a time along all but the last axis. Past this many, float32 sums run in float64."""
 
-LONG_MASK = 4096
 
 Primitive = Callable[..., Array]
 
@@ -55,23 +56,12 @@ def _spread(reduced: Array, x: Array, axes: tuple[int, ...]) -> Array:
     return anp.reshape(reduced, [1 if axis in axes else length for axis, length in enumerate(shape(x))])
 
 
-def _where(condition: Array, a: Array, b: Array) -> Array:
-    """NumPy's own takes a branch for each element, which a long and irregular mask makes ten times as slow as this."""
-    if np.size(condition) < LONG_MASK or (dtype := np.result_type(a, b)).kind != "f":
-        return np.where(condition, a, b)
-    bits = f"i{dtype.itemsize}"
-    a, b = np.asarray(a, dtype).view(bits), np.asarray(b, dtype).view(bits)
-    chosen = (a ^ b) * condition
-    chosen ^= b
-    return chosen.view(dtype)
-
-
 def _total(x: Array, axes: tuple[int, ...]) -> Array:
     if x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > LONG_SUM:
         is_pairwise = x.flags.c_contiguous and min(axes) == x.ndim - len(axes)
         if not is_pairwise:
             return np.add.reduce(x, axes, np.float64).astype(np.float32)
-    return np.add.reduce(x, axes, x.dtype)
+    return long_arrays.reduced(np.add.reduce, x, axes, x.dtype)
 
 
 def _cumulative_sum(x: Array, axis: int) -> Array:
@@ -116,7 +106,7 @@ astype: Primitive = differentiable(
 )
 absolute: Primitive = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)), pointwise=True)
 where: Primitive = differentiable(
-    _where,
+    long_arrays.where,
     None,
     lambda g, _, condition, a, b: unbroadcast(where(condition, g, 0), a),
     lambda g, _, condition, a, b: unbroadcast(where(condition, 0, g), b),
@@ -126,7 +116,8 @@ broadcast_to: Primitive = differentiable(np.broadcast_to, lambda g, _, x, length
 flip: Primitive = differentiable(np.flip, lambda g, _, x, axis: flip(g, axis))
 total: Primitive = differentiable(_total, lambda g, _, x, axes: broadcast_to(_spread(g, x, axes), shape(x)))
 prod: Primitive = differentiable(lambda x, axes: np.multiply.reduce(x, axes, x.dtype), _product_of_others)
-largest: Primitive = differentiable(np.maximum.reduce, _share_of_max)
+largest: Primitive = differentiable(partial(long_arrays.reduced, np.maximum.reduce), _share_of_max)
+any_of = as_one_step(partial(long_arrays.reduced, np.logical_or.reduce))
 cumulative_sum: Primitive = differentiable(
     _cumulative_sum, lambda g, _, x, axis: flip(cumulative_sum(flip(g, axis), axis), axis)
 )

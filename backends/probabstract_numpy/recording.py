@@ -16,6 +16,7 @@ from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.numpy.numpy_vspaces import ArrayVSpace
 
 from probabstract.runtime.arrays import StandIn
+from probabstract_numpy import long_arrays
 
 MOST_STEPS = 3000
 LARGEST_CONSTANT = 2**16
@@ -34,10 +35,13 @@ class Step(NamedTuple):
 
 
 class Tape:
-    """The steps so far. With a `length`, each must treat the elements of arrays of that length one by one."""
+    """The steps so far. With a `length`, each must treat the elements of arrays of that length one by one.
 
-    def __init__(self, length: int | None = None) -> None:
-        self.length = length
+    A tape that `speculates` guesses that a mask which is all one way will stay so, and drops the side not taken.
+    """
+
+    def __init__(self, length: int | None, speculates: bool) -> None:
+        self.length, self.speculates = length, speculates
         self.inputs: list[str] = []
         self.steps: list[Step] = []
         self.constants: dict[str, Any] = {}
@@ -153,7 +157,7 @@ class Recorded(StandIn):
         return np.all(self, *axes, **options) if axes or options else self.verdict(_all)
 
     def any(self, *axes: Any, **options: Any) -> Any:
-        return np.any(self, *axes, **options) if axes or options else self.verdict(_any)
+        return np.any(self, *axes, **options) if axes or options else not self.verdict(_none)
 
     def astype(self, dtype: Any, copy: bool = True) -> "Recorded":
         if self.dtype == dtype:
@@ -206,8 +210,8 @@ def _all(mask: np.ndarray) -> bool:
     return bool(np.count_nonzero(mask) == mask.size)
 
 
-def _any(mask: np.ndarray) -> bool:
-    return bool(np.count_nonzero(mask))
+def _none(mask: np.ndarray) -> bool:
+    return not np.count_nonzero(mask)
 
 
 def _typed(operands: Sequence[Any]) -> list[Any]:
@@ -216,8 +220,23 @@ def _typed(operands: Sequence[Any]) -> list[Any]:
     return [np.array(x, dtype) if type(x) in (float, int) and dtype.kind == "f" else x for x in operands]
 
 
+def _foregone(condition: Any, a: Any, b: Any) -> "Recorded | None":
+    """`where(condition, a, b)` as a guard and one of the sides, if the tape speculates and the mask is all one way."""
+    if type(condition) is not Recorded or not condition.tape.speculates:
+        return None
+    for test, side in ((_all, a), (_none, b)):
+        if test(condition.value) and type(side) is Recorded and side.is_spread == condition.is_spread:
+            is_whole = side.shape == np.broadcast_shapes(*map(np.shape, (condition, a, b)))
+            if is_whole and side.dtype == np.result_type(a, b):
+                condition.verdict(test)
+                return side
+    return None
+
+
 def recorded(function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any], pointwise: bool) -> Any:
     """A call with a recorded array among its arguments, as one step."""
+    if function is long_arrays.where and (side := _foregone(*arguments)) is not None:
+        return side
     every = [*arguments, *options.values()]
     tape = next(
         x for one in every for x in (one if isinstance(one, (tuple, list)) else [one]) if type(x) is Recorded

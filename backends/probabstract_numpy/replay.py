@@ -1,7 +1,6 @@
 """Running a pure function of NumPy arrays from its recordings, which skips all of its dispatch."""
 
 import math
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -20,6 +19,8 @@ LARGEST_WHOLE = 2**15
 """Any other function is recorded only up to this many elements, where the cost of dispatch has faded."""
 MOST_PATHS = 16
 """Recordings for one kind of arguments. Each follows one way through the formula's branches."""
+SPECULATIONS = 2
+"""Only the first recordings speculate, or small inputs would use up the paths by chance."""
 MOST_SHAPES = 32
 MOST_THREADS = 8
 """Each holds the interpreter's lock between one operation and the next, so more would only queue for it."""
@@ -28,7 +29,6 @@ _SHORTEST = 97
 
 Outputs: TypeAlias = tuple[Any, list[Any]]
 """Anything constant about a result, and its arrays."""
-_recording = threading.RLock()  # `autograd` counts the depth of its traces for the whole process
 
 
 class Replay:
@@ -75,7 +75,7 @@ class Replay:
         if paths is not None:
             outputs = _first_that_holds(paths, arrays)
             if outputs is None:
-                return _recorded(paths, arrays, partial(self._record, Tape(), arrays, [False] * len(arrays), shape))
+                return _recorded(paths, arrays, partial(self._record, None, arrays, [False] * len(arrays), shape))
             return outputs
         # Only shapes that come again are worth recording.
         if size_of(arrays, shape) <= LARGEST_WHOLE:
@@ -95,13 +95,15 @@ class Replay:
             _recorded(paths, arrays, partial(self._record_flat, arrays, spread, full)) if outputs is None else outputs
         )
 
-    def _record_flat(self, arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape) -> Callable[..., Any]:
+    def _record_flat(
+        self, arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, speculates: bool
+    ) -> Callable[..., Any]:
         """With every array as one long vector, so that no step depends on which of them were broadcast."""
         length, marks = max(math.prod(full), _SHORTEST), [*spread, True][: len(arrays)]
         flat = [
             np.resize(np.broadcast_to(x, full), length) if mark else x for x, mark in zip(arrays, marks, strict=True)
         ]
-        return self._record(Tape(length), flat, marks, (length,) if len(arrays) > len(spread) else None)
+        return self._record(length, flat, marks, (length,) if len(arrays) > len(spread) else None, speculates)
 
     def _in_blocks(
         self, paths: list[Any], arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, draws: bool
@@ -117,30 +119,31 @@ class Replay:
         is_cut = [varies and x.ndim == len(rows) and len(x) > 1 for x, varies in zip(arrays, varying, strict=True)]
         width = math.prod(rows[1:])
         step = -(-rows[0] // -(-rows[0] * width // BLOCK))
-        results: list[Any] = []
+        results: dict[str, Outputs] = {}
         failed: list[int] = []
 
         def fill(start: int) -> None:
             parts = [x[start : start + step] if cut else x for x, cut in zip(arrays, is_cut, strict=True)]
-            lengths = (min(step, rows[0] - start), *rows[1:])
-            first = start * width if draws else None
+            lengths, first = (min(step, rows[0] - start), *rows[1:]), start * width if draws else None
             outputs = NotImplemented if failed else self._block(paths, parts, spread, lengths, first)
             if outputs is NotImplemented:
                 return failed.append(start)
-            with _recording:
-                results[:] = results or [outputs[0], [aligned_empty(rows, x.dtype) for x in outputs[1]]]
-            for result, values in zip(results[1], outputs[1], strict=True):
-                result[start : start + step] = values
-            if outputs[0] != results[0]:
+            constant, wholes = results.get("all") or results.setdefault(
+                "all", (outputs[0], [aligned_empty(rows, x.dtype) for x in outputs[1]])
+            )
+            for whole, values in zip(wholes, outputs[1], strict=True):
+                whole[start : start + step] = values
+            if outputs[0] != constant:
                 failed.append(start)
 
         starts = range(0, rows[0], step)
         threads.in_parallel(fill, starts, min(threads.available(), len(starts), MOST_THREADS))
-        return NotImplemented if failed else (results[0], [x.reshape(full) for x in results[1]])
+        return NotImplemented if failed else (results["all"][0], [x.reshape(full) for x in results["all"][1]])
 
     def _record(
-        self, tape: Tape, arrays: Sequence[np.ndarray], spread: Sequence[bool], shape: Any
+        self, length: int | None, arrays: Sequence[np.ndarray], spread: Sequence[bool], shape: Any, speculates: bool
     ) -> Callable[..., Any]:
+        tape = Tape(length, speculates)
         inputs = [tape.input(x, mark) for x, mark in zip(arrays, spread, strict=True)]
         if tape.length and shape is not None:
             tape.positions = inputs.pop()
@@ -162,21 +165,21 @@ def _first_that_holds(paths: list[Any], arrays: Sequence[np.ndarray]) -> Outputs
         outputs = path(*arrays)
         if outputs is not None:
             if position:
-                with _recording:
-                    paths[:] = [path, *[other for other in paths if other is not path]]
+                paths[:] = [path, *[other for other in paths if other is not path]]
             return outputs
     return None
 
 
-def _recorded(paths: list[Any], arrays: Sequence[np.ndarray], record: Callable[[], Any]) -> Outputs:
-    """The outputs by a new path, if there is room for one."""
+def _recorded(paths: list[Any], arrays: Sequence[np.ndarray], record: Callable[[bool], Any]) -> Outputs:
+    """The outputs by a new path, if there is room for one. It takes no lock, since a formula may wait on threads."""
     if len(paths) >= MOST_PATHS:
         return NotImplemented
-    with _recording:
-        outputs = paths[0](*arrays) if paths else None  # another thread may just have recorded it
-        if outputs is None:
-            paths.insert(0, record())
-            outputs = paths[0](*arrays)
+    known = paths[:]
+    path = record(len(known) < SPECULATIONS)
+    outputs = _first_that_holds([other for other in paths if other not in known], arrays)  # another thread's
+    if outputs is None:
+        paths.insert(0, path)
+        outputs = path(*arrays)
     return NotImplemented if outputs is None else outputs
 
 

@@ -1,27 +1,44 @@
 """SciPy's special functions, where they are accurate. All run in float64, since some of its float32 ones are not."""
 
 from collections.abc import Callable
+from functools import cache
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from probabstract.ops.routines import ROUTINES
-from probabstract.plugin.discovery import load
-from probabstract.runtime.placement import Placement
+from probabstract.runtime.placement import host
+from probabstract_numpy.fusing import fuse
+from probabstract_numpy.long_arrays import LONG
 
 LARGEST_SHAPE = 1e3
 """At much larger shapes SciPy loses digits in the tails."""
 SMALLEST_MASS = 1e-280
 
 
-def _scipy(name: str, *arrays: np.ndarray) -> np.ndarray:
-    from scipy import special  # at first use, since it takes longer to import than the whole package
+@cache
+def _function(name: str) -> np.ufunc:
+    return resolve_name(f"scipy.special:{name}")  # at first use, since it takes longer to import than all of ours
 
-    return getattr(special, name)(*[x.astype(float, copy=False) for x in arrays])
+
+def _scipy(name: str, *arrays: np.ndarray) -> np.ndarray:
+    return _function(name)(*arrays, dtype=float)
 
 
 def _renamed(name: str) -> Callable[..., np.ndarray]:
     return lambda x: _scipy(name, x).astype(x.dtype, copy=False)
+
+
+@cache
+def _replayed(name: str, dtype: np.dtype) -> Callable[..., np.ndarray]:
+    return fuse(lambda x: host(dtype.name).run(ROUTINES[name].portable, x), elementwise=True)
+
+
+def _unless_long(name: str, theirs: str) -> Callable[..., np.ndarray]:
+    """SciPy takes one element at a time. On a long array, the core's formula is quicker for all its passes."""
+    short = _renamed(theirs)
+    return lambda x: short(x) if x.size < LONG else _replayed(name, x.dtype)(x)
 
 
 def _mended(values: np.ndarray, is_right: np.ndarray, name: str, arrays: tuple[np.ndarray, ...], **options: Any) -> Any:
@@ -30,8 +47,7 @@ def _mended(values: np.ndarray, is_right: np.ndarray, name: str, arrays: tuple[n
         return values.astype(arrays[0].dtype, copy=False)
     result = np.array(values, arrays[0].dtype)
     rest = [np.broadcast_to(x, result.shape)[~is_right] for x in arrays]
-    place = Placement(load("numpy"), "cpu:0", result.dtype.name)
-    result[~is_right] = place.run(lambda: ROUTINES[name].portable(*rest, **options))
+    result[~is_right] = host(result.dtype.name).run(lambda: ROUTINES[name].portable(*rest, **options))
     return result
 
 
@@ -68,10 +84,10 @@ def log_bessel_kve(v: np.ndarray, x: np.ndarray) -> np.ndarray:
     return _mended(values, np.isfinite(values) & (np.abs(v) <= LARGEST_SHAPE), "log_bessel_kve", (v, x))
 
 
-_NAMES = ["digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "ndtri_exp", "i0e", "i1e"]
 SPECIAL: dict[str, Callable[..., np.ndarray]] = {
-    **{name: _renamed(name) for name in _NAMES},
-    "lgamma": _renamed("gammaln"),
+    **{name: _renamed(name) for name in ("erfinv", "ndtri_exp", "i0e", "i1e")},
+    **{name: _unless_long(name, name) for name in ("digamma", "erf", "erfc", "erfcx", "ndtr", "log_ndtr", "ndtri")},
+    "lgamma": _unless_long("lgamma", "gammaln"),
     "gamma_mass": gamma_mass,
     "gamma_root": gamma_root,
     "beta_mass": beta_mass,

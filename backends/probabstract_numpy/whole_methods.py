@@ -56,12 +56,12 @@ class OnHost:
         backend = place.backend
         if place.device != "cpu:0" or backend.is_tracing():
             return NotImplemented
-        arrays = []
+        arrays: list[np.ndarray] = []
         tracked: tuple[int, ...] = ()
         for x in leaves:
             if type(x) is np.ndarray:
                 pass
-            elif isinstance(x, backend.array_types) or isinstance(x, backend.variable_types):  # noqa: SIM101
+            elif isinstance(x, (backend.array_types, backend.variable_types)):
                 tracked = (*tracked, len(arrays)) if self.is_tracked(x) else tracked
                 x = self.seen(backend, x)
             else:

@@ -5,7 +5,7 @@ import math
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special import tables
-from probabstract.special.series import by_precision, fitted, polynomial
+from probabstract.special.series import by_precision, fitted, horner
 
 ROOT_PI, ROOT_HALF = math.sqrt(math.pi), math.sqrt(0.5)
 
@@ -45,7 +45,9 @@ def erfc(x: Array) -> Array:
 def erf(x: Array) -> Array:
     """The error function."""
     taylor = [2 / ROOT_PI * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(by_precision(x, 6, 12))]
-    return ops.where(ops.abs(x) < 0.5, x * polynomial(taylor, x * x), ops.sign(x) * (1 - erfc(ops.abs(x))))
+    return ops.where(
+        ops.abs(x) < 0.5, x * horner(x * x, coefficients=tuple(taylor)), ops.sign(x) * (1 - erfc(ops.abs(x)))
+    )
 
 
 @ops.routine(fused=True)

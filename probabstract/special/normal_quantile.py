@@ -5,7 +5,7 @@ import math
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special.normal import ROOT_HALF, ROOT_PI, normal_hazard
-from probabstract.special.series import polynomial
+from probabstract.special.series import horner
 
 # fmt: off
 _CENTRE = (
@@ -30,7 +30,7 @@ _TAIL = (
 
 
 def _rational(coefficients: tuple[tuple[float, ...], tuple[float, ...]], x: Array) -> Array:
-    return polynomial(coefficients[0], x) / polynomial(coefficients[1], x)
+    return horner(x, coefficients=coefficients[0]) / horner(x, coefficients=coefficients[1])
 
 
 def _quantile(offset: Array, log_tail: Array) -> Array:

@@ -27,9 +27,15 @@ def polynomial(coefficients: Sequence[Array], x: Array) -> Array:
     return total
 
 
+@ops.routine(elementwise=True)
+def horner(x: Array, *, coefficients: tuple[float, ...]) -> Array:
+    """A `polynomial` with constant coefficients, which a plugin may take in one pass."""
+    return polynomial(coefficients, x)
+
+
 def fitted(table: tuple[float, ...], t: Array) -> Array:
     """The function that one of `tables` holds."""
-    return polynomial(_powers(table, ops.finfo(t).eps), t)
+    return horner(t, coefficients=_powers(table, ops.finfo(t).eps))
 
 
 def fitted_with_chord(table: tuple[float, ...], t: Array, other: Array) -> tuple[Array, Array]:
@@ -42,9 +48,9 @@ def fitted_with_chord(table: tuple[float, ...], t: Array, other: Array) -> tuple
 
 
 @cache
-def _powers(table: tuple[float, ...], eps: float) -> list[float]:
+def _powers(table: tuple[float, ...], eps: float) -> tuple[float, ...]:
     last = max(n for n, term in enumerate(table) if abs(term) > eps / 8 * abs(table[0]))
-    return [float(term) for term in np.polynomial.chebyshev.cheb2poly(table[: last + 1])]
+    return tuple(np.polynomial.chebyshev.cheb2poly(table[: last + 1]).tolist())
 
 
 @cache

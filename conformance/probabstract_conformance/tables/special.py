@@ -139,4 +139,14 @@ ROWS += [
     portable("gamma_mass", "log_gammaincc", upper=True, log=True),
     portable("gamma_root", "gammaincinv", upper=False, log=False),
     portable("beta_mass", "log_betainc", log=True),
+    *with_portable(
+        "horner",
+        Row(
+            "horner",
+            lambda horner, x: horner(x, coefficients=(2.0, -0.5, 3.0)),
+            {"x": REALS},
+            lambda x: np.polyval([3.0, -0.5, 2.0], x),
+            gradients=["x"],
+        ),
+    ),
 ]

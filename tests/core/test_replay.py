@@ -1,0 +1,196 @@
+"""Recordings must give what the formulas give, whatever was called before."""
+
+import gc
+import multiprocessing
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import probabstract as pa
+from probabstract import bijectors, distributions as d, ops
+from probabstract.runtime.settings import step_by_step
+from probabstract_conformance.rows import Instance, all_rows
+from probabstract_numpy import replay, threads
+
+BATCHES = {
+    row.name: row.function(**row.arrays()) for rows in all_rows().values() for row in rows if isinstance(row, Instance)
+}
+SCALARS = {
+    name: one
+    for name, one in BATCHES.items()
+    if isinstance(one, d.Distribution) and not one._is_costly and not one.event_shape and len(one.batch_shape) == 1
+}
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(replay, "BLOCK", 100)
+    monkeypatch.setattr(threads, "available", lambda: 3)
+
+
+def both_ways(call):
+    with step_by_step():
+        expected = call()
+    return call(), expected
+
+
+@pytest.mark.parametrize("name", SCALARS)
+def test_blocks_give_the_draws_and_densities_of_one_pass(name, small_blocks):
+    batch = SCALARS[name]
+    members = batch[np.random.default_rng(0).integers(batch.batch_shape[0], size=450)]
+    for family, shape in [(batch, (151,)), (batch[0], (7, 61)), (members, ())]:
+        draws, expected = both_ways(lambda family=family, shape=shape: family.sample(shape, seed=3))
+        np.testing.assert_allclose(draws, expected, 1e-10)
+        np.testing.assert_allclose(*both_ways(lambda family=family, x=expected: family.log_prob(x)), 1e-10, 1e-12)
+
+
+@pytest.mark.parametrize("dtype, tolerance", [("float32", 2e-5), ("float64", 1e-12)])
+def test_long_arrays_against_scipy(backend, dtype, tolerance):
+    generator = np.random.default_rng(0)
+    a, x = generator.uniform(0.1, 11, (2, 140_000)).astype(dtype)
+    x[::1001] = -1
+    a64, x64 = a.astype(float), x.astype(float)
+    with pa.using(dtype=dtype):
+        found = [d.Gamma(ops.asarray(a), 1.5).log_prob(x), d.Normal(ops.asarray(a), 2.0).cdf(x), pa.special.digamma(a)]
+    expected = [stats.gamma.logpdf(x64, a64, scale=1 / 1.5), stats.norm.cdf(x64, a64, 2), special.digamma(a64)]
+    for ours, theirs in zip(found, expected, strict=True):
+        assert (pa.backend_of(ours), ops.dtype_of(ours)) == (backend, dtype)
+        np.testing.assert_allclose(pa.to_numpy(ours), theirs, tolerance, tolerance)
+
+
+def test_a_result_does_not_depend_on_earlier_calls():
+    generator = np.random.default_rng(1)
+    edges = [0.0, 1e-300, 0.3, 1.0, 2.5, 40.0, 3e6, np.inf, -1.0, np.nan]
+    cases = [(generator.choice(edges[2:7], 2), generator.choice(edges, 2)) for _ in range(60)]
+    for build in (
+        lambda a: d.Gamma(a, 2.0),
+        d.Poisson,
+        lambda a: d.Categorical(logits=a),
+        lambda a: d.Beta(a, a[::-1]),
+    ):
+        for a, x in cases * 2:
+            np.testing.assert_array_equal(*both_ways(lambda a=a, x=x, build=build: build(a).log_prob(x)))
+
+
+def test_a_parameter_changed_in_place_is_checked_again():
+    scale = np.ones(3)
+    normal = d.Normal(0.0, scale)
+    assert normal.log_prob(0.0) == pytest.approx(stats.norm.logpdf(0))
+    scale[1] = -2
+    with pytest.raises(ValueError, match=r"scale must be .* got -2.0 at index \(1,\)"):
+        normal.log_prob(0.0)
+    scale[1] = 2
+    assert normal.log_prob(0.0) == pytest.approx(stats.norm.logpdf(0, 0, scale))
+
+
+def test_results_share_no_memory_with_arguments_or_later_results():
+    rate = np.array([1.0, 2.0])
+    for call in (d.Poisson(rate).mean, d.Cauchy(0.0, 1.0).variance, lambda: bijectors.Identity().forward(rate)):
+        before = np.array(call())
+        np.asarray(call())[...] = 7
+        np.testing.assert_array_equal(call(), before)
+
+
+def test_second_derivatives(backend):
+    def slope(a):
+        return pa.grad(lambda a: ops.sum(d.Gamma(a, 2.0).log_prob([0.5, 3.0])))(a)
+
+    assert float(slope(2.5)) == pytest.approx(np.log(6) - 2 * special.digamma(2.5))
+    assert float(pa.grad(slope)(2.5)) == pytest.approx(-2 * special.polygamma(1, 2.5))
+
+
+def test_gradients_of_blocks_sum_over_what_was_broadcast(small_blocks):
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    loc, scale = np.array([0.5, -1.0]), 2.0
+    found = pa.grad(lambda p: ops.sum(d.Normal(*p).log_prob(x)))((loc, scale))
+    np.testing.assert_allclose(found[0], ((x - loc) / scale**2).sum(0))
+    np.testing.assert_allclose(found[1], ((x - loc) ** 2 / scale**3 - 1 / scale).sum())
+
+
+def test_torch_tensors_may_be_overwritten_before_the_backward_pass():
+    torch = pytest.importorskip("torch")
+    loc, x = torch.zeros(2, requires_grad=True), torch.tensor([1.0, -3.0])
+    scores = d.Normal(loc, 1.0).log_prob(x)
+    scores += 1
+    x.zero_()
+    scores.sum().backward()
+    assert loc.grad.tolist() == [1, -3]
+
+
+def test_torch_marks_only_what_depends_on_a_parameter():
+    torch = pytest.importorskip("torch")
+    rate = torch.ones(2, requires_grad=True)
+    draws, scores = d.Poisson(rate).sample_and_log_prob(seed=0)
+    assert (draws.requires_grad, scores.requires_grad) == (False, True)
+    with torch.no_grad():
+        assert not d.Poisson(rate).log_prob(1.0).requires_grad
+
+
+def test_a_vectorised_jacobian_on_torch():
+    torch = pytest.importorskip("torch")
+    x = torch.tensor([1.0, -3.0])
+    found = torch.autograd.functional.jacobian(
+        lambda loc: d.Normal(loc, 1.0).log_prob(x), torch.zeros(2), vectorize=True
+    )
+    assert found.tolist() == [[1, 0], [0, -3]]
+
+
+def test_tensorflow_variables_and_jacobians():
+    tf = pytest.importorskip("tensorflow")
+    loc = tf.Variable([0.0, 0.0])
+    with tf.GradientTape(persistent=True) as tape:
+        scores = d.Normal(loc, 1.0).log_prob([1.0, -3.0])
+    assert tape.gradient(scores, loc).numpy().tolist() == [1, -3]
+    assert tape.jacobian(scores, loc).numpy().tolist() == [[1, 0], [0, -3]]
+
+
+def test_new_lengths_compile_nothing_on_jax():
+    jax = pytest.importorskip("jax")
+    inputs, compilations = [jax.device_put(np.ones(length, "float32")) for length in range(1, 40)], []
+
+    def listen(event, *_, **__):
+        compilations.append(event) if "compile" in event else None
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    for x in inputs:
+        assert isinstance(d.Gamma(2.0, x).log_prob(x), jax.Array)
+        assert d.Dirichlet(jax.device_put(np.ones((len(x), 2)))).sample(seed=0).shape == (len(x), 2)
+    assert compilations == []
+    jax.jit(lambda x: x + 1)(inputs[-1])
+    jax.monitoring.unregister_event_duration_listener(listen)
+    assert compilations
+
+
+def test_memory_stays_flat():
+    def calls(lengths):
+        for length in lengths:
+            for _ in range(3):
+                d.Normal(np.zeros(length), 1.0).log_prob(0.5)
+                d.Categorical(logits=np.zeros(length)).log_prob(0)
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        before, after = calls(range(1, 1 + replay.MOST_SHAPES)), calls(range(100, 100 + 4 * replay.MOST_SHAPES))
+    finally:
+        tracemalloc.stop()
+    assert after < 1.5 * before + 100_000
+
+
+def draw_in_blocks():
+    return d.Normal(0.0, 1.0).sample(1000, seed=0)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_has_threads_of_its_own(small_blocks):
+    expected = draw_in_blocks()
+    context = multiprocessing.get_context("fork")
+    results = context.SimpleQueue()
+    worker = context.Process(target=lambda: results.put(draw_in_blocks()))
+    worker.start()
+    worker.join(30)
+    assert worker.exitcode == 0
+    np.testing.assert_array_equal(results.get(), expected)
