@@ -5,7 +5,7 @@ import math
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special.normal import ROOT_HALF, ROOT_PI, normal_hazard
-from probabstract.special.series import horner
+from probabstract.special.series import horner, polynomial
 
 # fmt: off
 _CENTRE = (
