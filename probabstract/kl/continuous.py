@@ -13,12 +13,14 @@ from probabstract.families.continuous import (
     Uniform,
     Weibull,
 )
+from probabstract.families.continuous.standard.gamma_near_one import EULER
 from probabstract.families.divergence import register_kl
 from probabstract.families.multivariate.student_t import log1p_squared_norm
 from probabstract.kl.discrete import logit_step
 from probabstract.kl.supports import escapes, infinite_where
-from probabstract.kl.terms import exp_excess, lgamma_gap, log_ratio, tangent_gap
+from probabstract.kl.terms import exp_excess, lgamma_gap, tangent_gap, textbook
 from probabstract.ops import Array
+from probabstract.special.logarithms import log_ratio
 
 
 @register_kl(Laplace, Laplace)
@@ -31,8 +33,11 @@ def _laplaces(p: Laplace, q: Laplace) -> Array:
 @register_kl(Cauchy, Cauchy)
 def _cauchys(p: Cauchy, q: Cauchy) -> Array:
     """Chyzak and Nielsen (2019)."""
-    gaps = ops.stack(ops.broadcast_arrays(p.loc - q.loc, p.scale - q.scale), -1)
-    return log1p_squared_norm(gaps / (2 * ops.sqrt(p.scale) * ops.sqrt(q.scale))[..., None])
+    unit = 2 * ops.sqrt(p.scale) * ops.sqrt(q.scale)
+    along, across = (p.loc - q.loc) / unit, (p.scale - q.scale) / unit
+    if ops.surely((square := along * along + across * across) < 1e30):
+        return ops.log1p(square)
+    return log1p_squared_norm(ops.stack(ops.broadcast_arrays(along, across), -1))
 
 
 def _gumbel_divergence(shift: Array, p_scale: Array, q_scale: Array) -> Array:
@@ -41,7 +46,16 @@ def _gumbel_divergence(shift: Array, p_scale: Array, q_scale: Array) -> Array:
     return exp_excess(special.lgamma_ratio(2.0, step) - shift) + lgamma_gap(1.0, p_scale / q_scale, step)
 
 
+def _plain_gumbels(p: Gumbel, q: Gumbel) -> tuple[Array, Array]:
+    shift, step = (p.loc - q.loc) / q.scale, (p.scale - q.scale) / q.scale
+    log_moment = special.lgamma(2 + step)
+    growth = ops.expm1(log_moment - shift)
+    size = (1 + ops.abs(log_moment) + ops.abs(shift)) * (2 + growth)
+    return (growth + shift) + (EULER * step - log_ratio(p.scale, q.scale)), size
+
+
 @register_kl(Gumbel, Gumbel)
+@textbook(_plain_gumbels)
 def _gumbels(p: Gumbel, q: Gumbel) -> Array:
     return _gumbel_divergence((p.loc - q.loc) / q.scale, p.scale, q.scale)
 

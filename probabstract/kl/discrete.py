@@ -18,8 +18,10 @@ from probabstract.families.discrete.weights import Weights
 from probabstract.families.distribution import Distribution
 from probabstract.families.divergence import joint_batch, register_kl
 from probabstract.kl.supports import by_supports
-from probabstract.kl.terms import deviance, exp_excess, log_ratio, of_large_terms, refined
+from probabstract.kl.terms import deviance, exp_excess, of_large_terms, refined, textbook
 from probabstract.ops import Array
+from probabstract.special.logarithms import log_ratio
+from probabstract.special.short_cuts import UNDERFLOW
 
 TERMS = 128
 """The number of counts that stand for a Binomial in a sum."""
@@ -42,7 +44,19 @@ def _outcome_steps(p: Odds, q: Odds) -> tuple[Array, Array]:
     return -ops.log1p(failure * ops.expm1(-step)), -ops.log1p(success * ops.expm1(step))
 
 
+def _plain_bernoullis(p: Odds, q: Odds) -> tuple[Array, Array]:
+    success, failure = p._p(), p._q()
+    ours, theirs = [success * one._log_p() + failure * one._log_q() for one in (p, q)]
+    return ours - theirs, UNDERFLOW * (1 - q._log_p() - q._log_q()) - (ours + theirs)
+
+
+def _plain_geometrics(p: Odds, q: Odds) -> tuple[Array, Array]:
+    value, size = _plain_bernoullis(p, q)
+    return value / p._p(), size / p._p()
+
+
 @register_kl(Bernoulli, Bernoulli)
+@textbook(_plain_bernoullis)
 def _bernoullis(p: Odds, q: Odds) -> Array:
     success, failure = _outcome_steps(p, q)
     return deviance(p._p(), q._p(), p._log_p(), q._log_p(), success) + _failure_deviance(p, q, failure)
@@ -53,6 +67,7 @@ def _failure_deviance(p: Odds, q: Odds, fine: Array) -> Array:
 
 
 @register_kl(Geometric, Geometric)
+@textbook(_plain_geometrics)
 def _geometrics(p: Geometric, q: Geometric) -> Array:
     """That of one trial, times the 1/p trials that are expected."""
     success, failure = _outcome_steps(p, q)
@@ -60,7 +75,17 @@ def _geometrics(p: Geometric, q: Geometric) -> Array:
     return exp_excess(refined(q._log_p() - p._log_p(), success)) + _failure_deviance(p, q, failure) / chance
 
 
+def _plain_poissons(p: Poisson, q: Poisson) -> tuple[Array, Array]:
+    ours, gain = p._mean(), q._mean() - p._mean()
+    if p.rate is not None and q.rate is not None:
+        loss = ours * log_ratio(q.rate, p.rate)
+        return gain - loss, ops.abs(gain + loss)
+    log_p, log_q = [one.log_rate if one.rate is None else ops.log(one.rate) for one in (p, q)]
+    return gain - ours * (log_q - log_p), (ours + UNDERFLOW) * (1 + ops.abs(log_p) + ops.abs(log_q)) + ops.abs(gain)
+
+
 @register_kl(Poisson, Poisson)
+@textbook(_plain_poissons)
 def _poissons(p: Poisson, q: Poisson) -> Array:
     log_p, log_q = [one.log_rate if one.rate is None else log_of_chance(one.rate) for one in (p, q)]
     fine = None if p.rate is None or q.rate is None else log_ratio(ops.stop_gradient(q.rate), ops.stop_gradient(p.rate))
@@ -89,12 +114,27 @@ def _weight_steps(p: Any, q: Any) -> Array:
 def _categoricals(p: Any, q: Any) -> Array:
     if isinstance(p, FiniteDiscrete) or isinstance(q, FiniteDiscrete) or p.num_categories != q.num_categories:
         return _over_outcomes(p, q)
+    both_weights = isinstance(p, Weights) and isinstance(q, Weights)
+    return _between_weights(p, q) if both_weights else _between_tables(p, q)
+
+
+def _between_tables(p: Any, q: Any) -> Array:
     (ours, log_p), (theirs, log_q), fine = _table(p), _table(q), _weight_steps(p, q)
     if fine is not None:
         is_likeliest = ops.argmax(log_p, -1, keepdims=True) == ops.arange(p.num_categories)
         anchors = [ops.sum(ops.where(is_likeliest, x, 0), -1, keepdims=True) for x in (fine, log_q - log_p)]
         fine = (fine - anchors[0]) + anchors[1]
     return ops.sum(deviance(ours, theirs, log_p, log_q, fine), -1)
+
+
+def _plain_weights(p: Weights, q: Weights) -> tuple[Array, Array]:
+    ours, log_p, log_q = p._probs(), p._log_probs(), q._log_probs()
+    # Near certainty it is the gradient that cancels, which the last factor stands for.
+    sizes = (ours + UNDERFLOW) * (1 - log_p - log_q) / (1 - ours)
+    return ops.sum(ours * (log_p - log_q), -1), ops.sum(sizes, -1)
+
+
+_between_weights = textbook(_plain_weights, event_ndims=1)(_between_tables)
 
 
 def _sum_at(p: Distribution, q: Distribution, values: Array) -> Array:

@@ -7,8 +7,9 @@ from probabstract.families.continuous import Exponential
 from probabstract.families.divergence import register_kl
 from probabstract.families.gamma_beta import Beta, Chi, ExpGamma, ExpInverseGamma, Gamma, InverseGamma, SigmoidBeta
 from probabstract.families.multivariate import Dirichlet
-from probabstract.kl.terms import exp_excess, log_ratio, shape_divergence
+from probabstract.kl.terms import exp_excess, plain_lgamma_gap, shape_divergence, textbook
 from probabstract.ops import Array
+from probabstract.special.logarithms import log_ratio
 
 
 def _log_rate_ratio(p: Any, q: Any) -> Array:
@@ -25,13 +26,23 @@ def _gamma_divergence(a: Array, b: Array, log_rate_ratio: Array) -> Array:
     return shape_divergence(a, b, b - a) + b * exp_excess(log_ratio(a, b) + log_rate_ratio)
 
 
+def _concentrations(p: Any, q: Any) -> list[Array]:
+    return [1.0 if isinstance(one, Exponential) else one.concentration for one in (p, q)]
+
+
+def _plain_gammas(p: Any, q: Any) -> tuple[Array, Array]:
+    (a, b), t = _concentrations(p, q), _log_rate_ratio(p, q)
+    gap, size = plain_lgamma_gap(a, b)
+    return gap + (a * ops.expm1(t) - b * t), size + 2 * b * ops.abs(t)
+
+
 @register_kl((Gamma, Exponential), (Gamma, Exponential))
 @register_kl(ExpGamma, ExpGamma)
 @register_kl(InverseGamma, InverseGamma)
 @register_kl(ExpInverseGamma, ExpInverseGamma)
+@textbook(_plain_gammas)
 def _gammas(p: Any, q: Any) -> Array:
-    a, b = [1.0 if isinstance(one, Exponential) else one.concentration for one in (p, q)]
-    return _gamma_divergence(a, b, _log_rate_ratio(p, q))
+    return _gamma_divergence(*_concentrations(p, q), _log_rate_ratio(p, q))
 
 
 @register_kl(Exponential, Exponential)
@@ -57,9 +68,6 @@ def _two_shares(p: Any, q: Any) -> None:
         raise ValueError(f"KL between a Beta and a Dirichlet needs a Dirichlet of 2 shares, got {shape[0]}")
 
 
-@register_kl(Dirichlet, Dirichlet)
-@register_kl(Beta, Beta)
-@register_kl(SigmoidBeta, SigmoidBeta)
 @register_kl(Beta, Dirichlet, check=_two_shares)
 @register_kl(Dirichlet, Beta, check=_two_shares)
 def _dirichlets(p: Any, q: Any) -> Array:
@@ -70,3 +78,19 @@ def _dirichlets(p: Any, q: Any) -> Array:
         for one in (p, q)
     ]
     return dirichlet_divergence(a, b, b - a)
+
+
+def _plain_dirichlets(p: Dirichlet, q: Dirichlet) -> tuple[Array, Array]:
+    gaps, sizes = plain_lgamma_gap(p.concentration, q.concentration)
+    shared, size = plain_lgamma_gap(ops.sum(p.concentration, -1), ops.sum(q.concentration, -1))
+    return ops.sum(gaps, -1) - shared, ops.sum(sizes, -1) + size
+
+
+def _plain_betas(p: Any, q: Any) -> tuple[Array, Array]:
+    ours, theirs = [(*one._shapes(), one.concentration1 + one.concentration0) for one in (p, q)]
+    (first, second, shared), sizes = zip(*map(plain_lgamma_gap, ours, theirs), strict=True)
+    return first + second - shared, sum(sizes)
+
+
+register_kl(Dirichlet, Dirichlet)(textbook(_plain_dirichlets, event_ndims=1)(_dirichlets))
+register_kl(Beta, Beta)(register_kl(SigmoidBeta, SigmoidBeta)(textbook(_plain_betas)(_dirichlets)))

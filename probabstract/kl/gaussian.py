@@ -11,8 +11,9 @@ from probabstract.families.multivariate import (
 from probabstract.families.multivariate.low_rank import FactorRoot
 from probabstract.families.multivariate.normal import Gaussian
 from probabstract.families.multivariate.roots import Triangular, squared_norm
-from probabstract.kl.terms import at_least_zero, log_ratio, scale_divergence
+from probabstract.kl.terms import at_least_zero, scale_divergence
 from probabstract.ops import Array
+from probabstract.special.logarithms import log_ratio
 
 _Factored = MultivariateNormalDiag | MultivariateNormalDiagPlusLowRankCovariance
 

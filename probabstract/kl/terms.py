@@ -1,34 +1,36 @@
 """The pieces that divergences are sums of. None is negative, and none cancels when the parameters are close."""
 
+import operator
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any
 
 from probabstract import ops, special
 from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
 from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array
+from probabstract.runtime import trees
 from probabstract.special import tails
+from probabstract.special.logarithms import log_ratio
 from probabstract.special.quadrature import along_first_axis, in_chunks, legendre
 from probabstract.special.series import bernoulli, by_precision, polynomial
+from probabstract.special.short_cuts import Formula, Plain, short_cut
 
-exp_excess = ops.routine(fused=True)(tails.exp_excess)
+exp_excess = ops.routine(fused=True)(short_cut(lambda t: (ops.expm1(t) - t, ops.abs(t)))(tails.exp_excess))
 exp_excess.derivatives(lambda _, t: ops.expm1(t))
 
 
-@ops.routine(fused=True)
-def _log_ratio(a: Array, b: Array, gap: Array) -> Array:
-    growth = ops.abs(gap) / ops.minimum(a, b)
-    near = ops.where(gap < 0, -1.0, 1.0) * ops.log1p(growth)
-    return near if ops.surely(growth < ops.inf) else ops.where(growth < ops.inf, near, ops.log(a) - ops.log(b))
+def textbook(plain: Plain, event_ndims: int = 0) -> Callable[[Formula], Formula]:
+    """A `short_cut` for a divergence. Between equal parameters `plain` must give exactly 0, which is then no loss."""
 
+    def between(p: Any, q: Any) -> tuple[Array, Array]:
+        (value, size), (ours, structure), (theirs, other_structure) = plain(p, q), trees.flatten(p), trees.flatten(q)
+        if structure != other_structure:
+            return value, size
+        differs = reduce(operator.or_, map(operator.ne, ours, theirs))
+        return value, size * ops.astype(ops.any(differs, -1) if event_ndims else differs, float)
 
-_log_ratio.derivatives(lambda _, a, b, gap: 1 / a, lambda _, a, b, gap: -1 / b, None)
-
-
-def log_ratio(a: Array, b: Array, gap: Array = None) -> Array:
-    """log(a/b), to full relative precision. Give `gap` = a − b if it is known better than by subtracting."""
-    return _log_ratio(a, b, a - b if gap is None else gap)
+    return short_cut(between, event_ndims=event_ndims)
 
 
 def scale_divergence(p: Array, q: Array) -> Array:
@@ -84,7 +86,7 @@ def _scaled_curvature(x: Array) -> Array:
     )
 
 
-@ops.routine(fused=True)
+@ops.routine(fused=True, elementwise=True)
 @in_chunks
 def shape_divergence(a: Array, b: Array, step: Array) -> Array:
     """KL between Gammas of one mean, with concentrations a and b = a + step.
@@ -106,6 +108,12 @@ def shape_divergence(a: Array, b: Array, step: Array) -> Array:
 
     reach = by_precision(a, 2.0, 1.0625)  # beyond this ratio, the differences keep enough digits
     return ops.branch((b < reach * a) & (a < reach * b), near, far, a, b, step)
+
+
+def plain_lgamma_gap(a: Array, b: Array) -> tuple[Array, Array]:
+    """`lgamma_gap` as it is written, and the size of its terms."""
+    ours, tangent = special.lgamma(a), (b - a) * special.digamma(a)
+    return (special.lgamma(b) - ours) - tangent, 1 + 2 * (ops.abs(ours) + ops.abs(tangent))
 
 
 def lgamma_gap(a: Array, b: Array, step: Array) -> Array:

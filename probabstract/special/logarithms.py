@@ -35,6 +35,21 @@ def log1pmx(x: Array) -> Array:
     return ops.where(ops.abs(v) < NEAR, 2 * atanh_excess(v) - x * v, far)
 
 
+@ops.routine(fused=True)
+def _log_ratio(a: Array, b: Array, gap: Array) -> Array:
+    growth = gap / b
+    if ops.surely((growth > by_precision(growth, 2**-4, 2**-10) - 1) & (growth < math.inf)):
+        return ops.log1p(growth)
+    growth = ops.abs(gap) / ops.minimum(a, b)
+    near = ops.where(gap < 0, -1.0, 1.0) * ops.log1p(growth)
+    return near if ops.surely(growth < math.inf) else ops.where(growth < math.inf, near, ops.log(a) - ops.log(b))
+
+
+def log_ratio(a: Array, b: Array, gap: Array = None) -> Array:
+    """log(a/b), for numbers that may be very close or very far apart. Give `gap` = a − b if it is known better."""
+    return _log_ratio(a, b, a - b if gap is None else gap)
+
+
 @ops.routine()
 def xlogy(x: Array, y: Array) -> Array:
     """x·log y, which is 0 at x = 0."""
@@ -63,6 +78,7 @@ def _usable(x: Array, y: Array, lowest: float) -> Array:
     return y if ops.surely(x != 0) else ops.where((x == 0) & ((y <= lowest) | (y == math.inf)), lowest + 1, y)
 
 
+_log_ratio.derivatives(lambda _, a, b, gap: 1 / a, lambda _, a, b, gap: -1 / b, None)
 log1pmx.derivatives(lambda _, x: relative_gap(1.0, 1 + x, -x))
 xlogy.derivatives(lambda _, x, y: ops.log(_usable(x, y, 0)), lambda _, x, y: x / _usable(x, y, 0))
 xlog1py.derivatives(lambda _, x, y: ops.log1p(_usable(x, y, -1)), lambda _, x, y: x / (1 + _usable(x, y, -1)))

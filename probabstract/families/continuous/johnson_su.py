@@ -2,10 +2,11 @@ from probabstract import ops
 from probabstract.families import numerical
 from probabstract.families.continuous.normal import StandardNormal
 from probabstract.families.continuous.standard import Source, Warped
-from probabstract.families.continuous.standard.elementary import log_cosh, log_quotient
+from probabstract.families.continuous.standard.elementary import log_cosh
 from probabstract.families.continuous.standard.tanh_root import tanh_root
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
+from probabstract.special.logarithms import log_ratio
 
 
 class JohnsonSU(Warped):
@@ -25,7 +26,7 @@ class JohnsonSU(Warped):
         return self.skewness + self.tailweight * ops.asinh((x - self.loc) / self.scale)
 
     def _log_stretch(self, z: Array) -> Array:
-        return log_quotient(self.scale, self.tailweight) + log_cosh((z - self.skewness) / self.tailweight)
+        return log_ratio(self.scale, self.tailweight) + log_cosh((z - self.skewness) / self.tailweight)
 
     def _mean(self) -> Array:
         return self.loc - self.scale * ops.exp(0.5 / self.tailweight**2) * ops.sinh(self.skewness / self.tailweight)

@@ -1,12 +1,13 @@
 from collections.abc import Iterable
 
 from probabstract import ops, random
-from probabstract.families.continuous.standard.elementary import langevin_over_x, log_of_either, log_quotient
+from probabstract.families.continuous.standard.elementary import langevin_over_x, log_of_either
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+from probabstract.special.logarithms import log_ratio
 
 
 class LogUniform(Distribution):
@@ -22,7 +23,7 @@ class LogUniform(Distribution):
         return constraints.Interval(self.low, self.high)
 
     def _span(self) -> Array:
-        return log_quotient(self.high, self.low)
+        return log_ratio(self.high, self.low)
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         return self._quantile(random.uniform(key, shape))
@@ -31,10 +32,10 @@ class LogUniform(Distribution):
         return -ops.log(self._span()) - ops.log(x)
 
     def _cdf(self, x: Array) -> Array:
-        return log_quotient(x, self.low) / self._span()
+        return log_ratio(x, self.low) / self._span()
 
     def _survival_function(self, x: Array) -> Array:
-        return log_quotient(self.high, x) / self._span()
+        return log_ratio(self.high, x) / self._span()
 
     def _log_cdf(self, x: Array) -> Array:
         return log_of_either(self._cdf(x), self._survival_function(x))

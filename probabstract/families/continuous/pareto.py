@@ -3,10 +3,10 @@ import math
 from probabstract import ops
 from probabstract.families.continuous.exponential import StandardExponential
 from probabstract.families.continuous.standard import Warped
-from probabstract.families.continuous.standard.elementary import log_quotient
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
+from probabstract.special.logarithms import log_ratio
 
 
 class Pareto(Warped):
@@ -24,10 +24,10 @@ class Pareto(Warped):
         return self.scale * ops.exp(z / self.concentration)
 
     def _z(self, x: Array) -> Array:
-        return self.concentration * log_quotient(x, self.scale)
+        return self.concentration * log_ratio(x, self.scale)
 
     def _log_stretch(self, z: Array) -> Array:
-        return z / self.concentration + log_quotient(self.scale, self.concentration)
+        return z / self.concentration + log_ratio(self.scale, self.concentration)
 
     def _mean(self) -> Array:
         a, scale = self.concentration, self.scale

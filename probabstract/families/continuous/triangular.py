@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
 from probabstract import ops, random
-from probabstract.families.continuous.standard.elementary import log_chance, log_quotient
+from probabstract.families.continuous.standard.elementary import log_chance
 from probabstract.families.continuous.standard.two_piece import split_level
 from probabstract.families.discrete.odds import log_of_chance
 from probabstract.families.distribution import Distribution
@@ -9,13 +9,14 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+from probabstract.special.logarithms import log_ratio
 
 
 def _log_share(to_end: Array, to_peak: Array, to_other_end: Array, near: Array, far: Array) -> Array:
     """log of the mass between a point and one end, from its signed distances and the widths of the two sides."""
 
     def own_side(to_end: Array, to_peak: Array, to_other_end: Array, near: Array, far: Array) -> Array:
-        return log_quotient(to_end, near) + log_quotient(to_end, near + far)
+        return log_ratio(to_end, near) + log_ratio(to_end, near + far)
 
     def other_side(to_end: Array, to_peak: Array, to_other_end: Array, near: Array, far: Array) -> Array:
         return ops.log((near - to_peak * (1 + to_other_end / far)) / (near + far))

@@ -4,11 +4,12 @@ from probabstract import ops
 from probabstract.families.continuous.gumbel import LOG_EXPONENTIAL
 from probabstract.families.continuous.standard import Warped
 from probabstract.families.continuous.standard.edges import Anchored, power_law_limit, up_to_edge
-from probabstract.families.continuous.standard.elementary import log_quotient, tempered_expm1
+from probabstract.families.continuous.standard.elementary import tempered_expm1
 from probabstract.families.continuous.standard.gamma_near_one import EULER, log_mean_over_c, log_spread_over_c2
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
+from probabstract.special.logarithms import log_ratio
 
 
 class Weibull(Warped):
@@ -26,11 +27,11 @@ class Weibull(Warped):
         return self.scale * ops.exp(z / self.concentration)
 
     def _z(self, x: Array) -> Array:
-        return self.concentration * log_quotient(x, self.scale)
+        return self.concentration * log_ratio(x, self.scale)
 
     def _log_prob_at(self, z: Array) -> Array:
         k = self.concentration
-        return (k - 1) / k * z + LOG_EXPONENTIAL.log_survival(z) + log_quotient(k, self.scale)
+        return (k - 1) / k * z + LOG_EXPONENTIAL.log_survival(z) + log_ratio(k, self.scale)
 
     def _log_prob(self, x: Array) -> Array:
         def limit() -> Array:
@@ -51,4 +52,4 @@ class Weibull(Warped):
         return ops.where(self.concentration > 1, self.scale * ops.exp(-ops.log1p(1 / (k - 1)) / k), 0)
 
     def _entropy(self) -> Array:
-        return EULER * (1 - 1 / self.concentration) + log_quotient(self.scale, self.concentration) + 1
+        return EULER * (1 - 1 / self.concentration) + log_ratio(self.scale, self.concentration) + 1

@@ -5,25 +5,15 @@ from collections.abc import Callable
 
 from probabstract import ops
 from probabstract.ops import Array
+from probabstract.special.logarithms import log_ratio
 from probabstract.special.series import by_precision, polynomial
 
 SMALL = 0.1
 """Below this size a series stands in for a slope that would cancel."""
 
 
-@ops.routine()
-def log_quotient(a: Array, b: Array) -> Array:
-    """log(a/b), for positive numbers that may be very close or very far apart."""
-    gap = a - b
-    excess = ops.abs(gap) / ops.minimum(a, b)
-    size = ops.log1p(excess)
-    if not ops.surely(excess < math.inf):
-        size = ops.where(excess < math.inf, size, ops.abs(ops.log(a) - ops.log(b)))
-    return ops.where(gap < 0, -size, size)
-
-
 def logit(p: Array) -> Array:
-    return log_quotient(p, 1 - p)
+    return log_ratio(p, 1 - p)
 
 
 def log_cosh(x: Array) -> Array:
@@ -100,7 +90,6 @@ def _expm1_slope_in_c(y: Array, z: Array, c: Array) -> Array:
     )
 
 
-log_quotient.derivatives(lambda _, a, b: 1 / a, lambda _, a, b: -1 / b)
 tempered_log1p.derivatives(lambda _, y, c: 1 / (1 + _above_minus_one(c * y)), _log1p_slope_in_c)
 tempered_expm1.derivatives(lambda _, z, c: ops.exp(c * z), _expm1_slope_in_c)
 
