@@ -1,5 +1,6 @@
 """The pieces that divergences are sums of. None is negative, and none cancels when the parameters are close."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import reduce, wraps
@@ -10,13 +11,19 @@ from probabstract.families.continuous.standard.quadrature import SHORT_RULE, ave
 from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array
 from probabstract.runtime import trees
-from probabstract.special import tails
 from probabstract.special.logarithms import log_ratio
 from probabstract.special.quadrature import along_first_axis, in_chunks, legendre
 from probabstract.special.series import bernoulli, by_precision, polynomial
 from probabstract.special.short_cuts import Formula, Plain, short_cut
 
-exp_excess = ops.routine(fused=True)(short_cut(lambda t: (ops.expm1(t) - t, ops.abs(t)))(tails.exp_excess))
+
+@ops.routine(fused=True)
+def exp_excess(t: Array) -> Array:
+    """eᵗ − 1 − t."""
+    taylor = polynomial([1 / math.factorial(n) for n in range(2, 7)], t)
+    return ops.where(ops.abs(t) < by_precision(t, 0.25, 2**-7), t * t * taylor, ops.expm1(t) - t)
+
+
 exp_excess.derivatives(lambda _, t: ops.expm1(t))
 
 

@@ -7,11 +7,20 @@ from probabstract.ops import Array
 from probabstract.special import tables
 from probabstract.special.gamma import digamma, lgamma
 from probabstract.special.series import by_precision, fitted_with_chord
+from probabstract.special.short_cuts import absolute, short_cut
 
 
 def is_moderate(*counts: Array) -> bool:
     """Whether all can be seen to be so small that their lgammas may be subtracted as they are."""
     return all(ops.surely(count <= by_precision(count, 12, 500)) for count in counts)
+
+
+def lgamma_size(count: Array, other_terms: Array) -> Array:
+    """The size, for a `short_cut`, of a sum of lgammas up to `count` and of other terms, which must be finite.
+
+    It takes no lgamma, so that a recorded gradient need not either.
+    """
+    return 8 * count + 0 * other_terms
 
 
 def _ordered(x: Array, d: Array) -> tuple[Array, Array, Array]:
@@ -57,11 +66,14 @@ def _reciprocal_fall(x: Array, step: Array) -> Array:
     return ops.where(step < x, step / (x + step) / x, 1 / x - 1 / (x + step))
 
 
+def _plain_lbeta(a: Array, b: Array) -> tuple[Array, Array]:
+    return lgamma(a) + lgamma(b) - lgamma(a + b), lgamma_size(a + b, ops.log(ops.minimum(a, b)))
+
+
 @ops.routine(fused=True)
+@short_cut(_plain_lbeta, absolute)
 def lbeta(a: Array, b: Array) -> Array:
     """log B(a, b), for a, b ≥ 0."""
-    if is_moderate(a, b) and ops.surely(a > 0) and ops.surely(b > 0):
-        return lgamma(a) + lgamma(b) - lgamma(a + b)
     small, large = ops.where(a < b, a, b), ops.where(a < b, b, a)
     value = ops.where(large == math.inf, -large - small, lgamma(small) - lgamma_ratio(large, small))
     return ops.where(small < 0, math.nan, value)

@@ -9,7 +9,7 @@ from probabstract.ops import Array
 from probabstract.ops.dispatch import floated
 from probabstract.special import tails
 from probabstract.special.gamma import digamma, digamma_remainder
-from probabstract.special.gamma_ratios import digamma_difference, lbeta, lgamma_ratio
+from probabstract.special.gamma_ratios import digamma_difference, is_moderate, lbeta, lgamma_ratio
 from probabstract.special.normal_quantile import ndtri
 from probabstract.special.quadrature import in_chunks, reach, stretched
 from probabstract.special.saddle_point import log_binomial_term, log_of_share
@@ -149,6 +149,10 @@ def log_betainc(a: Array, b: Array, x: Array, complement: Array = None) -> Array
     return _incomplete_beta(a, b, x, complement, log=True)
 
 
+def _log_scaled_beta(a: Array, b: Array) -> Array:
+    return lgamma_ratio(1.0, a) - lgamma_ratio(b, a)
+
+
 @ops.routine(fused=True, elementwise=True)
 def logit_betaincinv(a: Array, b: Array, p: Array) -> Array:
     """log(x/(1 − x)) for the x at which Iₓ(a, b) = p. `ops.log_sigmoid` of it, or of minus it, is log x or log y."""
@@ -156,10 +160,12 @@ def logit_betaincinv(a: Array, b: Array, p: Array) -> Array:
     is_lower = p <= 0.5
     (a, b), (p, q) = _swapped(is_lower, a, b), _swapped(is_lower, p, 1 - p)
     log_p, log_beta = ops.log(p), lbeta(a, b)
+
     # Each tail is at most its leading power. Where a shape is below 1, log(shape·B) must be right to its last digit.
-    log_scaled = lgamma_ratio(1.0, ops.stack([a, b])) - lgamma_ratio(ops.stack([b, a]), ops.stack([a, b]))
-    low = (log_p + ops.where(a < 1, log_scaled[0, ...], ops.log(a) + log_beta)) / a
-    high = -(log_of_share(q, p) + ops.where(b < 1, log_scaled[1, ...], ops.log(b) + log_beta)) / b
+    def log_scaled(a: Array, b: Array) -> Array:
+        return ops.replace_where(a < 1, _log_scaled_beta, [a, b], ops.log(a) + log_beta)
+
+    low, high = (log_p + log_scaled(a, b)) / a, -(log_of_share(q, p) + log_scaled(b, a)) / b
     spread_a, spread_b = 1 / ops.maximum(a, 1), 1 / ops.maximum(b, 1)
     centre, z = ops.log(spread_b / spread_a), ndtri(p) / ops.sqrt(spread_a + spread_b)
     by_normal = ops.maximum(centre + z * spread_a - 2 * ops.log1p(-0.5 * z * spread_b), low)
@@ -168,9 +174,12 @@ def logit_betaincinv(a: Array, b: Array, p: Array) -> Array:
         is_remote | ((a < 1) & (low < centre)), low, ops.where((b < 1) & (high > centre), high, by_normal)
     )
 
-    def tail(u: Array) -> tuple[Array, Array, Array]:
+    def tail(u: Array, is_wanted: Array) -> tuple[Array, Array, Array]:
         x, y = ops.sigmoid(u), ops.sigmoid(-u)
-        return _beta_mass(a, b, x, y, log=True), _log_logit_density(a, b, x, y), _gap(a, b, x, y)
+        log_mass = ops.replace_where(is_wanted, partial(_beta_mass, log=True), [a, b, x, y], u)
+        if is_moderate(a, b):
+            return log_mass, a * ops.log(x) + b * ops.log(y) - log_beta, a * y - b * x
+        return log_mass, _log_logit_density(a, b, x, y), _gap(a, b, x, y)
 
     root = tails.solve(tail, log_p, start, ~(ops.abs(start) < -tails.negligible_log(p)))
     return ops.where(is_lower, root, -root)

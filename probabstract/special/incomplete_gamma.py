@@ -139,9 +139,9 @@ def _gamma_root(a: Array, p: Array, *, upper: bool, log: bool) -> Array:
     by_exponential = ops.log(ops.where(is_lower, 0, ops.maximum(ops.log(a) - log_smaller - 1, 0)))
     start = ops.maximum(by_power, ops.where(a < 1, by_exponential, by_cube_root))
 
-    def tail(v: Array) -> tuple[Array, Array, Array]:
+    def tail(v: Array, is_wanted: Array) -> tuple[Array, Array, Array]:
         x = scale * ops.exp(sign * v)
-        log_mass = _log_either_tail(a, x, sign)
+        log_mass = ops.replace_where(is_wanted, _log_either_tail, [a, x, sign], v)
         return log_mass, log_poisson_term(a, x) + ops.log(a), sign * (a - x)
 
     is_known = ~ops.isfinite(start) | (start < tails.negligible_log(a))

@@ -9,8 +9,9 @@ import math
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special.gamma import HALF_LOG_TWO_PI, digamma_remainder, lgamma, stirling_from_one
-from probabstract.special.gamma_ratios import digamma_difference, is_moderate
-from probabstract.special.logarithms import NEAR, atanh_excess, one_at_origin, relative_gap, xlogy
+from probabstract.special.gamma_ratios import digamma_difference, lgamma_size
+from probabstract.special.logarithms import NEAR, atanh_excess, one_at_origin, relative_gap
+from probabstract.special.short_cuts import absolute, short_cut
 
 
 def _deviance(k: Array, gap: Array, log_ratio: Array) -> Array:
@@ -26,11 +27,15 @@ def _log_quotient(top: Array, bottom: Array) -> Array:
     return ops.log(ops.where(is_tiny, top * scale, top) / bottom) - ops.where(is_tiny, math.log(scale), 0.0)
 
 
+def _plain_poisson_term(k: Array, rate: Array) -> tuple[Array, Array]:
+    powers = k * ops.log(rate) - rate
+    return powers - lgamma(k + 1), lgamma_size(k, powers)
+
+
 @ops.routine(fused=True)
+@short_cut(_plain_poisson_term, absolute)
 def log_poisson_term(k: Array, rate: Array) -> Array:
     """k·log(rate) − rate − lgamma(k + 1), for real k > −1 and rate ≥ 0."""
-    if is_moderate(k) and ops.surely(rate < math.inf):
-        return xlogy(k, rate) - rate - lgamma(k + 1)
     n = k + 2
     deviance = _deviance(k, (rate - k) - 2, _log_quotient(rate, n))
     value = deviance + ops.log((k + 1) / n / ops.sqrt(n)) - HALF_LOG_TWO_PI - stirling_from_one(n)
@@ -53,18 +58,22 @@ def _poisson_rate_slope(_: Array, k: Array, rate: Array) -> Array:
 
 
 def log_of_share(p: Array, q: Array) -> Array:
-    """log p, from whichever of p and q = 1 − p is the smaller."""
-    return ops.branch(q < p, lambda _, q: ops.log1p(-q), lambda p, _: ops.log(p), p, q)
+    """log p, as accurately as the smaller of p and q = 1 − p gives it."""
+    return ops.log(p) + p * ((1 - p) - q)  # near 1, that is what rounding took from p
+
+
+def _plain_binomial_term(k: Array, m: Array, p: Array, q: Array) -> tuple[Array, Array]:
+    n = k + m
+    rounding = (ops.maximum(p, q) - 1) + ops.minimum(p, q)  # of the larger chance, which must not count n times
+    powers = k * ops.log(p) + m * ops.log(q) - n * rounding
+    return (lgamma(n + 1) - lgamma(k + 1) - lgamma(m + 1)) + powers, lgamma_size(n, powers)
 
 
 @ops.routine(fused=True)
+@short_cut(_plain_binomial_term, absolute)
 def log_binomial_term(k: Array, m: Array, p: Array, q: Array) -> Array:
     """lgamma(k + m + 1) − lgamma(k + 1) − lgamma(m + 1) + k·log p + m·log q, for real k, m > −1 and q = 1 − p."""
     n = k + m
-    if is_moderate(n):
-        powers = k * log_of_share(one_at_origin(k, p), q) + m * log_of_share(one_at_origin(m, q), p)
-        if ops.surely(ops.isfinite(powers)):
-            return (lgamma(n + 1) - lgamma(k + 1) - lgamma(m + 1)) + powers
     a, b, c = k + 2, m + 2, n + 4
     gap = ops.where(p < q, (p * n - k) + (4 * p - 2), (m - q * n) + (2 - 4 * q))
     deviance = _deviance(k, gap, ops.log(p * (c / a))) + _deviance(m, -gap, ops.log(q * (c / b)))

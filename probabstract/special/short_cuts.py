@@ -19,8 +19,18 @@ UNDERFLOW = 1e-300
 """Add it to the size of a term that may have underflowed."""
 
 
-def short_cut(plain: Plain, *, floor: float = 0.0, event_ndims: int = 0) -> Callable[[Formula], Formula]:
-    """Use the decorated formula only for the elements at which `plain` has lost digits of |value| + `floor`.
+def absolute(_: Array) -> Array:
+    """The scale for a log density, whose exponential must be accurate."""
+    return 1.0
+
+
+def of_log_tail(value: Array) -> Array:
+    """The scale for a log tail: relative near 0, and further out little more than the logarithm's own rounding."""
+    return ops.minimum(ops.abs(value), 1 + ops.abs(value) / 512)
+
+
+def short_cut(plain: Plain, scale: Formula = ops.abs, *, event_ndims: int = 0) -> Callable[[Formula], Formula]:
+    """Use the decorated formula only where `plain` may be off by `LARGEST_ERROR`·scale(value).
 
     Both take arrays or objects that hold them, and treat each element, or each vector if `event_ndims` is 1, by itself.
     `plain` runs in float64 where there is one. Under a trace nothing can be seen, and it does not run.
@@ -38,10 +48,10 @@ def short_cut(plain: Plain, *, floor: float = 0.0, event_ndims: int = 0) -> Call
             def attempt(arrays: Sequence[Array]) -> tuple[Array, Array]:
                 value, size = plain(*trees.unflatten(structure, [wide.floats(x) for x in arrays]))
                 least = size * (ops.finfo(wide.dtype).eps / LARGEST_ERROR[place.dtype])
-                return place.floats(value), ops.stop_gradient(least - ops.abs(value))
+                return place.floats(value), ops.stop_gradient(least - scale(value))
 
             value, shortfall = wide.run(attempt, arrays)
-            is_right = shortfall <= floor
+            is_right = shortfall <= 0
             if ops.surely(is_right):
                 return value
             whole, mend = (_on_rows, _mend_rows) if event_ndims else (_on_elements, _mend_elements)

@@ -62,18 +62,18 @@ def mass_slope(log_near: Array, is_near: Array, log: bool) -> Array:
     return ops.where(is_near, 1.0, -1.0) * ops.exp(log_near)
 
 
-def solve(tail: Callable[[Array], tuple[Array, Array, Array]], log_p: Array, start: Array, is_known: Array) -> Array:
+def solve(tail: Callable[..., tuple[Array, Array, Array]], log_p: Array, start: Array, is_known: Array) -> Array:
     """The u at which a log-concave distribution function is p. Where it `is_known`, it is `start`.
 
-    `tail(u)` gives the logarithms of the function and of its density, and the slope of the latter. Each step solves
-    the curve a + b·exp(c·u) that matches these, which is exact in both kinds of far tail and converges cubically.
+    `tail(u, is_wanted)` gives the logarithms of the function and of its density, and the slope of the latter. Each step
+    solves the curve a + b·exp(c·u) that matches these, which is exact in either far tail. It converges cubically.
     """
     eps = ops.finfo(log_p).eps
     close = 0.5 * eps ** (1 / 3)
 
     def advance(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         count, u, is_done = state
-        log_mass, log_density, score = tail(u)
+        log_mass, log_density, score = tail(u, ~is_done)
         hazard, miss = ops.exp(log_density - log_mass), log_p - log_mass
         bend = ops.maximum(ops.minimum(score / hazard - 1, 0) * miss, -0.9)
         step = miss / hazard * ops.where(ops.abs(bend) < eps, 1, ops.log1p(bend) / bend)

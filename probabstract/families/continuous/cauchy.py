@@ -24,7 +24,10 @@ class StandardCauchy(Symmetric):
         return ops.branch(z < -1e9, far, lambda z: log_of_either(self.cdf(z), self.cdf(-z)), z)
 
     def quantile(self, p: Array) -> Array:
-        return ops.sin(math.pi * (p - 0.5)) / ops.sin(math.pi * ops.where(p < 0.5, p, 1 - p))
+        # The angle is measured from the nearest of 0, ½ and 1, so that it keeps its digits.
+        anchor = ops.floor(2 * ops.stop_gradient(p) + 0.5) / 2
+        tangent, is_central = ops.tan(math.pi * (p - anchor)), anchor == 0.5
+        return ops.where(is_central, tangent, -1) / ops.where(is_central, 1, tangent)
 
 
 class Cauchy(PowerTailed):

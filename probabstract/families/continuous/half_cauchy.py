@@ -32,7 +32,8 @@ class StandardHalfCauchy(Standard):
         return ops.branch(z > 1e9, far, lambda z: log_of_either(self.survival(z), self.cdf(z)), z)
 
     def quantile(self, p: Array) -> Array:
-        return ops.sin(math.pi / 2 * p) / ops.sin(math.pi / 2 * (1 - p))
+        tangent = ops.tan(math.pi / 2 * ops.where(p < 0.5, p, 1 - p))
+        return ops.where(p < 0.5, tangent, 1) / ops.where(p < 0.5, 1, tangent)
 
 
 class HalfCauchy(PowerTailed):

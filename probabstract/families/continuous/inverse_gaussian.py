@@ -1,4 +1,5 @@
 from probabstract import ops, random, special
+from probabstract.families import numerical
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.families.continuous.standard.mills import hazard_excess, log_tail_complement, log_tail_difference
 from probabstract.families.continuous.standard.quadrature import scaled_exponential_integral
@@ -64,6 +65,10 @@ class InverseGaussian(Distribution):
 
     def _log_survival_function(self, x: Array) -> Array:
         return log_tail_difference(*_deviate_and_gap(x, self.loc, self.concentration))
+
+    def _quantile(self, p: Array) -> Array:
+        spread = ops.log1p(self.loc / self.concentration)  # of the logarithm of a LogNormal with the same moments
+        return numerical.quantile(self, p, self.loc * ops.exp(ops.sqrt(spread) * special.ndtri(p) - spread / 2))
 
     def _mean(self) -> Array:
         return self.loc

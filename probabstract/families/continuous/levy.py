@@ -22,6 +22,9 @@ class StandardLevy(Standard):
     def log_kernel(self, z: Array) -> Array:
         return up_to_edge(lambda z: -1.5 * ops.log(z) - 0.5 / z, z, z == 0, 1.0, lambda: -math.inf)
 
+    def cdf(self, z: Array) -> Array:
+        return HALF_NORMAL.survival(1 / ops.sqrt(z))
+
     def log_cdf(self, z: Array) -> Array:
         return HALF_NORMAL.log_survival(1 / ops.sqrt(z))
 

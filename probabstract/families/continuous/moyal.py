@@ -21,6 +21,9 @@ class StandardMoyal(Standard):
     def log_kernel(self, z: Array) -> Array:
         return -0.5 * z - overflowing(ops.exp, -z - LOG_2)
 
+    def cdf(self, z: Array) -> Array:
+        return HALF_NORMAL.survival(ops.exp(-0.5 * ops.maximum(z, -40)))
+
     def log_cdf(self, z: Array) -> Array:
         return ops.branch(
             z < -40, lambda z: self.log_kernel(z) + z, lambda z: HALF_NORMAL.log_survival(ops.exp(-0.5 * z)), z

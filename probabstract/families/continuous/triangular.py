@@ -12,8 +12,17 @@ from probabstract.random import Key
 from probabstract.special.logarithms import log_ratio
 
 
+def _share(to_end: Array, to_peak: Array, to_other_end: Array, near: Array, far: Array) -> Array:
+    """The mass between a point and one end, from its signed distances and the widths of the two sides."""
+    is_own = to_peak > 0
+    distance = ops.where(is_own, to_end, to_other_end)
+    height = distance / ops.where(is_own, near, far)
+    tip = height * (distance / (near + far))
+    return ops.where(is_own, tip, ops.where(tip < 0.5, 1 - tip, (near - to_peak * (1 + height)) / (near + far)))
+
+
 def _log_share(to_end: Array, to_peak: Array, to_other_end: Array, near: Array, far: Array) -> Array:
-    """log of the mass between a point and one end, from its signed distances and the widths of the two sides."""
+    """Its logarithm, also where it underflows."""
 
     def own_side(to_end: Array, to_peak: Array, to_other_end: Array, near: Array, far: Array) -> Array:
         return log_ratio(to_end, near) + log_ratio(to_end, near + far)
@@ -56,18 +65,23 @@ class Triangular(Distribution):
         height = ops.where(rises, x - self.low, self.high - x) / ops.where(rises, *self._sides())
         return log_of_chance(height) + ops.log(2 / (self.high - self.low))
 
-    def _log_shares(self, x: Array) -> tuple[Array, Array]:
-        left, right = self._sides()
-        below = _log_share(x - self.low, self.peak - x, self.high - x, left, right)
-        return below, _log_share(self.high - x, x - self.peak, x - self.low, right, left)
+    def _below(self, x: Array) -> tuple[Array, ...]:
+        return x - self.low, self.peak - x, self.high - x, *self._sides()
+
+    def _above(self, x: Array) -> tuple[Array, ...]:
+        return self.high - x, x - self.peak, x - self.low, *self._sides()[::-1]
+
+    def _cdf(self, x: Array) -> Array:
+        return _share(*self._below(x))
+
+    def _survival_function(self, x: Array) -> Array:
+        return _share(*self._above(x))
 
     def _log_cdf(self, x: Array) -> Array:
-        below, above = self._log_shares(x)
-        return log_chance(below, ops.exp(above))
+        return log_chance(_log_share(*self._below(x)), self._survival_function(x))
 
     def _log_survival_function(self, x: Array) -> Array:
-        below, above = self._log_shares(x)
-        return log_chance(above, ops.exp(below))
+        return log_chance(_log_share(*self._above(x)), self._cdf(x))
 
     def _quantile(self, p: Array) -> Array:
         is_left, inward, outward = split_level(p, *self._sides())

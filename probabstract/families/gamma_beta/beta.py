@@ -6,12 +6,29 @@ from probabstract.families.gamma_beta.of_gamma import is_surely_between
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
-from probabstract.special.gamma_ratios import is_moderate
+from probabstract.special.gamma_ratios import is_moderate, lgamma_size
+from probabstract.special.short_cuts import absolute, short_cut
 
 
 def _saddle_log_density(k: Array, m: Array, p: Array, q: Array) -> Array:
     """That of Beta(k + 1, m + 1), for k, m ≥ 0."""
     return special.log_binomial_term(k, m, p, q) + ops.log1p(k + m)
+
+
+def _plain_log_density(a: Array, b: Array, x: Array) -> tuple[Array, Array]:
+    powers = (a - 1) * ops.log(x) + (b - 1) * ops.log1p(-x)
+    return powers - special.lbeta(a, b), lgamma_size(a + b, powers)
+
+
+@short_cut(_plain_log_density, absolute)
+def _log_density(a: Array, b: Array, x: Array) -> Array:
+    def powers(a: Array, b: Array, x: Array) -> Array:
+        return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.lbeta(a, b)
+
+    def saddle(a: Array, b: Array, x: Array) -> Array:
+        return _saddle_log_density(a - 1, b - 1, x, 1 - x)
+
+    return ops.branch(is_saddle(a, b), saddle, powers, a, b, x)
 
 
 class _OnInterval(OfBeta):
@@ -52,16 +69,10 @@ class Beta(_OnInterval):
         return Split(x, 1 - x, ops.log(x) - ops.log1p(-x))
 
     def _log_prob(self, x: Array) -> Array:
-        def plain(a: Array, b: Array, x: Array) -> Array:
-            return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.lbeta(a, b)
-
-        def saddle(a: Array, b: Array, x: Array) -> Array:
-            return _saddle_log_density(a - 1, b - 1, x, 1 - x)
-
         a, b = self._shapes()
         if is_moderate(a, b) and is_surely_between(x, 0, 1):
-            return (a - 1) * ops.log(x) + (b - 1) * ops.log1p(-x) - special.lbeta(a, b)
-        return ops.branch(is_saddle(a, b), saddle, plain, a, b, x)
+            return _plain_log_density(a, b, x)[0]
+        return _log_density(a, b, x)
 
     def _mode(self) -> Array:
         """NaN for a flat density, or one with a pole at each end."""

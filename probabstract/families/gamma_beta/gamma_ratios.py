@@ -12,10 +12,28 @@ from probabstract.families.gamma_beta.of_gamma import quotient_or_inf
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
+from probabstract.special.short_cuts import absolute, short_cut
 
 
 def _split(x: Array, scale: Array) -> Split:
     return from_odds(x / scale, ops.log(x) - ops.log(scale))
+
+
+def _plain_log_density(a: Array, b: Array, scale: Array, x: Array) -> tuple[Array, Array]:
+    rise, unit, fall = (a - 1) * ops.log(x), a * ops.log(scale), (a + b) * ops.log1p(x / scale)
+    return rise - fall - (unit + special.lbeta(a, b)), ops.abs(rise) + ops.abs(unit) + fall
+
+
+@short_cut(_plain_log_density, absolute)
+def _log_density(a: Array, b: Array, scale: Array, x: Array) -> Array:
+    def near_zero(a: Array, b: Array, scale: Array, x: Array) -> Array:
+        return special.xlogy(a - 1, x) - (a + b) * ops.log1p(x / scale) - (a * ops.log(scale) + special.lbeta(a, b))
+
+    def elsewhere(a: Array, b: Array, scale: Array, x: Array) -> Array:
+        return log_logit_density(a, b, _split(x, scale)) - ops.log(x)
+
+    is_near_zero = ((x < scale) & (a < 4)) | is_underflowing(x / scale)
+    return ops.branch(is_near_zero, near_zero, elsewhere, a, b, scale, x)
 
 
 class _ScaledOdds(OfBeta):
@@ -37,15 +55,7 @@ class _ScaledOdds(OfBeta):
         return u + ops.log(self._scale())
 
     def _log_prob(self, x: Array) -> Array:
-        def near_zero(a: Array, b: Array, scale: Array, x: Array) -> Array:
-            return special.xlogy(a - 1, x) - (a + b) * ops.log1p(x / scale) - (a * ops.log(scale) + special.lbeta(a, b))
-
-        def elsewhere(a: Array, b: Array, scale: Array, x: Array) -> Array:
-            return log_logit_density(a, b, _split(x, scale)) - ops.log(x)
-
-        (a, b), scale = self._shapes(), self._scale()
-        is_near_zero = ((x < scale) & (a < 4)) | is_underflowing(x / scale)
-        return ops.branch(is_near_zero, near_zero, elsewhere, a, b, scale, x)
+        return _log_density(*self._shapes(), self._scale(), x)
 
     def _mean(self) -> Array:
         a, b = self._shapes()

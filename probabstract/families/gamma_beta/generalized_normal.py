@@ -16,7 +16,7 @@ class StandardGeneralizedNormal(Bell):
 
     @property
     def log_normalizer(self) -> Array:
-        return LOG_2 + special.lgamma_ratio(1.0, 1 / self.power)
+        return LOG_2 + special.lgamma(1 + 1 / self.power)
 
     @property
     def entropy(self) -> Array:
@@ -27,6 +27,8 @@ class StandardGeneralizedNormal(Bell):
         return ops.exp(special.lgamma_ratio(1 / self.power, 2 / self.power) / 2)
 
     def log_kernel(self, z: Array) -> Array:
+        if ops.surely(z != 0):
+            return -ops.pow(ops.abs(z), self.power)
         return -ops.where(z == 0, 0, ops.pow(ops.where(z == 0, 1, ops.abs(z)), self.power))
 
     def log_beyond(self, distance: Array) -> Array:

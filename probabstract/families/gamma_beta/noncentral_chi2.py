@@ -2,6 +2,7 @@ import math
 from collections.abc import Callable
 
 from probabstract import ops, random, special
+from probabstract.families import numerical
 from probabstract.families.distribution import Distribution
 from probabstract.families.gamma_beta.gamma import Gamma
 from probabstract.families.gamma_beta.of_gamma import is_negligible, log_gamma_tail
@@ -10,6 +11,10 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+from probabstract.special.short_cuts import UNDERFLOW, absolute, of_log_tail, short_cut
+
+TERMS_FOR_RATES, MOST_TERMS = [(24, 2.0), (36, 5.0), (64, 16.0)], 128
+"""So many counts hold all but 1e-17 of a Poisson distribution below that rate."""
 
 
 def _log_mixture(rate: Array, centre: Array, log_component: Callable[[Array], Array]) -> Array:
@@ -66,23 +71,66 @@ class NoncentralChi2(Distribution):
         return x * factor, ops.where(is_tiny, at_zero_count, self._log_prob(ops.where(is_tiny, 1, x * factor)))
 
     def _log_prob(self, x: Array) -> Array:
-        return _log_mixture(self.noncentrality / 2, self._likeliest_count(x), lambda j: self._given(j).log_prob(x))
+        return _log_density(self, x)
+
+    def _is_lower(self, x: Array) -> Array:
+        """Whether the lower tail is the one to compute, and the upper its complement."""
+        return (x < self._mean()) & ((self._mean() > 1) | (self.df * ops.log(x) < -1))
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
-        rate, likeliest = self.noncentrality / 2, self._likeliest_count(x)
-        is_lower = (x < self._mean()) & ((self._mean() > 1) | (self.df * ops.log(x) < -1))
+        return both_tails(_log_near_tail(self, x), self._is_lower(x))
 
-        def tail(upper: bool) -> Callable[..., Array]:
-            centre = (ops.maximum if upper else ops.minimum)(likeliest, rate)
-            return lambda a, rate, x: _log_mixture(
-                rate, centre, lambda j: log_gamma_tail(a + j, x / 2, ops.log(x) - math.log(2), upper=upper)
-            )
-
-        near = ops.branch(is_lower, tail(upper=False), tail(upper=True), self.df / 2, rate, x)
-        return both_tails(near, is_lower)
+    def _quantile(self, p: Array) -> Array:
+        spread = self._variance() / ops.square(3 * self._mean())  # the cube root is nearly normal, with this variance
+        return numerical.quantile(self, p, self._mean() * (1 - spread + ops.sqrt(spread) * special.ndtri(p)) ** 3)
 
     def _mean(self) -> Array:
         return self.df + self.noncentrality
 
     def _variance(self) -> Array:
         return 2 * self.df + 4 * self.noncentrality
+
+
+def _log_density_by_bessel(of: NoncentralChi2, x: Array) -> tuple[Array, Array]:
+    order, root, centre = of.df / 2 - 1, ops.sqrt(x), ops.sqrt(of.noncentrality)
+    power, bessel = order * ops.log(root / centre), special.log_bessel_ive(order, root * centre)
+    # A small df is rounded away in the order, and two slopes cancel at a small noncentrality.
+    lost = 1 / of.df + ops.abs(order) / of.noncentrality
+    size = 4 * (ops.abs(power) + ops.abs(bessel)) + ops.abs(x - of.noncentrality) + lost
+    return power + bessel - ops.square(root - centre) / 2 - math.log(2), size
+
+
+@short_cut(_log_density_by_bessel, absolute)
+def _log_density(of: NoncentralChi2, x: Array) -> Array:
+    return _log_mixture(of.noncentrality / 2, of._likeliest_count(x), lambda j: of._given(j).log_prob(x))
+
+
+def _log_near_tail_by_recurrence(of: NoncentralChi2, x: Array) -> tuple[Array, Array]:
+    """From J = j to j + 1, the mass zᵃ⁺ʲ·e⁻ᶻ/Γ(a + j + 1) passes from the lower tail to the upper."""
+    a, z, rate = of.df / 2, x / 2, of.noncentrality / 2
+    count = next((count for count, most in TERMS_FOR_RATES if ops.surely(rate < most)), MOST_TERMS)
+    log_first = special.log_poisson_term(a, z)
+    step, chance, beyond = ops.exp(log_first), ops.exp(-rate), special.gammaincc(a, z)
+    lower = upper = chances = 0.0
+    for j in range(1, count + 1):
+        chances = chances + chance
+        lower, upper, beyond = lower + step * chances, upper + chance * beyond, beyond + step
+        step, chance = step * (z / (a + j)), chance * (rate * (1 / j))
+    rest, is_lower = special.gammainc(a + count, z), of._is_lower(x)
+    near = ops.where(is_lower, lower + rest, upper)
+    left_out = ops.where(rate < count / 2, 2 * chance, 1) * ops.where(is_lower, rest, 1)
+    underflow = UNDERFLOW / ops.minimum(ops.exp(log_first), near)
+    return ops.log(near), count + ops.abs(log_first) + left_out / near / ops.finfo(x).eps + underflow
+
+
+@short_cut(_log_near_tail_by_recurrence, of_log_tail)
+def _log_near_tail(of: NoncentralChi2, x: Array) -> Array:
+    rate, likeliest = of.noncentrality / 2, of._likeliest_count(x)
+
+    def tail(upper: bool) -> Callable[..., Array]:
+        centre = (ops.maximum if upper else ops.minimum)(likeliest, rate)
+        return lambda a, rate, x: _log_mixture(
+            rate, centre, lambda j: log_gamma_tail(a + j, x / 2, ops.log(x) - math.log(2), upper=upper)
+        )
+
+    return ops.branch(of._is_lower(x), tail(upper=False), tail(upper=True), of.df / 2, rate, x)

@@ -10,6 +10,7 @@ from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 from probabstract.special.gamma_ratios import is_moderate
+from probabstract.special.series import bernoulli, by_precision, polynomial
 
 
 def is_negligible(z: Array) -> Array:
@@ -41,14 +42,40 @@ def log_gamma_entropy(a: Array) -> Array:
     return LOG_SQRT_2PI - ops.log(a) / 2 + special.stirling_remainder(a) - a * special.digamma_remainder(a)
 
 
+def _root_ratio_series(a: Array) -> tuple[int, dict[int, float]]:
+    """How far to step up from a, and the coefficient of each power of 1/a that then counts."""
+    steps, terms = by_precision(a, (3, 5), (6, 12))
+    return steps, {n: (2.0**-n - 2) * float(bernoulli(n + 1)) / (n * (n + 1)) for n in range(1, 2 * terms, 2)}
+
+
+@ops.routine(fused=True)
 def log_root_ratio(a: Array) -> Array:
-    """log(E√Z / √a) = log Γ(a + ½) − log Γ(a) − ½ log a, which tends to −1/(8a)."""
-    return a * special.log1pmx(0.5 / a) + (special.stirling_remainder(a + 0.5) - special.stirling_remainder(a))
+    """log(E√Z / √a) = log Γ(a + ½) − log Γ(a) − ½ log a. From a to a + 1 it gains ½ log(1 + 1/(4a(a + 1)))."""
+    (steps, series), excess = _root_ratio_series(a), 0.0
+    for j in range(steps):
+        excess = excess + (1 + excess) * (0.25 / ((a + j) * (a + (j + 1))))
+    inverse = 1 / (a + steps)
+    return inverse * polynomial(list(series.values()), inverse * inverse) - 0.5 * ops.log1p(excess)
+
+
+def _root_ratio_slope(_: Array, a: Array) -> Array:
+    steps, series = _root_ratio_series(a)
+    square = ops.square(1 / (a + steps))
+    start = -square * polynomial([n * term for n, term in series.items()], square)
+    return sum([0.25 / (a + j) / (a + (j + 0.5)) / (a + (j + 1)) for j in range(steps)], start)
+
+
+log_root_ratio.derivatives(_root_ratio_slope)
 
 
 def quotient_or_inf(top: Array, bottom: Array) -> Array:
     """A moment that is top/bottom while the bottom is positive, and diverges after."""
     return ops.where(bottom > 0, top / ops.where(bottom > 0, bottom, 1), ops.inf)
+
+
+def _is_plain(a: Array, z: Array) -> bool:
+    """Whether the plain form of the density can be seen to serve everywhere."""
+    return is_moderate(a) and is_surely_between(z, ops.finfo(z).eps ** 2, math.inf)
 
 
 def _is_saddle(a: Array, z: Array) -> Array:
@@ -90,6 +117,8 @@ class OfGamma(Distribution):
             return special.log_poisson_term(a, z) + ops.log(a)
 
         a, z = self._a(), self._z(x)
+        if _is_plain(a, z):
+            return _plain_log_density(a, z, ops.log(z))
         return ops.branch(_is_saddle(a, z), saddle, _plain_log_density, a, z, self._log_z(x))
 
     def _log_cdf(self, x: Array) -> Array:
@@ -148,7 +177,7 @@ class PowerOfGamma(OfGamma):
             return special.xlogy(power * a - 1, x) - z + (a * log_rate + log_power - special.lgamma(a))
 
         a, z, log_rate = self._a(), self._z(x), self._log_rate()
-        if is_moderate(a) and is_surely_between(z, ops.finfo(z).eps ** 2, math.inf):
+        if _is_plain(a, z):
             return (a - 1 / power) * ops.log(z) - z + (log_rate / power + log_power - special.lgamma(a))
         return ops.branch(_is_saddle(a, z), saddle, plain, a, log_rate, z, x)
 

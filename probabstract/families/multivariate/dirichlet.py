@@ -7,6 +7,29 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+from probabstract.special.gamma_ratios import lgamma_size
+from probabstract.special.short_cuts import absolute, short_cut
+
+
+def _stretch(total: Array) -> Array:
+    return ops.stop_gradient(ops.maximum(total, 1))
+
+
+def _plain_log_density(a: Array, x: Array) -> tuple[Array, Array]:
+    total = ops.sum(a, -1)
+    powers = ops.sum((a - 1) * ops.log(x), -1) - _stretch(total) * (ops.sum(x, -1) - 1)
+    return powers + special.lgamma(total) - ops.sum(special.lgamma(a), -1), lgamma_size(total, powers)
+
+
+@short_cut(_plain_log_density, absolute, event_ndims=1)
+def _log_density(a: Array, x: Array) -> Array:
+    """Less s·(Σx − 1), for the `_stretch` s, so that the rounding of x hardly moves it.
+
+    The Gamma densities of the s·xᵢ are that of their sum s times this one, and they do not cancel.
+    """
+    total = ops.sum(a, -1, keepdims=True)
+    s, count = _stretch(total), ops.astype(ops.shape(a)[-1], float)
+    return ops.sum(log_gamma_density(a, s * x), -1) + ((count - 1) * ops.log(s) - log_gamma_density(total, s))[..., 0]
 
 
 class Dirichlet(Distribution):
@@ -39,14 +62,10 @@ class Dirichlet(Distribution):
         return ops.exp(log_x), self._log_prob(ops.exp(floored)) + descent
 
     def _log_prob(self, x: Array) -> Array:
-        # For any s, the Gamma densities of the s·xᵢ are that of their sum s times this one, and they do not cancel.
-        a, total, count = self.concentration, self._total(), ops.astype(self.event_shape[0], float)
-        s = ops.stop_gradient(ops.maximum(total, 1))
-        shared = (count - 1) * ops.log(s) - log_gamma_density(total, s)
         # What x lacks of summing to 1 counts as it does in the plain formula, unless that is only rounding.
         excess = ops.sum(x, -1) - 1
         rounding = ops.stop_gradient(ops.where(ops.abs(excess) < 8 * ops.finfo(x).eps, excess, 0))
-        return ops.sum(log_gamma_density(a, s * x), -1) + shared[..., 0] + s[..., 0] * (excess - rounding)
+        return _log_density(self.concentration, x) + _stretch(self._total())[..., 0] * (excess - rounding)
 
     def _mean(self) -> Array:
         return self.concentration / self._total()

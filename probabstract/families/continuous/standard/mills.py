@@ -1,10 +1,13 @@
 """Mills's ratio M(t) = Φ(−t)/φ(t) at two points, whose difference is a tail of several families."""
 
+from functools import partial
+
 from probabstract import ops, special
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
 from probabstract.ops import Array
 from probabstract.special.normal import ROOT_HALF, _fitted_excess
+from probabstract.special.short_cuts import UNDERFLOW, absolute, of_log_tail, short_cut
 
 
 def hazard_excess(t: Array) -> Array:
@@ -14,6 +17,12 @@ def hazard_excess(t: Array) -> Array:
     )
 
 
+def _plain_shifted_tail(a: Array, gap: Array) -> tuple[Array, Array]:
+    rise = gap * (a + 0.5 * gap)
+    return rise + special.log_ndtr(-a - gap), 4 * ops.abs(rise) + gap * gap
+
+
+@short_cut(_plain_shifted_tail, absolute)
 def log_shifted_tail(a: Array, gap: Array) -> Array:
     """log[φ(a)·M(a + gap)]."""
     return ops.branch(
@@ -41,11 +50,22 @@ def _decay(a: Array, gap: Array) -> Array:
     return ops.branch(gap < 0.25 * ops.maximum(a, 1), integrated, subtracted, a, gap)
 
 
+def _plain_log_tail(a: Array, gap: Array, *, sign: float) -> tuple[Array, Array]:
+    """log[Φ(sign·a) + sign·φ(a)·M(a + gap)]."""
+    rise, fall = gap * (a + 0.5 * gap), special.log_ndtr(-a - gap)
+    normal, shifted = special.ndtr(sign * a), ops.exp(rise + fall)
+    tail = normal + sign * shifted
+    sizes = normal * (1 + ops.square(ops.minimum(sign * a, 0))) + shifted * (1 + ops.abs(rise) - fall)
+    return ops.log(tail), 4 * (sizes + UNDERFLOW) / tail
+
+
+@short_cut(partial(_plain_log_tail, sign=-1.0), of_log_tail)
 def log_tail_difference(a: Array, gap: Array) -> Array:
     """log[φ(a)·(M(a) − M(a + gap))], a probability."""
     return special.log_ndtr(-a) + special.log1mexp(-_decay(a, gap))
 
 
+@short_cut(partial(_plain_log_tail, sign=1.0), of_log_tail)
 def log_tail_complement(a: Array, gap: Array) -> Array:
     """The logarithm of the complement of that probability."""
     return ops.branch(
