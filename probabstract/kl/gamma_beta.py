@@ -42,7 +42,8 @@ def _plain_gammas(p: Any, q: Any) -> tuple[Array, Array]:
 @register_kl(ExpInverseGamma, ExpInverseGamma)
 @textbook(_plain_gammas)
 def _gammas(p: Any, q: Any) -> Array:
-    return _gamma_divergence(*_concentrations(p, q), _log_rate_ratio(p, q))
+    a, b = _concentrations(p, q)
+    return _gamma_divergence(a, b, _log_rate_ratio(p, q))
 
 
 @register_kl(Exponential, Exponential)

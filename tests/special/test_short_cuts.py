@@ -31,18 +31,16 @@ def test_far_near_and_equal_parameters_together(dtype, repeats):
     with mp.workdps(50):
         pairs = [[mp.mpf(float(x)) for x in pair] for pair in zip(a, b, strict=True)]
         gammas = [float(gamma_divergence(x, y)) for x, y in pairs]
-        betas = [float(gamma_divergence(x, y) - gamma_divergence(x + 1, y + 1)) for x, y in pairs]
+        betas = [float(2 * gamma_divergence(x, y) - gamma_divergence(2 * x, 2 * y)) for x, y in pairs]
     a, b = np.tile(a, (repeats, 1)), np.tile(b, (repeats, 1))
     for build, expected in [
         (lambda x: d.Gamma(x, 2.0), gammas),
-        (lambda x: d.Dirichlet(np.stack([x, np.ones_like(x)], -1)), betas),
+        (lambda x: d.Dirichlet(np.stack([x, x], -1)), betas),
     ]:
         for _ in range(3 if repeats == 1 else 1):  # later calls are replayed
             found = pa.kl_divergence(build(a), build(b))
             assert found.dtype == dtype
-            is_checked = np.abs(expected) > 1e-3 * np.abs(gammas)  # elsewhere the Gammas' divergences cancel in turn
-            np.testing.assert_allclose(found[-1, is_checked], np.array(expected)[is_checked], 100 * LIMITS[dtype])
-            assert (found[:, 2] == 0).all()
+            np.testing.assert_allclose(found[[0, -1]], [expected] * 2, LIMITS[dtype])
 
 
 def test_an_edge_in_the_batch_spoils_no_gradient():
