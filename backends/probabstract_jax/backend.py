@@ -15,6 +15,7 @@ from jax.custom_derivatives import SymbolicZero
 
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
+from probabstract_jax import logarithms
 
 # On CPUs, jaxlib 0.10 can fuse a long float32 sum with the steps after it into wrong numbers.
 _SHORT_SUM = 4096
@@ -90,7 +91,7 @@ class JaxBackend(ArrayApiBackend):
 
     def __init__(self) -> None:
         self.matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
-        self.solve = jnp.linalg.solve
+        self.solve, self.log, self.log1p = jnp.linalg.solve, logarithms.log, logarithms.log1p
         super().__init__(jnp)
 
     def devices(self) -> Sequence[str]:

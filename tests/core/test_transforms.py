@@ -93,3 +93,14 @@ def test_a_fused_routine_inside_another_passes_on_its_gradient(backend):
 
     assert pa.to_numpy(pa.grad(cube_plus_self)(2.0)) == 13
     assert pa.to_numpy(pa.grad(pa.grad(cube_plus_self))(2.0)) == 12
+
+
+def test_logarithms_of_long_compiled_arrays(backend):
+    generator = np.random.default_rng(0)
+    sizes = np.concatenate([10 ** generator.uniform(-300, 300, 2000), 10 ** generator.uniform(-16, 0, 2000)])
+    x = np.concatenate([sizes, -sizes, 1 + sizes, 1 - sizes, sizes - 1, [0, -1, np.inf, np.nan]])
+    found = pa.jit(lambda x: (ops.log(x), ops.log1p(x), pa.grad(lambda x: ops.sum(ops.log1p(ops.log(x))))(x)))(x)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(pa.to_numpy(found[0]), np.log(x), 1e-15)
+        np.testing.assert_allclose(pa.to_numpy(found[1]), np.log1p(x), 1e-13)
+        np.testing.assert_allclose(pa.to_numpy(found[2])[x > 1], (1 / x / (1 + np.log(x)))[x > 1], 1e-13)

@@ -35,11 +35,22 @@ def hazard_excess(t):
     return (x + 3) * (mp.exp(-(x**2)) / (mp.sqrt(mp.pi) * mp.erfc(x)) - x)
 
 
+def log_near_one(t):
+    f = (3 * t + mp.mpf(0.5)) / 8
+    return (mp.log1p(f) - f) / f**2
+
+
+def sinc(t):
+    return mp.sincpi(mp.sqrt((t + 1) / 8))
+
+
 TABLES = {
     "STIRLING": (stirling, "x·S(x) for Stirling's remainder S and x ≥ 1, in t = 1 − 4/(x + 1)."),
     "STIRLING_SLOPE": (stirling_slope, "x²·S′(x), in the same t."),
     "LGAMMA_NEAR_TWO": (lgamma_near_two, "lgamma(2 + z)/z for |z| ≤ ½, in t = 2z."),
     "HAZARD_EXCESS": (hazard_excess, "(x + 3)·(1/(√π·erfcx x) − x) for x ≥ 0, in t = 1 − 6/(x + 3)."),
+    "LOG_NEAR_ONE": (log_near_one, "(log(1 + f) − f)/f² for −5/16 ≤ f ≤ 7/16, in t = (8f − ½)/3."),
+    "SINC": (sinc, "sin(πx)/(πx) for |x| ≤ ½, in t = 8x² − 1."),
 }
 
 

@@ -13,7 +13,7 @@ class StandardNormal(Symmetric):
     log_normalizer, stddev, entropy = LOG_SQRT_2PI, 1.0, 0.5 + LOG_SQRT_2PI
 
     def log_kernel(self, z: Array) -> Array:
-        return -0.5 * z * z
+        return -0.5 * (z * z)
 
     def cdf(self, z: Array) -> Array:
         return special.ndtr(z)
