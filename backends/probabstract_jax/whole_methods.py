@@ -1,4 +1,4 @@
-"""Small calls of built-in methods on concrete CPU arrays, computed by the NumPy plugin, so that nothing compiles."""
+"""Built-in methods on concrete CPU arrays, computed by the NumPy plugin, so that nothing compiles."""
 
 from functools import cache
 from typing import Any
@@ -20,8 +20,6 @@ def _destination() -> tuple[Any, Any, bool]:
 
 
 class JaxOnHost(OnHost):
-    most_elements = 2**16
-
     def adopt(self, array: np.ndarray) -> Array:
         sharding, device, is_committed = _destination()
         return batched_device_put(

@@ -5,9 +5,10 @@ from numba import vectorize
 
 from probabstract.random.discrete import SMALL_MEAN
 from probabstract.random.elements import MOST_ATTEMPTS
+from probabstract_numpy.caching import ON_DISK
 
 
-@vectorize([f"{real}({', '.join([real] * 6)}, b1)" for real in ("f4", "f8")], cache=True)
+@vectorize([f"{real}({', '.join([real] * 6)}, b1)" for real in ("f4", "f8")], cache=ON_DISK)
 def _walk_up(u: float, mass: float, top: float, fall: float, one: float, negligible: float, needed: bool) -> float:
     k, count, total = one - one, 0, mass
     while needed and total < u and (mass > negligible or k < SMALL_MEAN) and k < MOST_ATTEMPTS:

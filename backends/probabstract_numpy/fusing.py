@@ -1,12 +1,14 @@
 """What this backend does for a routine in place of compiling it."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from autograd.numpy.numpy_boxes import ArrayBox
 
 from probabstract.plugin import Array
 from probabstract.runtime import trees
+from probabstract.runtime.placement import host
 from probabstract.runtime.settings import thread
 from probabstract_numpy.recording import Recorded, Unrecordable
 from probabstract_numpy.replay import Outputs, Replay
@@ -50,3 +52,9 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
         return function(*arrays) if outputs is NotImplemented else trees.unflatten(*outputs)
 
     return call
+
+
+@lru_cache(maxsize=256)
+def replayed(formula: Callable[..., Any], dtype: str, options: tuple[tuple[str, Any], ...] = ()) -> Callable[..., Any]:
+    """An elementwise formula of the core's, as a function of host arrays."""
+    return fuse(lambda *arrays: host(dtype).run(lambda: formula(*arrays, **dict(options))), elementwise=True)

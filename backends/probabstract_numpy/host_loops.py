@@ -1,9 +1,16 @@
 """Fast paths on plain NumPy arrays, which other plugins can reuse for tensors in host memory."""
 
+import sys
 from collections.abc import Callable
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any
+
+import numpy as np
+
+from probabstract.ops.routines import ROUTINES
+from probabstract.runtime.placement import host
+from probabstract_numpy.patience import is_time_for_numba
 
 BATCHED_LOOPS = {
     "hmm_forward": "hmm:forward",
@@ -27,15 +34,20 @@ SOLVERS = {
     "cholesky_inverse": "linalg:cholesky_inverse",
 }
 """Those of Gaussian processes. `result_shapes` says what each gives."""
-_LOCATIONS = {
-    **BATCHED_LOOPS,
-    **SOLVERS,
-    "pairwise_squared_distances": "gp_likelihood:pairwise_squared_distances",
+_OF_DRAWS = {
     "threefry": "threefry:threefry",
     "normal_at": "threefry:normal_at",
     "uniform_at": "threefry:uniform_at",
     "walk_up": "counting:walk_up",
 }
+_LOCATIONS = {
+    **BATCHED_LOOPS,
+    **SOLVERS,
+    **_OF_DRAWS,
+    "pairwise_squared_distances": "gp_likelihood:pairwise_squared_distances",
+}
+_PASSES_FOR_EACH, _PASSES_FOR_ANY = 150, 10**6
+"""What a draw costs without Numba: for each element, and for the call, counted high so that no loop waits long."""
 
 
 def result_shapes(solver: str, *shapes: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -54,4 +66,14 @@ def _imported_at_first_call(name: str) -> Callable[..., Any]:
     return lambda *arguments, **options: located(name)(*arguments, **options)
 
 
-HOST_LOOPS = {name: _imported_at_first_call(name) for name in _LOCATIONS}
+def _once_it_repays(name: str) -> Callable[..., Any]:
+    def call(*arrays: Any, **options: Any) -> Any:
+        if "numba" in sys.modules or is_time_for_numba(_PASSES_FOR_ANY + _PASSES_FOR_EACH * np.broadcast(*arrays).size):
+            return located(name)(*arrays, **options)
+        dtype = options.get("dtype") or ("float32" if arrays[0].dtype == np.float32 else "float64")
+        return host(dtype).run(lambda: ROUTINES[name].portable(*arrays, **options))
+
+    return call
+
+
+HOST_LOOPS = {name: (_once_it_repays if name in _OF_DRAWS else _imported_at_first_call)(name) for name in _LOCATIONS}

@@ -13,15 +13,17 @@ from numba import njit, types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from probabstract_numpy.caching import ON_DISK
+
 WIDTH = 8
 _REALS, _WORDS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
 _POSITIONS = ir.VectorType(ir.IntType(32), WIDTH)
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-kernel = njit(cache=True, nogil=True, **_OPTIONS)
-lean_kernel = njit(cache=True, nogil=True, _nrt=False, **_OPTIONS)
+kernel = njit(cache=ON_DISK, nogil=True, **_OPTIONS)
+lean_kernel = njit(cache=ON_DISK, nogil=True, _nrt=False, **_OPTIONS)
 """One that allocates nothing, and so need not count references to its arrays."""
-part = njit(cache=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+part = njit(cache=ON_DISK, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 """Called from kernels alone, and lean."""
 piece = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 """A part that is too small to be worth a call."""

@@ -1,25 +1,17 @@
 """Operations that NumPy does slowly on long arrays."""
 
-import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from probabstract_numpy.patience import is_time_for_numba
+
 LONG = 2048
 SHORT_AXIS = 12
-REPAYS_NUMBA = 3e7
-"""Elements. Importing Numba takes as long as its passes save on this many."""
-_done = SimpleNamespace(elements=0)
 _passes = cache(lambda: import_module("probabstract_numpy.passes"))
-
-
-def _by_numba(size: int) -> bool:
-    _done.elements += size
-    return "numba" in sys.modules or _done.elements > REPAYS_NUMBA
 
 
 def where(condition: Any, a: Any, b: Any) -> np.ndarray:
@@ -27,13 +19,13 @@ def where(condition: Any, a: Any, b: Any) -> np.ndarray:
     if type(condition) is np.ndarray and condition.size >= LONG:
         dtype = np.result_type(a, b)
         a, b = np.asarray(a, dtype), np.asarray(b, dtype)
-        if dtype.char in "fd" and {a.shape, b.shape} <= {condition.shape, ()} and _by_numba(condition.size):
+        if dtype.char in "fd" and {a.shape, b.shape} <= {condition.shape, ()} and is_time_for_numba(condition.size):
             return _passes().select(condition, a, b)
     return np.where(condition, a, b)
 
 
 def horner(x: np.ndarray, *, coefficients: tuple[float, ...]) -> np.ndarray:
-    if x.size >= LONG and _by_numba(x.size * len(coefficients)):
+    if x.size >= LONG and is_time_for_numba(x.size * len(coefficients)):
         return _passes().horner(x, coefficients)
     total = coefficients[-1] * x + coefficients[-2]
     for coefficient in coefficients[-3::-1]:

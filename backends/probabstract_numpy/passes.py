@@ -3,17 +3,19 @@
 import numpy as np
 from numba import njit
 
+from probabstract_numpy.caching import ON_DISK
+
 TILE = 512
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=ON_DISK, nogil=True)
 def _fill_selection(condition: np.ndarray, a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for i in range(out.size):
         first, second = a[i], b[i]  # both are read, so that the choice needs no branch
         out[i] = first if condition[i] else second
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=ON_DISK, nogil=True)
 def _fill_polynomial(coefficients: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     for start in range(0, x.size, TILE):
         points, total = x[start : start + TILE], out[start : start + TILE]

@@ -1,25 +1,18 @@
 """Rejection sampling that draws again only what was rejected."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from probabstract.random.elements import MOST_ATTEMPTS
-from probabstract.runtime.placement import host
-from probabstract_numpy.fusing import fuse
-
-
-@lru_cache(maxsize=64)
-def _replayed(propose: Callable[..., Any], dtype: str, options: tuple[tuple[str, Any], ...]) -> Callable[..., Any]:
-    return fuse(lambda *arrays: host(dtype).run(lambda: propose(*arrays, **dict(options))), elementwise=True)
+from probabstract_numpy.fusing import replayed
 
 
 def until_accepted(
     k0: np.ndarray, k1: np.ndarray, needed: np.ndarray, *arrays: np.ndarray, propose: Callable[..., Any], **options: Any
 ) -> np.ndarray:
-    proposal = _replayed(propose, arrays[-1].dtype.name, tuple(options.items()))
+    proposal = replayed(propose, arrays[-1].dtype.name, tuple(options.items()))
     shape, count = np.broadcast(needed, *arrays).shape, np.count_nonzero(needed)
     if count == needed.size:
         draws = np.asarray(proposal(np.int32(1), k0, k1, *arrays))

@@ -43,8 +43,7 @@ class Replay:
         self.for_any_shape: dict[Any, list[Callable[..., Any]]] = {}
         self.by_shape: dict[Any, list[Callable[..., Any]]] = {}
 
-    def __call__(self, arrays: Sequence[np.ndarray], shape: Shape | None = None, most: float = math.inf) -> Outputs:
-        """A pointwise call of more than `most` elements is declined."""
+    def __call__(self, arrays: Sequence[np.ndarray], shape: Shape | None = None) -> Outputs:
         if self.spread is None:
             return self._whole(arrays, shape)
         full, dtypes = shape or (), []
@@ -56,7 +55,7 @@ class Replay:
                 except ValueError:
                     return NotImplemented  # the formula names the culprits
         size = math.prod(full)
-        if not 0 < size <= min(most, 2**31 - 1):
+        if not 0 < size < 2**31:
             return NotImplemented
         paths = self.for_any_shape.setdefault(tuple(dtypes), [])
         if size >= 2 * BLOCK:

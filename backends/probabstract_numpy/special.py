@@ -9,7 +9,7 @@ import numpy as np
 
 from probabstract.ops.routines import ROUTINES
 from probabstract.runtime.placement import host
-from probabstract_numpy.fusing import fuse
+from probabstract_numpy.fusing import replayed
 from probabstract_numpy.long_arrays import LONG
 
 LARGEST_SHAPE = 1e3
@@ -30,15 +30,10 @@ def _renamed(name: str) -> Callable[..., np.ndarray]:
     return lambda x: _scipy(name, x).astype(x.dtype, copy=False)
 
 
-@cache
-def _replayed(name: str, dtype: np.dtype) -> Callable[..., np.ndarray]:
-    return fuse(lambda x: host(dtype.name).run(ROUTINES[name].portable, x), elementwise=True)
-
-
 def _unless_long(name: str, theirs: str) -> Callable[..., np.ndarray]:
     """SciPy takes one element at a time. On a long array, the core's formula is quicker for all its passes."""
     short = _renamed(theirs)
-    return lambda x: short(x) if x.size < LONG else _replayed(name, x.dtype)(x)
+    return lambda x: short(x) if x.size < LONG else replayed(ROUTINES[name].portable, x.dtype.name)(x)
 
 
 def _mended(values: np.ndarray, is_right: np.ndarray, name: str, arrays: tuple[np.ndarray, ...], **options: Any) -> Any:

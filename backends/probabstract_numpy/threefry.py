@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit, uint32
 
 from probabstract.random.bits import PARITY, ROTATIONS, SINE_SERIES
+from probabstract_numpy.caching import ON_DISK
 
 BLOCK = 2**14
 """Elements worked on at a time, so that several passes over them stay in the cache."""
@@ -30,13 +31,13 @@ def _block(k0: int, k1: int, c0: int, c1: int) -> tuple[int, int]:
     return _group(x0, x1, ROTATIONS[0], keys[2], keys[0] + 5)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=ON_DISK, nogil=True)
 def _fill_words(k0: int, k1: int, c0: np.ndarray, c1: int, first: np.ndarray, second: np.ndarray) -> None:
     for i in range(c0.size):
         first[i], second[i] = _block(k0, k1, c0[i], c1)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=ON_DISK, nogil=True)
 def _fill_uniform(k0: int, k1: int, c0: np.ndarray, c1: int, below_one: float, out: np.ndarray) -> None:
     real = out.dtype.type
     for i in range(c0.size):
@@ -46,7 +47,7 @@ def _fill_uniform(k0: int, k1: int, c0: np.ndarray, c1: int, below_one: float, o
         out[i] = fraction if fraction < 1 else real(below_one)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=ON_DISK, nogil=True)
 def _fill_polar(
     k0: int, k1: int, c0: np.ndarray, c1: int, series: tuple[float, ...], tail: np.ndarray, sine: np.ndarray
 ) -> None:

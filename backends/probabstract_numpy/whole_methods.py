@@ -1,6 +1,5 @@
 """Running a whole built-in method on host arrays, for this plugin and for any whose CPU tensors NumPy can read."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -28,9 +27,6 @@ _INT64 = np.dtype(np.int64)
 
 class OnHost:
     """The fast path for whole methods. A plugin subclasses it to say how its tensors come and go."""
-
-    most_elements: float = math.inf
-    """Larger calls are left to the backend, as are those above `LARGEST_WHOLE` that are not pointwise."""
 
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
         """`peek`, when `x` is known to be on the first CPU and nothing is being traced."""
@@ -72,7 +68,7 @@ class OnHost:
         if shape and not is_known(shape):
             return NotImplemented
         replay = method.prepared.get((place.dtype, tracked, None)) or _prepared(method, place.dtype, tracked, None)
-        outputs = replay(arrays, shape, self.most_elements)
+        outputs = replay(arrays, shape)
         if outputs is NotImplemented and size_of(arrays, shape) <= LARGEST_WHOLE:
             outputs = _run(replay, arrays, shape)
         if outputs is NotImplemented:

@@ -194,3 +194,38 @@ def test_a_forked_worker_has_threads_of_its_own(small_blocks):
     worker.join(30)
     assert worker.exitcode == 0
     np.testing.assert_array_equal(results.get(), expected)
+
+
+def test_the_first_draws_need_no_numba_and_are_those_that_it_makes(run_python):
+    script = """
+        import sys
+        import numpy as np
+        import probabstract as pa
+        from probabstract import distributions as d
+
+        def draws():
+            found = []
+            for dtype in ("float32", "float64"):
+                with pa.using(dtype=dtype):
+                    found += [one.sample(500, seed=1) for one in (d.Normal(0, 1), d.Uniform(), d.Poisson(4))]
+            return found
+
+        first = draws()
+        assert "numba" not in sys.modules
+        for _ in range(5):
+            np.testing.assert_array_equal(draws(), first)
+        assert "numba" in sys.modules
+    """
+    assert run_python(script).stderr == ""
+
+
+def test_numba_without_a_folder_to_write_in(run_python):
+    script = """
+        from numba.core import caching
+        import probabstract as pa
+        caching._CacheLocator.ensure_cache_path = lambda self: open("/", "w")
+        from probabstract_numpy.caching import ON_DISK
+
+        print(pa.distributions.Uniform().sample(seed=0), ON_DISK)
+    """
+    assert run_python(script).stdout.split() == [str(d.Uniform().sample(seed=0)), "False"]
