@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from probabstract import distributions
-from probabstract_conformance.rows import Instance, all_rows
+from probabstract_conformance.rows import Draws, Instance, all_rows
 
 PAGE, HEADING = Path(__file__).with_name("distributions.md"), "## Families by method\n"
 METHODS = ("cdf", "quantile", "mean", "variance", "covariance", "mode", "entropy", "sample")
@@ -23,8 +23,9 @@ def _mark(instance: distributions.Distribution, method: str) -> str:
 
 def table() -> str:
     instances = {}
-    for row in (row for rows in all_rows().values() for row in rows if isinstance(row, Instance)):
-        instance = row.function(**row.arrays())
+    for row in (row for rows in all_rows().values() for row in rows):
+        build = row.function if isinstance(row, Instance) else row.build if isinstance(row, Draws) else None
+        instance = build(**row.arrays()) if build else None
         if isinstance(instance, distributions.Distribution) and ".families." in type(instance).__module__:
             instances.setdefault(type(instance).__name__, instance)
     lines = [f"| Family | Arguments | {' | '.join(METHODS)} |", "|---|---|" + ":-:|" * len(METHODS)]

@@ -56,6 +56,7 @@ def multivariate_family(
             lambda key, count, **given: project(build(**given).sample(count, seed=key)),
             inputs,
             their_shares,
+            build,
             gradients=() if brief else list(inputs),
             tolerance=ORDINARY,
         ),

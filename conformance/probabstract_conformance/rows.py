@@ -67,6 +67,9 @@ class Draws(Row):
     being at most each. Gradients are held to the default backend's.
     """
 
+    build: Callable[..., Any] | None = None
+    """From the inputs to the distribution that is drawn from, for the manual's table of families."""
+
 
 @dataclass(frozen=True)
 class Instance(Row):
