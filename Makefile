@@ -55,7 +55,7 @@ installs: | $(VENV)/bin/pip
 
 # The peers have their own environment: dynamax installs a nightly build over tensorflow-probability.
 benchmarks: .venv-peers/.peers
-	for name in random hmm gp; do .venv-peers/bin/python -m benchmarks $$name || exit; done
+	for name in catalogue hmm hmm_passes gp flows layers; do .venv-peers/bin/python -m benchmarks $$name || exit; done
 
 %/bin/pip:
 	$(PYTHON) -m venv $*
