@@ -46,8 +46,8 @@ _LOCATIONS = {
     **_OF_DRAWS,
     "pairwise_squared_distances": "gp_likelihood:pairwise_squared_distances",
 }
-_PASSES_FOR_EACH, _PASSES_FOR_ANY = 150, 10**6
-"""What a draw costs without Numba: for each element, and for the call, counted high so that no loop waits long."""
+_PASSES_FOR_EACH, _PASSES_FOR_ANY = 100, 300_000
+"""What a draw costs without Numba: for each element, and for the call."""
 
 
 def result_shapes(solver: str, *shapes: tuple[int, ...]) -> list[tuple[int, ...]]:

@@ -212,7 +212,7 @@ def test_the_first_draws_need_no_numba_and_are_those_that_it_makes(run_python):
 
         first = draws()
         assert "numba" not in sys.modules
-        for _ in range(5):
+        for _ in range(10):
             np.testing.assert_array_equal(draws(), first)
         assert "numba" in sys.modules
     """
