@@ -34,16 +34,24 @@ def _is_ours(member: Any) -> bool:
     return getattr(member, "__module__", "").startswith("probabstract")
 
 
+def _describes(base: type, name: str) -> bool:
+    """Whether `base` has the name as an attribute or a field, or is another library's class that has it."""
+    if name not in vars(base):
+        return name in inspect.get_annotations(base)
+    return not (_is_ours(base) and (inspect.isroutine(vars(base)[name]) or isinstance(vars(base)[name], property)))
+
+
 def _methods(cls: type, listed: set[Any]) -> Iterator[str]:
     """Its own, and those of bases that have no entry."""
     for name, member in inspect.getmembers(cls):
-        home = next((base for base in cls.__mro__ if name in vars(base)), cls)
-        covered = any(base in listed and issubclass(base, home) for base in cls.__mro__[1:])
-        if name.startswith(("_", "tree_")) or covered or not _is_ours(home):
+        homes = [base for base in cls.__mro__ if name in vars(base)] or [cls]
+        covered = any(base in listed and issubclass(base, homes[0]) for base in cls.__mro__[1:])
+        is_method, is_property = inspect.isroutine(member), isinstance(member, property)
+        if name.startswith(("_", "tree_")) or covered or not _is_ours(homes[0]) or not (is_method or is_property):
             continue
-        if inspect.isroutine(member) or isinstance(member, property):
-            yield f"### `{name if isinstance(member, property) else _call(name, member)}`"
-            yield inspect.cleandoc(member.__doc__ or "")
+        if member.__doc__ or not any(_describes(base, name) for base in cls.__mro__[1:]):
+            yield f"### `{name if is_property else _call(name, member)}`"
+            yield inspect.cleandoc(next(filter(None, [getattr(base, name).__doc__ for base in homes]), ""))
 
 
 def _entry(name: str, member: Any, listed: set[Any]) -> Iterator[str]:
@@ -69,5 +77,9 @@ def page(path: str) -> str:
         if callable(member) and _is_ours(member) and (is_package or member.__module__ == path)
     }
     listed = {member for member in entries.values() if inspect.isclass(member)}
-    blocks = [block for name, member in entries.items() for block in _entry(name, member, listed)]
+    standard = [name for name, member in entries.items() if path == "probabstract.ops" and not member.__doc__]
+    blocks = [block for name in entries if name not in standard for block in _entry(name, entries[name], listed)]
+    if standard:
+        signatures = "\n".join(_call(name, entries[name]) for name in standard)
+        blocks = ["## As in the array API standard", f"```python\n{signatures}\n```", *blocks]
     return "\n\n".join(filter(None, [f"# {path}", module.__doc__, *blocks])) + "\n"

@@ -4,8 +4,10 @@ import re
 import runpy
 from pathlib import Path
 
+import array_api_strict
 import pytest
 
+from probabstract import ops
 from probabstract.plugin import discovery
 
 ROOT = Path(__file__).parents[1]
@@ -34,3 +36,9 @@ def test_the_links_lead_somewhere(page):
 def test_the_table_of_families_is_current():
     generated = runpy.run_path(str(ROOT / "docs" / "families_table.py"))["table"]()
     assert (ROOT / "docs" / "distributions.md").read_text(encoding="utf-8").endswith(generated)
+
+
+def test_an_array_function_without_a_docstring_is_the_standards():
+    bare = [name for name, member in vars(ops).items() if callable(member) and not member.__doc__]
+    assert "add" in bare
+    assert [name for name in bare if not hasattr(array_api_strict, name)] == []

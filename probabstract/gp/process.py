@@ -79,9 +79,11 @@ class Process(Distribution):
         return result
 
     def sample(self, sample_shape: Any = (), seed: Seed = None, *, index_points: Array = None, **options: Any) -> Array:
+        """Draws at the index points, noise included."""
         return Distribution.sample(self.at(index_points), sample_shape, seed, **options)
 
     def mean(self, index_points: Array = None, name: Any = None) -> Array:
+        """The mean at each point."""
         return Distribution.mean(self.at(index_points))
 
     def variance(self, index_points: Array = None, name: Any = None) -> Array:
@@ -89,9 +91,11 @@ class Process(Distribution):
         return Distribution.variance(self.at(index_points))
 
     def stddev(self, index_points: Array = None, name: Any = None) -> Array:
+        """The root of `variance`."""
         return Distribution.stddev(self.at(index_points))
 
     def covariance(self, index_points: Array = None, name: Any = None) -> Array:
+        """The matrix over the points, with the noise on its diagonal."""
         return Distribution.covariance(self.at(index_points))
 
     @placed()

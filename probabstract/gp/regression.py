@@ -55,6 +55,7 @@ class Conditioned(Process):
         return frozen._replaced({"factorization": frozen._factorization()})
 
     def copy(self, **changes: Any) -> Self:
+        """The same model with some fields changed. It keeps a factor from `precomputed` if that still holds."""
         return super().copy(**changes if changes.keys() <= _FOR_PREDICTION else {"factorization": None, **changes})
 
     @placed()

@@ -59,10 +59,12 @@ class VariationalGaussianProcess(Inducing):
         log_likelihood_fn: LogLikelihood | None = None,
         quadrature_size: int = NODES,
     ) -> Array:
+        """The data's term of the evidence lower bound."""
         return -self.variational_loss(observations, observation_index_points, log_likelihood_fn, quadrature_size, 0.0)
 
     @placed()
     def surrogate_posterior_kl_divergence_prior(self) -> Array:
+        """The bound's other term: the divergence of the belief at the inducing points from the prior."""
         return self._over_batch(_divergence(*self._belief(self._inducing_factor())), ())
 
     def observation_mean(self, index_points: Array = None) -> Array:

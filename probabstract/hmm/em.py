@@ -49,10 +49,12 @@ class EMResult:
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion, 2k − 2 log L. Lower is better."""
         return 2 * self.num_parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
+        """The Bayesian criterion, k log n − 2 log L, for n observed steps. Lower is better."""
         return math.log(self.num_observations) * self.num_parameters - 2 * self.log_likelihood
 
 

@@ -74,6 +74,7 @@ class HiddenMarkovModel(Distribution):
 
     @property
     def num_states(self) -> int:
+        """K, the number of hidden states."""
         return self.initial_distribution.num_categories
 
     def log_prob(self, value: Array, mask: Array = None, *, lengths: Array = None, name: str | None = None) -> Array:

@@ -94,13 +94,16 @@ class LinearGaussianStateSpaceModel(Distribution):
 
     @property
     def latent_size(self) -> int:
+        """The length of the state x."""
         return self.initial_state_prior.event_shape[0]
 
     @property
     def observation_size(self) -> int:
+        """The length of an observation y."""
         return self.observation_noise.event_shape[0]
 
     def log_prob(self, value: Array, mask: Array = None, *, lengths: Array = None, name: str | None = None) -> Array:
+        """The log density of each sequence, with its missing steps integrated out."""
         check_sequences(self, value, [mask, self.mask], lengths)
         return self._score(value, mask, lengths)
 

@@ -44,9 +44,11 @@ class Model(Node):
         return f"Model({getattr(self.function, '__name__', self.function)})"
 
     def placement(self, *others: Any) -> Placement:
+        """The backend, device and dtype that the arguments decide, together with `others`."""
         return decide(trees.deciding_values((self, *others)))
 
     def converted(self, place: Placement) -> Self:
+        """The same model, with the data among its arguments as tensors of `place`."""
         data, rest = partition((self.args, self.kwargs))
         args, kwargs = combine(rest, [place.convert(leaf) for leaf in data])
         return type(self)(self.function, *args, **kwargs)

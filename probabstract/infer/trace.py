@@ -49,6 +49,7 @@ class Trace(Mapping[str, np.ndarray]):
 
     @property
     def divergences(self) -> int:
+        """How many transitions diverged, over all chains."""
         return int(sum(values.sum() for name, values in self.stats.items() if name.startswith("diverging")))
 
     def scalars(self, names: Sequence[str] | str | None = None) -> tuple[list[str], np.ndarray]:

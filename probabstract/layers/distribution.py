@@ -66,6 +66,7 @@ class DistributionLayer(keras.layers.Layer):
         self.kl_regularizer, self.seed_generator = regularizer, keras.random.SeedGenerator(seed)
 
     def new(self, inputs: Any) -> Distribution:
+        """The distribution for these inputs."""
         raise NotImplementedError
 
     def build(self, input_shape: Any) -> None:

@@ -19,6 +19,7 @@ class _Head(DistributionLayer):
 
     @classmethod
     def params_size(cls, event_shape: Any = ()) -> int:
+        """How many numbers the layer before this one must give."""
         return cls.numbers_for_each * math.prod(ops.as_shape(event_shape))
 
     def _size(self) -> int:

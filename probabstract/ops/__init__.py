@@ -1,4 +1,9 @@
-"""Array functions that run on every backend, under the names of the array API standard."""
+"""Array functions that run on every backend, under the names of the array API standard.
+
+A function with no description does what that standard says. All take any mix of dtypes and neutral data, those of real
+numbers take integers as floats, and those that make an array take `like=`, a tensor whose backend, device and float
+type the result follows.
+"""
 
 from math import e as e, inf as inf, nan as nan, pi as pi
 

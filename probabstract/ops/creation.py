@@ -1,4 +1,4 @@
-"""Making arrays. Each function takes `like=`, a tensor whose backend, device and float type the result follows."""
+"""Making arrays."""
 
 import math
 from collections.abc import Sequence

@@ -94,7 +94,6 @@ def _operation(name: str, prepare: Callable[[Sequence[Array]], tuple[Placement, 
         return place.run(getattr(place.backend, name), *arrays)
 
     operation.__name__ = operation.__qualname__ = name
-    operation.__doc__ = f"`{name}` of the array API standard, on any backend."
     return operation
 
 

@@ -1,4 +1,4 @@
-"""Functions of each element. Those of real numbers take integers as floats."""
+"""Functions of each element."""
 
 import math
 import operator

@@ -34,6 +34,7 @@ def matvec(matrix: Array, vector: Array, /) -> Array:
 
 
 def vecdot(x1: Array, x2: Array, /, axis: int = -1) -> Array:
+    """The sum of products along `axis`, after broadcasting."""
     return sum(multiply(x1, x2), axis)
 
 
@@ -43,11 +44,13 @@ def outer(x1: Array, x2: Array, /) -> Array:
 
 
 def diagonal(x: Array, /) -> Array:
+    """The main diagonal of the last two axes."""
     place, x = converted(x)
     return place.run(place.backend.diagonal, x)
 
 
 def trace(x: Array, /) -> Array:
+    """The sum of the main diagonal of the last two axes."""
     return sum(diagonal(x), -1)
 
 

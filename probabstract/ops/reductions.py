@@ -38,6 +38,7 @@ def _not_empty(x: Array, axis: Axes) -> tuple[Placement, Array]:
 
 
 def sum(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Booleans count as integers. The rounding error does not grow in proportion to the length."""
     return _reduce("sum", *_countable(x), axis, keepdims)
 
 
@@ -46,10 +47,12 @@ def prod(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 
 def max(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """NaN wins, ties share the gradient equally, and an empty axis is an error."""
     return _reduce("max", *_not_empty(x, axis), axis, keepdims)
 
 
 def min(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """With the rules of `max`."""
     return negative(max(negative(x), axis, keepdims=keepdims))
 
 
@@ -95,6 +98,7 @@ def argmax(x: Array, /, axis: int | None = None, *, keepdims: bool = False) -> A
 
 
 def argmin(x: Array, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The position of the first NaN, else of the first smallest element."""
     return argmax(negative(x), axis, keepdims=keepdims)
 
 

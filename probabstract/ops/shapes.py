@@ -18,10 +18,12 @@ def shape(x: Array, /) -> Shape:
 
 
 def ndim(x: Array, /) -> int:
+    """The number of axes, of neutral data too."""
     return len(shape(x))
 
 
 def size(x: Array, /) -> Any:
+    """The number of elements. Under a trace it may be a scalar tensor."""
     return math.prod(shape(x))
 
 
@@ -44,6 +46,7 @@ def _as_length(length: Any) -> Any:
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
+    """The shape that all of these broadcast to. A length may be a scalar tensor, as from `shape`."""
     result: Shape = ()
     for other in shapes:
         if not other or not result or same_shape(other, result):
@@ -96,6 +99,7 @@ def broadcast_arrays(*arrays: Array) -> list[Array]:
 
 
 def expand_dims(x: Array, /, axis: int | Sequence[int] = 0) -> Array:
+    """`x` with axes of length 1 at these positions of the result."""
     place, x = converted(x)
     rank = x.ndim + (1 if isinstance(axis, int) else len(axis))
     added = axis_indices(axis, rank)
@@ -103,6 +107,7 @@ def expand_dims(x: Array, /, axis: int | Sequence[int] = 0) -> Array:
 
 
 def squeeze(x: Array, /, axis: int | Sequence[int] | None = None) -> Array:
+    """`x` without these axes, or by default without every axis that is known to have length 1."""
     lengths = shape(x)
     ones = [one for one, length in enumerate(lengths) if isinstance(length, int) and length == 1]
     dropped = ones if axis is None else axis_indices(axis, len(lengths))
@@ -118,6 +123,7 @@ def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
 
 
 def moveaxis(x: Array, source: int, destination: int, /) -> Array:
+    """`x` with one axis moved."""
     rank = ndim(x)
     order = [axis for axis in range(rank) if axis != axis_index(source, rank)]
     order.insert(axis_index(destination, rank), source)

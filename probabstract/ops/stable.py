@@ -20,11 +20,13 @@ def expm1(x: Array) -> Array:
 
 @routine()
 def asinh(x: Array) -> Array:
+    """Its slope is right where x² overflows."""
     return _asinh(x)
 
 
 @routine()
 def tanh(x: Array) -> Array:
+    """Its slope keeps its digits where the value has rounded to ±1."""
     return _tanh(x)
 
 
@@ -64,6 +66,7 @@ asinh.derivatives(lambda y, _: 1 / cosh(y))
 
 
 def log_sigmoid(x: Array, /) -> Array:
+    """log sigmoid(x), which is finite where the sigmoid underflows."""
     place, (x,) = floated((x,))
     return place.run(lambda: -softplus(-x))
 
@@ -94,6 +97,7 @@ def logsumexp(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Arra
 
 
 def log_softmax(x: Array, /, axis: Axes = -1) -> Array:
+    """x − logsumexp(x), which keeps its digits for a share near 1."""
     place, (x,) = floated((x,))
 
     def normalised() -> Array:
@@ -104,4 +108,5 @@ def log_softmax(x: Array, /, axis: Axes = -1) -> Array:
 
 
 def softmax(x: Array, /, axis: Axes = -1) -> Array:
+    """eˣ / Σ eˣ, without overflow."""
     return exp(log_softmax(x, axis))

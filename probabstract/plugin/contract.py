@@ -151,6 +151,7 @@ class Backend:
     """A⁻¹B, with equal batch axes. Not finite where A is singular."""
 
     def shape(self, x: Array) -> Shape:
+        """The lengths. Override it if a trace may not know one, to give a scalar tensor there."""
         return tuple(x.shape)
 
     def peek(self, x: Array) -> np.ndarray | None:
@@ -192,6 +193,7 @@ class Backend:
         return if_true() if condition else if_false()
 
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
+        """Apply `step` while `proceed` holds. The state keeps its shapes and dtypes."""
         while proceed(state):
             state = step(state)
         return state
@@ -208,9 +210,11 @@ class Backend:
         return state, [self.stack(column, 0) for column in zip(*emitted[order], strict=True)]
 
     def unstack(self, x: Array) -> Arrays:
+        """The slices along the first axis."""
         return [x[index, ...] for index in range(x.shape[0])]
 
     def stop_gradient(self, x: Array) -> Array:
+        """`x`, as a constant to differentiation."""
         return x
 
     def with_derivative(self, rule: DerivativeRule, arguments: Arrays) -> Array:
@@ -230,7 +234,10 @@ class Backend:
         return self.jit(function)
 
     def fuse(self, function: Callable[..., Arrays], elementwise: bool = False) -> Callable[..., Arrays]:
-        """Compile a pure function of the core's. The result must be differentiable wherever `function` is."""
+        """Compile a pure function of the core's. The result must be differentiable wherever `function` is.
+
+        One that is `elementwise` may be run on a block of its arguments at a time.
+        """
         return function
 
     def call_outside_graph(self, routine: str, options: str, arguments: Arrays) -> Arrays:

@@ -15,10 +15,12 @@ def uniform(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
 
 
 def normal(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
+    """Standard normal draws. They reach 6.66 standard deviations."""
     return draw(lambda k0, k1, at: normal_at(k0, k1, at, word(0)), seed, shape, like)
 
 
 def exponential(seed: Seed, shape: Any = (), *, like: Array = None) -> Array:
+    """Draws at rate 1, which are never 0."""
     return draw(lambda k0, k1, at: -ops.log(uniform_at(k0, k1, at, word(0))), seed, shape, like)
 
 
@@ -28,6 +30,7 @@ def log_gamma(seed: Seed, concentration: Array, shape: Any = (), *, like: Array 
 
 
 def gamma(seed: Seed, concentration: Array, shape: Any = (), *, like: Array = None) -> Array:
+    """Draws at rate 1, differentiable in the concentration. Where they may underflow, use `log_gamma`."""
     return ops.exp(log_gamma(seed, concentration, shape, like=like))
 
 

@@ -15,6 +15,7 @@ SMALL_MEAN = 10
 
 
 def poisson(seed: Seed, rate: Array, shape: Any = (), *, like: Array = None) -> Array:
+    """Counts, as floats. They carry no gradient."""
     return draw(lambda k0, k1, at, rate: _poisson_at(k0, k1, at, ops.stop_gradient(rate)), seed, shape, like, rate)
 
 

@@ -57,13 +57,13 @@ class PositiveSemidefiniteKernel(Parameterized):
         return run(self, formula, x1, x1 if x2 is None else x2, constant)
 
     def __add__(self, other: Any) -> "Sum":
-        return Sum([*Sum.members_of(self), *Sum.members_of(self._as_kernel(other))])
+        return Sum([*Sum._members_of(self), *Sum._members_of(self._as_kernel(other))])
 
     def __radd__(self, other: Any) -> "PositiveSemidefiniteKernel":
         return self if isinstance(other, int) and other == 0 else self._as_kernel(other) + self  # as `sum` starts
 
     def __mul__(self, other: Any) -> "Product":
-        return Product([*Product.members_of(self), *Product.members_of(self._as_kernel(other))])
+        return Product([*Product._members_of(self), *Product._members_of(self._as_kernel(other))])
 
     def __rmul__(self, other: Any) -> "Product":
         return self._as_kernel(other) * self
@@ -170,7 +170,7 @@ class Combination(Kernel):
         return self.kernels[0].feature_ndims
 
     @classmethod
-    def members_of(cls, kernel: Kernel) -> Sequence[Kernel]:
+    def _members_of(cls, kernel: Kernel) -> Sequence[Kernel]:
         return kernel.kernels if type(kernel) is cls else [kernel]
 
     def _check(self) -> None:

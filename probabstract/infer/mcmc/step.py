@@ -89,6 +89,7 @@ class Step:
         return np.asarray(0.5), np.eye(size) if size <= MOST_DENSE else np.ones(size)
 
     def learn(self, learned: Learned, window: Window) -> Learned:
+        """The scale and targets to go on with, after a window of tuning."""
         return learned
 
     def noise(self, generator: np.random.Generator, count: int, size: int) -> Any:
