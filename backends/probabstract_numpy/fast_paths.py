@@ -28,5 +28,5 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-_PATHS: dict[str, Callable[..., Any]] = {**HOST_LOOPS, **SPECIAL, "until_accepted": until_accepted, "horner": horner}
+_PATHS: dict[str, Callable[..., Any]] = dict(HOST_LOOPS, **SPECIAL, until_accepted=until_accepted, horner=horner)
 FAST_PATHS = {**{name: _opaque(name, path) for name, path in _PATHS.items()}, WHOLE_METHOD: OnHost()}
