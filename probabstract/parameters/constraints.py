@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -151,13 +151,19 @@ class Rule(Constraint):
         whole: bool = False,
         enough: Constraint | None = None,
     ) -> None:
+        self.is_fixed = getattr(test, "__module__", None) == __name__
+        """Whether the test is one of those below, which read nothing but their argument."""
         self.text, self.event_ndims, self.test, self.member, self.is_discrete = text, event_ndims, test, member, whole
         self.enough = enough
         """A set of scalars, quicker to check, such that an event with all its entries there is a member."""
 
     def holds(self, seen: Any) -> bool:
         is_filled = not isinstance(seen, float) and seen.ndim >= self.event_ndims and seen.size > 0
-        return (is_filled and self.enough is not None and self.enough.holds(seen)) or super().holds(seen)
+        if is_filled and self.enough is not None and self.enough.holds(seen):
+            return True
+        if self.is_fixed and type(seen) is np.ndarray and seen.dtype.char in "fd":
+            return bool(_fused_test(self, seen.dtype.name)(seen))
+        return super().holds(seen)
 
     def contains(self, x: Array) -> Array:
         return self.test(ops.stop_gradient(x))
@@ -167,6 +173,12 @@ class Rule(Constraint):
 
     def __str__(self) -> str:
         return self.text
+
+
+@cache
+def _fused_test(rule: Rule, dtype: str) -> Callable[[np.ndarray], Array]:
+    place = host(dtype)
+    return place.backend.fuse(lambda x: place.run(lambda: ops.all(rule.contains(x))))
 
 
 real = Interval(-math.inf, math.inf, "()")

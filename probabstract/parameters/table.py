@@ -14,6 +14,7 @@ from probabstract.parameters.fields import Field, option
 from probabstract.parameters.validation import (
     InvalidParameterError,
     batch_at_a_glance,
+    check_rules,
     check_shapes,
     check_values,
     quick_tests,
@@ -57,13 +58,14 @@ class Parameterized(Declared):
         imported_backends()  # so that every framework in the program can take this object as a tree
         self._store(args, kwargs)
         values = self.__dict__
+        seen: dict[str, Any] = {}
         if self._quick_tests is not None and not is_interpreted() and len(values) == len(self.table) + len(BOOKKEEPING):
-            values["_batch"] = batch_at_a_glance(values, self._quick_tests)
+            values["_batch"] = batch_at_a_glance(values, self._quick_tests, seen)
         if values["_batch"] is None:
             return self._check_fully()
         self._check()
         if self._has_rules():
-            check_values(self)
+            check_rules(self, seen)
 
     def _check_fully(self) -> None:
         natives = [value for value in self._deciding_values() if type(value) not in _NEUTRAL and is_native(value)]

@@ -17,12 +17,14 @@ from probabstract.runtime.placement import host
 if TYPE_CHECKING:
     from probabstract.parameters.table import Parameterized
 
+QuickTests = list[tuple[str, Callable[[Any], bool]]]
+
 
 class InvalidParameterError(ValueError):
     """A parameter is outside its constraint, or has a shape that does not fit."""
 
 
-def quick_tests(table: dict[str, Field]) -> list[tuple[str, Callable[[Any], bool]]] | None:
+def quick_tests(table: dict[str, Field]) -> QuickTests | None:
     """A test of each parameter, if the table has only batches of scalars, each in a fixed interval."""
     tests = []
     for name, field in table.items():
@@ -34,10 +36,11 @@ def quick_tests(table: dict[str, Field]) -> list[tuple[str, Callable[[Any], bool
     return tests
 
 
-def batch_at_a_glance(values: dict[str, Any], tests: Sequence[tuple[str, Callable[[Any], bool]]]) -> Shape | None:
+def batch_at_a_glance(values: dict[str, Any], tests: QuickTests, seen: dict[str, Any]) -> Shape | None:
     """The batch shape, if the parameters are numbers and arrays of one kind and shape, and can be seen to be valid.
 
-    That is how most objects are built. For any other, the full checks find out what is wrong, if anything.
+    That is how most objects are built. For any other, the full checks find out what is wrong, if anything. The values that
+    were looked at are put in `seen`.
     """
     batch: Shape = ()
     backend = None
@@ -56,6 +59,7 @@ def batch_at_a_glance(values: dict[str, Any], tests: Sequence[tuple[str, Callabl
             batch = batch or x.shape
         if not holds(x):
             return None
+        seen[name] = x
     return batch
 
 
@@ -101,17 +105,21 @@ def check_values(owner: "Parameterized") -> list[str]:
             offender = _offender(field.constraint, np.asarray(seen[name]))
             raise InvalidParameterError(f"{type(owner).__name__}: {name} must be {field.constraint}, got {offender}")
     if not unseen and owner._has_rules():
-        _check_rules(owner, seen)
+        check_rules(owner, seen)
     return unseen
 
 
-def _check_rules(owner: "Parameterized", seen: dict[str, Any]) -> None:
+def check_rules(owner: "Parameterized", seen: dict[str, Any]) -> None:
+    """Raise if these values of the parameters break a rule between them."""
     place = host()
-    on_host = owner._replaced({name: place.floats(value) for name, value in seen.items()})
-    for holds, rule in place.run(lambda: list(on_host._rules())):
-        if not ops.surely(holds):
-            values = ", ".join(f"{name}={_brief(np.asarray(value))}" for name, value in seen.items())
-            raise InvalidParameterError(f"{type(owner).__name__}: {rule}, got {values}")
+
+    def broken() -> list[str]:
+        on_host = owner._replaced({name: place.floats(value) for name, value in seen.items()})
+        return [rule for holds, rule in on_host._rules() if not ops.surely(holds)]
+
+    for rule in place.run(broken):
+        values = ", ".join(f"{name}={_brief(np.asarray(value))}" for name, value in seen.items())
+        raise InvalidParameterError(f"{type(owner).__name__}: {rule}, got {values}")
 
 
 def _offender(constraint: Constraint, values: np.ndarray) -> str:

@@ -91,13 +91,15 @@ def shape_of(value: Array) -> Shape:
 
 def dtype_of(value: Array) -> str:
     """The name of the dtype, such as "float32"."""
+    if type(value) is np.ndarray and not is_interpreted() and value.dtype in _HOST_DTYPES:
+        return _HOST_DTYPES[value.dtype]
     if type(value) in NUMBERS:
         return NUMBERS[type(value)]
     if owner := owner_of(type(value)):
         return owner.dtype_of(value)
     if is_interpreted():
         return interpreter().dtype_of(on_host(value))
-    dtype = value.dtype if type(value) is np.ndarray and value.dtype in _HOST_DTYPES else on_host(value).dtype
+    dtype = on_host(value).dtype
     return _HOST_DTYPES.get(dtype) or dtype.name
 
 
