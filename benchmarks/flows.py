@@ -135,4 +135,4 @@ def jobs() -> Iterator[Job]:
                     calls(ours, kind, x).items(), calls(theirs, kind, x).values(), strict=True
                 ):
                     title = f"{kind}, {task}, {count} points"
-                    yield Job(title, {backend: call}, {peer: other}, tolerance=2e-2, dtype="float32")
+                    yield Job(title, {backend: call}, {peer: other}, tolerance=2e-2, dtype="float32", group="Flows")

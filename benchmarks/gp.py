@@ -100,6 +100,7 @@ def _likelihood_job(count: int) -> Job:
         # Eager TensorFlow can reach LAPACK, and XLA cannot.
         _on_each_backend(ours, START, x, y, eager=("tfp",) if count >= 1000 else ()),
         peers,
+        group="GP likelihood" if count >= 1000 else "GP likelihood, n = 100",
     )
 
 
@@ -133,7 +134,7 @@ def _fit_job(count: int) -> Job:
             return predictive.mean, predictive.stddev
 
     peers = {"scikit-learn": with_scikit_learn, "GPyTorch": with_gpytorch}
-    return Job(f"fit and predict, n = {count:,}", dict.fromkeys(BACKENDS, ours), peers, tolerance=1e-3)
+    return Job(f"fit and predict, n = {count:,}", dict.fromkeys(BACKENDS, ours), peers, tolerance=1e-3, group="GP fit")
 
 
 def _seasonal_job(count: int) -> Job:
@@ -157,6 +158,7 @@ def _seasonal_job(count: int) -> Job:
         f"trend and season, log likelihood and gradient, n = {count:,}",
         _on_each_backend(pa.value_and_grad(ours), logs, times, y, eager=("tfp",)),
         {"tinygp": partial(jax.jit(jax.value_and_grad(theirs)), *jax.device_put((logs, times, y)))},
+        group="GP likelihood",
     )
 
 
@@ -190,6 +192,7 @@ def _long_series_jobs(count: int) -> Iterator[Job]:
             f"Matérn 3/2 {task}, n = {count:,}",
             _on_each_backend(our_call, logs, times, y, eager=("tfp",)),
             {"tinygp quasiseparable": partial(jax.jit(their_call), *jax.device_put((logs, times, y)))},
+            group="GP, a million points",
         )
 
 

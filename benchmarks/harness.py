@@ -5,7 +5,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,8 +33,8 @@ class Job:
     """What must agree, from the arrays that a call returns."""
     tolerance: float = 1e-6
     dtype: str = "float64"
-    group: str = ""
-    """The line of the summary that it counts towards, if not its module's."""
+    group: str = field(kw_only=True)
+    """The line of the summary that it counts towards."""
     seconds: float = 0.4
     """For each side."""
 
@@ -113,7 +113,7 @@ def _agree(ours: Any, theirs: Any, tolerance: float) -> bool:
     return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, 0, tolerance * scale)
 
 
-def run(job: Job, group: str) -> list[Result]:
+def run(job: Job) -> list[Result]:
     """A result for each of our backends. A peer that fails, or gives another answer, is set aside and named."""
     peers = {}
     for name, call in job.peers.items():
@@ -140,7 +140,7 @@ def run(job: Job, group: str) -> list[Result]:
     their_memory = theirs.megabytes() if theirs.median > LARGE else np.nan
     return [
         Result(
-            *(job.group or group, job.name, backend, peer),
+            *(job.group, job.name, backend, peer),
             *(side.median, theirs.median, side.first, theirs.first),
             *(side.megabytes() if theirs.median > LARGE else np.nan, their_memory),
         )

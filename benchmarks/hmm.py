@@ -157,4 +157,9 @@ def jobs() -> Iterator[Job]:
                 peers["TFP"] = with_tfp(task, False, *given)
             title = f"{ITERATIONS} EM iterations" if task == "EM" else task
             calls = {backend: ours(task, backend, *given) for backend in BACKENDS}
-            yield Job(f"{title}, {states} states, {count} × {steps} steps", calls, peers)
+            yield Job(
+                f"{title}, {states} states, {count} × {steps} steps",
+                calls,
+                peers,
+                group="HMM, gradient" if task == "gradient" else "HMM",
+            )

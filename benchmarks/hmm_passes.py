@@ -33,10 +33,12 @@ def jobs() -> Iterator[Job]:
     for states in (2, 4, 8, 16, 32):
         for backend in BACKENDS:
             sides = {backend: portable(backend, states, True)}, {"sequential": portable(backend, states, False)}
-            yield Job(f"parallel in time, {states} states", *sides)
+            yield Job(f"parallel in time, {states} states", *sides, group="Parallel in time")
     for backend in BACKENDS:
         with pa.using(backend=backend):
             loc, x = pa.ops.arange(4.0), pa.ops.asarray(np.random.default_rng(0).normal(size=(10, 100_000)))
         whole = partial(gradient, loc, pa.ops.reshape(x, -1))
         pieces = partial(lambda loc, rows: sum(gradient(loc, row) for row in rows), loc, pa.ops.unstack(x))
-        yield Job("gradient over a million steps", {backend: whole}, {"ten times 100,000": pieces})
+        yield Job(
+            "gradient over a million steps", {backend: whole}, {"ten times 100,000": pieces}, group="Linear in length"
+        )

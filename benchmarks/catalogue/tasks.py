@@ -87,6 +87,6 @@ def job(framework: Framework, group: str, only: str, choice: tuple[Subject, str,
         _middle if task == "sample" else _in_order,
         tolerance=0.05 if task == "sample" else 1e-3 if dtype == "float32" else 1e-6,
         dtype=dtype,
-        group=group,
+        group=f"Catalogue, {group}",
         seconds=0.15,
     )

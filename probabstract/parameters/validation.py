@@ -39,8 +39,8 @@ def quick_tests(table: dict[str, Field]) -> QuickTests | None:
 def batch_at_a_glance(values: dict[str, Any], tests: QuickTests, seen: dict[str, Any]) -> Shape | None:
     """The batch shape, if the parameters are numbers and arrays of one kind and shape, and can be seen to be valid.
 
-    That is how most objects are built. For any other, the full checks find out what is wrong, if anything. The values that
-    were looked at are put in `seen`.
+    That is how most objects are built. For any other, the full checks find out what is wrong, if anything. The values
+    that were looked at are put in `seen`.
     """
     batch: Shape = ()
     backend = None

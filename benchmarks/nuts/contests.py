@@ -1,15 +1,9 @@
-"""Smallest bulk ESS per second beside other libraries' NUTS, each at its defaults, with compilation included.
+"""Who runs against whom, and at what rate."""
 
-    python -m benchmarks.nuts FOLDER [BACKEND...] [--only POSTERIOR...]
-
-The folder has posteriors as `examples/posteriors.py` reads them. Each side has a process of its own, which imports its
-library before the clock starts, and each peer has the model written in its own terms.
-"""
-
-import argparse
 import importlib
 import json
-import statistics
+import math
+import re
 import time
 import warnings
 from collections.abc import Iterator
@@ -19,6 +13,7 @@ from typing import Any, NamedTuple
 import loky
 
 import probabstract as pa
+from benchmarks.harness import Result
 from benchmarks.nuts.shared import Size, example
 
 LIMIT = 20
@@ -47,7 +42,7 @@ CONTESTS = {
         [
             Side("NumPyro", "with_numpyro", {}),
             Side("nutpie", "with_nutpie", {}),
-            Side("NumPyro, dense metric", "with_numpyro", {"dense_mass": True}, is_rival=False),
+            Side("NumPyro's dense metric", "with_numpyro", {"dense_mass": True}, is_rival=False),
         ],
     ),
     "tfp": Contest(FEW, Size(chains=4, draws=1000), [Side("TFP", "with_tfp", {})]),
@@ -57,10 +52,7 @@ CONTESTS = {
 
 class Rate(NamedTuple):
     per_second: float
-    form: str = "{}"
-
-    def __str__(self) -> str:
-        return self.form.format(f"{self.per_second:,.0f}")
+    note: str = ""
 
 
 def prepare(side: Side) -> None:
@@ -76,7 +68,7 @@ def measure(side: Side, posterior: dict[str, Any], size: Size) -> Rate:
     table = example["against_reference"](pa.infer.Trace(draws), posterior["reference"])
     # Five standard errors, with an allowance for the reference's own.
     is_right = (table["error"].abs() < 5 * (1 / table["ess_bulk"] + 1e-4) ** 0.5).all()
-    return Rate(table["ess_bulk"].min() / seconds, "{}" if is_right else "{} (wrong)")
+    return Rate(table["ess_bulk"].min() / seconds, "" if is_right else ", wrong")
 
 
 def rates(side: Side, posteriors: list[dict[str, Any]], size: Size, limit: float | None) -> Iterator[Rate]:
@@ -90,35 +82,32 @@ def rates(side: Side, posteriors: list[dict[str, Any]], size: Size, limit: float
         except TimeoutError:
             worker.shutdown(kill_workers=True)
             worker = None
-            yield Rate(size.chains * size.draws / LIMIT, "under {}")
+            yield Rate(size.chains * size.draws / LIMIT, ", stopped")
     if worker is not None:
         worker.shutdown()
 
 
-def compare(backend: str, folder: Path, only: list[str] | None) -> None:
+def compare(backend: str, folder: Path, only: str) -> Iterator[Result]:
+    """A row's time is that for 1,000 effective draws."""
     names, size, peers = CONTESTS[backend]
-    names = tuple(name for name in names if only is None or name in only)
+    names = tuple(name for name in names if re.search(only, f"{backend} {name}"))
     posteriors = [json.loads(next(folder.glob(f"{name}-*.json")).read_text(encoding="utf-8-sig")) for name in names]
     twice = [posterior for posterior in posteriors for _ in range(2)]
     ours = list(rates(Side("Ours", "with_ours", {"backend": backend}), twice, size, None))
     theirs = [list(rates(peer, posteriors, size, LIMIT)) for peer in peers]
-    print(f"\n{backend}: {size.chains} × {size.draws} draws\n")
-    print(f"| Posterior | Ours | Ours, second run | {' | '.join(peer.title for peer in peers)} | Speed-up |")
-    print(f"|---|{'--:|' * (len(peers) + 3)}")
-    ratios = []
     for name, first, second, *others in zip(names, ours[::2], ours[1::2], *theirs, strict=True):
-        best = max(rate.per_second for rate, peer in zip(others, peers, strict=True) if peer.is_rival)
-        ratios.append(first.per_second / best)
-        print(f"| {name} | {' | '.join(map(str, [first, second, *others]))} | {ratios[-1]:.1f} |")
-    rivals = " and ".join(peer.title for peer in peers if peer.is_rival)
-    print(f"\n- Against {rivals}: geometric mean {statistics.geometric_mean(ratios):.1f}, worst {min(ratios):.1f}")
+        if first.note or second.note:
+            raise AssertionError(f"{name} on {backend} does not match its reference")
+        sides = list(zip(others, peers, strict=True))
+        best = max([side for side in sides if side[1].is_rival], key=lambda side: side[0].per_second)
+        yield _result("NUTS", name, backend, first, *best)
+        if backend == "jax":
+            yield _result("NUTS, our second run", name, backend, second, *best)
+        for rate, peer in sides:
+            if not peer.is_rival:
+                yield _result(f"NUTS beside {peer.title}", name, backend, first, rate, peer)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("backends", nargs="*", default=list(CONTESTS))
-    parser.add_argument("--only", nargs="+", choices=ALL)
-    arguments = parser.parse_args()
-    for backend in arguments.backends:
-        compare(backend, arguments.folder, arguments.only)
+def _result(group: str, name: str, backend: str, ours: Rate, theirs: Rate, peer: Side) -> Result:
+    times = [1000 / rate.per_second for rate in (ours, theirs)]
+    return Result(group, name, backend, peer.title + theirs.note, *times, *times, math.nan, math.nan)
