@@ -55,7 +55,7 @@ installs: | $(VENV)/bin/pip
 
 # The peers have their own environment: dynamax installs a nightly build over tensorflow-probability.
 benchmarks: .venv-peers/.peers
-	for name in catalogue hmm hmm_passes gp flows layers; do .venv-peers/bin/python -m benchmarks $$name || exit; done
+	.venv-peers/bin/python -m benchmarks --write $(if $(POSTERIORS),--posteriors $(POSTERIORS))
 
 %/bin/pip:
 	$(PYTHON) -m venv $*
