@@ -49,7 +49,7 @@ class Model(Node):
 
     def converted(self, place: Placement) -> Self:
         """The same model, with the data among its arguments as tensors of `place`."""
-        data, rest = partition((self.args, self.kwargs))
+        data, rest = partition((self.args, self.kwargs), place.dtype)
         args, kwargs = combine(rest, [place.convert(leaf) for leaf in data])
         return type(self)(self.function, *args, **kwargs)
 

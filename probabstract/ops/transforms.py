@@ -4,13 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from typing import Any
 
+import numpy as np
+
 from probabstract.plugin import Array
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.runtime import settings, trees
-from probabstract.runtime.arrays import is_array, shape_of
+from probabstract.runtime.arrays import is_array, is_native, on_host, shape_of
 from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.settings import thread
 from probabstract.runtime.trees import Static, Structure
+
+FAR = 1e5
 
 
 def _is_data(leaf: Any) -> bool:
@@ -18,11 +22,31 @@ def _is_data(leaf: Any) -> bool:
     return isinstance(leaf, (float, list)) or (not isinstance(leaf, (int, str)) and is_array(leaf))
 
 
-def partition(tree: Any) -> tuple[list[Array], Structure]:
-    """The data in a tree, and everything else as a hashable whole."""
+def _is_far_from_zero(leaf: Any) -> bool:
+    """Whether neutral float64 data has a column, such as timestamps, whose differences float32 would blur."""
+    if isinstance(leaf, float) or is_native(leaf) or is_interpreted():
+        return False
+    x = on_host(leaf)
+    if x.dtype != np.float64 or x.size < 2 or not (np.abs(x[0]) > FAR).any():
+        return False
+    low, high = x.min(0), x.max(0)
+    return bool(((np.abs(low) > FAR) & (low < high) & (np.abs(low + high) > 4 * (high - low))).any())
+
+
+def partition(tree: Any, dtype: str = "float64") -> tuple[list[Array], Structure]:
+    """The data in a tree, and everything else as a hashable whole.
+
+    Data that would not survive conversion to `dtype` is left among the rest, so that a kernel can centre it first.
+    """
     leaves, structure = trees.flatten(tree)
-    constants = tuple([None if _is_data(leaf) else Static(leaf) for leaf in leaves])
-    return [leaf for leaf, constant in zip(leaves, constants, strict=True) if constant is None], (structure, constants)
+    is_data = [_is_data(leaf) and not (dtype == "float32" and _is_far_from_zero(leaf)) for leaf in leaves]
+    constants = tuple(
+        [
+            None if varies else Static(np.array(leaf) if _is_data(leaf) else leaf)
+            for leaf, varies in zip(leaves, is_data, strict=True)
+        ]
+    )
+    return [leaf for leaf, varies in zip(leaves, is_data, strict=True) if varies], (structure, constants)
 
 
 def combine(rest: Structure, data: Sequence[Array]) -> Any:
@@ -83,8 +107,8 @@ def jit(function: Callable[..., Any], *, in_haste: bool = False) -> Callable[...
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        data, rest = partition((args, kwargs))
         place = decide(trees.deciding_values((args, kwargs)))
+        data, rest = partition((args, kwargs), place.dtype)
         arrays = [place.convert(leaf) for leaf in data]
         if is_interpreted() or not place.backend.has_compiler:
             args, kwargs = combine(rest, arrays)
@@ -107,7 +131,7 @@ def value_and_grad(
     def call(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         place = decide(trees.deciding_values((args, kwargs)))
         variables, structure = trees.flatten(tuple([args[position] for position in positions]))
-        data, rest = partition((args, kwargs))
+        data, rest = partition((args, kwargs), place.dtype)
         args, kwargs = combine(rest, [place.convert(leaf) for leaf in data])
         further = []
 

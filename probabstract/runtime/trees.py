@@ -4,6 +4,8 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from probabstract.plugin import Backend, discovery
 
 Structure = Any
@@ -51,7 +53,7 @@ discovery.on_load.append(_register_nodes)
 
 
 class Static:
-    """Makes any value fit for a cache key: it compares by type and value if it is hashable, and else by identity."""
+    """Makes any value fit for a cache key. It compares by value if it is hashable or an array, else by identity."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -60,6 +62,8 @@ class Static:
         try:
             hash(self.value)
         except TypeError:
+            if isinstance(self.value, np.ndarray):
+                return self.value.shape, self.value.dtype, self.value.tobytes()
             return id(self.value)
         return type(self.value), self.value
 

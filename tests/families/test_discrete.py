@@ -122,8 +122,8 @@ def test_a_slice_is_its_members(name):
         (lambda: d.NegativeBinomial(0.01, logits=30.0), 5, stats.nbinom.cdf(5, 0.01, special.expit(-30))),
         (lambda: d.BetaNegativeBinomial(1.0, 0.02, 1.0), 1e20, 1 - special.gamma(1.02) * 1e20**-0.02),
         (lambda: d.Geometric(probs=1e-12), 1e12, -np.expm1(-1)),
-        (lambda: d.Zipf(1.02, dtype=float), 1e15, 1 - special.zeta(1.02, 1e15) / special.zeta(1.02)),
-        (lambda: d.Zipf(1.02), 2e9, 1 - special.zeta(1.02, 2e9) / special.zeta(1.02)),
+        (lambda: d.Zipf(1.02), 1e15, 1 - special.zeta(1.02, 1e15) / special.zeta(1.02)),
+        (lambda: d.Zipf(1.02, dtype="int32"), 2e9, 1 - special.zeta(1.02, 2e9) / special.zeta(1.02)),
         (lambda: d.Hurdle(d.Poisson(1e-20), 0.25), 1, 1.0),
         (lambda: d.QuantizedDistribution(d.Gamma(1e-3, 1.0)), 0, 0.0),
     ],
@@ -142,7 +142,7 @@ def test_a_wide_uniform_favours_no_residue_in_float32():
 
 
 def test_dtypes_of_draws():
-    for name in ["Bernoulli", "Categorical", "Zipf", "OrderedLogistic", "OneHotCategorical", "Independent"]:
+    for name in ["Bernoulli", "Categorical", "OrderedLogistic", "OneHotCategorical", "Independent"]:
         assert EVERY[name]().sample(seed=0).dtype == np.int32
     for name in ["Binomial", "Poisson", "Multinomial", "Inflated", "Blockwise"]:
         assert EVERY[name]().sample(seed=0).dtype == np.float64

@@ -124,6 +124,21 @@ def test_timestamps_survive_float32(backend):
         np.testing.assert_allclose(results(1_700_000_123), expected, 1e-4)
 
 
+def test_timestamps_survive_float32_as_arguments_of_a_compiled_gradient(backend):
+    @pa.jit
+    @pa.value_and_grad
+    def score(length, x, y):
+        return GaussianProcess(kernels.MaternThreeHalves(1.0, length), x, observation_noise_variance=0.05).log_prob(y)
+
+    times = np.round(T * 7) + 1_700_000_123
+    for stretch in (1, 2):
+        times[:] = times[0] + stretch * (times - times[0])  # in place, which a cache must notice
+        with pa.using(backend="numpy"):
+            expected = leaves(score(10.0, times - times[0], Y))
+        with pa.using(dtype="float32"):
+            np.testing.assert_allclose(leaves(score(10.0, times, Y)), expected, 1e-4)
+
+
 def test_a_conditioned_process_factorises_once(monkeypatch):
     posterior = PRIOR.posterior_predictive(Y)
     expected = GaussianProcessRegressionModel(SMOOTH, [1.0, 2.0], T, Y, 0.05)

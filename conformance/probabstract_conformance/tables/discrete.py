@@ -222,7 +222,7 @@ ROWS = [
         {"power": [1.75, 2.5, 4.5]},
         _zipf,
         at=[0, 1, 2.5, 7, 40],
-        mode=lambda power: np.ones(3, int),
+        mode=lambda power: np.ones(3),
         lacks=["quantile", *ONE_TAIL],
         discrete=True,
     ),

@@ -1,10 +1,11 @@
 import math
+from typing import Any
 
 from probabstract import ops
 from probabstract.families.discrete.labels import Labels
 from probabstract.families.numerical import both_tails, draws_and_scores
 from probabstract.ops import Array, Shape
-from probabstract.parameters import constraints, parameter
+from probabstract.parameters import constraints, option, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 from probabstract.random.bits import uniform_at
@@ -69,10 +70,11 @@ def _zipf_at(k0: Array, k1: Array, elements: Array, excess: Array) -> Array:
 class Zipf(Labels):
     """The whole numbers from 1 on, with mass k^−power / ζ(power).
 
-    An integer draw stops at its type's largest value. With a power near 1, ask for `dtype=float`.
+    Draws are floats, since near a power of 1 many pass the largest integer, where an integer `dtype` stops them.
     """
 
     power: Array = parameter(constraints.Interval(1, ops.inf, "()"))
+    dtype: Any = option(default="float", kw_only=True)
 
     def _log_zeta(self, order: int = 0) -> Array:
         """log ζ(power − order), where that is finite."""

@@ -15,6 +15,7 @@ from probabstract.families.numerical.searches import ends, leading, scalar_suppo
 from probabstract.ops import Array
 from probabstract.parameters import constraints, placed
 from probabstract.plugin.bytecode import is_interpreted
+from probabstract.special.series import by_precision
 
 if TYPE_CHECKING:
     from probabstract.families.distribution import Distribution
@@ -175,7 +176,8 @@ def _average(spread: _Shares, values: Array) -> Array:
     is_finite = ops.isfinite(means)
     beyond = ops.where(is_finite, spread.remainder_shares * ops.where(is_finite, means, 0), means)
     size = ops.sum(ops.abs(terms), 0) + ops.sum(ops.abs(beyond), 0)
-    is_lost = (ops.sum(doubts * ops.abs(beyond), 0) > 0.01 * size) | (ops.abs(spread.log_mass) > 0.01)
+    most_lost = by_precision(size, 2e-3, 1e-4)  # of the mass, which may be far enough away to move a moment
+    is_lost = (ops.sum(doubts * ops.abs(beyond), 0) > 0.01 * size) | (ops.abs(spread.log_mass) > most_lost)
     return ops.where(is_lost, ops.nan, ops.sum(terms, 0) + ops.sum(beyond, 0))
 
 
