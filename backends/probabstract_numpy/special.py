@@ -74,6 +74,16 @@ def beta_mass(a: np.ndarray, b: np.ndarray, x: np.ndarray, y: np.ndarray, *, log
     return _mended(values, is_right, "beta_mass", (a, b, x, y), log=log)
 
 
+def logit_betaincinv(a: np.ndarray, b: np.ndarray, p: np.ndarray) -> np.ndarray:
+    a, b, p = np.broadcast_arrays(a, b, p)
+    is_ordinary = (np.minimum(a, b) >= 0.25) & (np.maximum(a, b) <= LARGEST_SHAPE) & (p > 1e-20) & (p < 1)
+    x = _scipy("betaincinv", a, b, np.where(is_ordinary, p, np.nan))
+    y, is_high = np.asarray(1 - x), x > 0.999
+    y[is_high] = _scipy("betainccinv", b[is_high], a[is_high], p[is_high])
+    logit = np.log(x / y)
+    return _mended(logit, np.isfinite(logit), "logit_betaincinv", (a, b, p))
+
+
 def log_bessel_kve(v: np.ndarray, x: np.ndarray) -> np.ndarray:
     values = np.log(_scipy("kve", v, x))
     return _mended(values, np.isfinite(values) & (np.abs(v) <= LARGEST_SHAPE), "log_bessel_kve", (v, x))
@@ -86,5 +96,6 @@ SPECIAL: dict[str, Callable[..., np.ndarray]] = {
     "gamma_mass": gamma_mass,
     "gamma_root": gamma_root,
     "beta_mass": beta_mass,
+    "logit_betaincinv": logit_betaincinv,
     "log_bessel_kve": log_bessel_kve,
 }
