@@ -4,6 +4,7 @@ from probabstract.ops import reductions
 from probabstract.ops.creation import astype
 from probabstract.ops.dispatch import floated, on_floats
 from probabstract.ops.elementwise import abs, cosh, exp, isfinite, log, log1p, maximum, stop_gradient, where
+from probabstract.ops.loops import surely
 from probabstract.ops.reductions import Axes
 from probabstract.ops.routines import routine
 from probabstract.ops.shapes import shape, squeeze
@@ -75,12 +76,14 @@ def _peak_and_rest(x: Array, axis: Axes) -> tuple[Array, Array]:
     """m and r with logsumexp(x) = m + r, where m is the largest term, or 0 if that is not finite."""
     largest = stop_gradient(reductions.max(x, axis, keepdims=True))
     finite = isfinite(largest)
-    peak = where(finite, largest, 0)
+    is_plain = surely(finite)
+    peak = largest if is_plain else where(finite, largest, 0)
     # Leaving one largest term out of the sum keeps r accurate when the others are tiny.
-    gaps = where(finite, x - peak, 0)
+    gaps = x - peak if is_plain else where(finite, x - peak, 0)
     is_peak, terms = astype(gaps == 0, float), exp(gaps)
     others, ties = (reductions.sum(part, axis, keepdims=True) for part in (terms - is_peak, is_peak))
-    return peak, where(finite, log1p(others + (ties - 1)), largest)
+    rest = log1p(others + (ties - 1))
+    return peak, rest if is_plain else where(finite, rest, largest)
 
 
 def logsumexp(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
