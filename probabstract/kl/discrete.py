@@ -118,17 +118,27 @@ def _categoricals(p: Any, q: Any) -> Array:
     return _between_weights(p, q) if both_weights else _between_tables(p, q)
 
 
+def _normalised(steps: Array, log_p: Array, log_q: Array) -> Array:
+    """log(q/p), from `_weight_steps`. The constant comes from what each mass gains while p's likeliest stays put."""
+    is_likeliest = ops.argmax(log_p, -1, keepdims=True) == ops.arange(ops.shape(log_p)[-1])
+    own_step, own_log_ratio = [
+        ops.sum(ops.where(is_likeliest, x, 0), -1, keepdims=True) for x in (steps, log_q - log_p)
+    ]
+    steps, p = steps - own_step, ops.exp(log_p)
+    gains = ops.where(ops.abs(steps) < 1, p * ops.expm1(steps), ops.exp(log_q - own_log_ratio) - p)
+    return steps - ops.log1p(ops.sum(gains, -1, keepdims=True))
+
+
 def _between_tables(p: Any, q: Any) -> Array:
     (ours, log_p), (theirs, log_q), fine = _table(p), _table(q), _weight_steps(p, q)
     if fine is not None:
-        is_likeliest = ops.argmax(log_p, -1, keepdims=True) == ops.arange(p.num_categories)
-        anchors = [ops.sum(ops.where(is_likeliest, x, 0), -1, keepdims=True) for x in (fine, log_q - log_p)]
-        fine = (fine - anchors[0]) + anchors[1]
+        fine = _normalised(*map(ops.stop_gradient, (fine, log_p, log_q)))
     return ops.sum(deviance(ours, theirs, log_p, log_q, fine), -1)
 
 
 def _plain_weights(p: Weights, q: Weights) -> tuple[Array, Array]:
-    ours, log_p, log_q = p._probs(), p._log_probs(), q._log_probs()
+    log_p, log_q = p._log_probs(), q._log_probs()
+    ours = ops.exp(log_p)
     # Near certainty it is the gradient that cancels, which the last factor stands for.
     sizes = (ours + UNDERFLOW) * (1 - log_p - log_q) / (1 - ours)
     return ops.sum(ours * (log_p - log_q), -1), ops.sum(sizes, -1)

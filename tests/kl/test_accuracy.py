@@ -170,6 +170,17 @@ def test_masses_that_vanish_or_underflow(dtype):
 
 
 @pytest.mark.parametrize("dtype", LIMITS)
+def test_logits_a_few_roundings_apart(dtype):
+    p = np.array([-0.2143, -0.0497, 0.0148], dtype)
+    q = p + np.spacing(p) * np.array([-27, 3, -290], dtype)
+    with mp.workdps(100):
+        expected = float(by_logits(*[[mp.mpf(float(x)) for x in one] for one in (p, q)]))
+    np.testing.assert_allclose(
+        pa.kl_divergence(d.Categorical(logits=p), d.Categorical(logits=q)), expected, LIMITS[dtype]
+    )
+
+
+@pytest.mark.parametrize("dtype", LIMITS)
 def test_narrow_distributions_of_different_families(dtype):
     a, w = mp.mpf(2**20), mp.mpf(2**-10)
     with pa.using(dtype=dtype), mp.workdps(50):
