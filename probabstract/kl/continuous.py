@@ -18,7 +18,7 @@ from probabstract.families.divergence import register_kl
 from probabstract.families.multivariate.student_t import log1p_squared_norm
 from probabstract.kl.discrete import logit_step
 from probabstract.kl.supports import escapes, infinite_where
-from probabstract.kl.terms import exp_excess, lgamma_gap, tangent_gap, textbook
+from probabstract.kl.terms import exp_excess, lgamma_gap, ratio_excess, tangent_gap, textbook
 from probabstract.ops import Array
 from probabstract.special.logarithms import log_ratio
 
@@ -26,8 +26,10 @@ from probabstract.special.logarithms import log_ratio
 @register_kl(Laplace, Laplace)
 def _laplaces(p: Laplace, q: Laplace) -> Array:
     # A `where` keeps the curvature at 0, which abs would lose.
-    shift, t = p.loc - q.loc, log_ratio(p.scale, q.scale)
-    return exp_excess(t) + p.scale / q.scale * exp_excess(ops.where(shift < 0, shift, -shift) / p.scale)
+    shift = p.loc - q.loc
+    return ratio_excess(p.scale, q.scale) + p.scale / q.scale * exp_excess(
+        ops.where(shift < 0, shift, -shift) / p.scale
+    )
 
 
 @register_kl(Cauchy, Cauchy)
@@ -70,13 +72,13 @@ def _weibulls(p: Weibull, q: Weibull) -> Array:
 def _moyals(p: Moyal, q: Moyal) -> Array:
     step = (p.scale - q.scale) / q.scale
     log_moment = special.lgamma_ratio(1.5, step) + step * math.log(2) - (p.loc - q.loc) / q.scale
-    return (exp_excess(log_moment) + lgamma_gap(1.5, 1.5 + step, step)) / 2 + exp_excess(log_ratio(p.scale, q.scale))
+    return (exp_excess(log_moment) + lgamma_gap(1.5, 1.5 + step, step)) / 2 + ratio_excess(p.scale, q.scale)
 
 
 @register_kl(Pareto, Pareto)
 def _paretos(p: Pareto, q: Pareto) -> Array:
     def finite(p: Pareto, q: Pareto) -> Array:
-        return q.concentration * log_ratio(p.scale, q.scale) + exp_excess(log_ratio(q.concentration, p.concentration))
+        return q.concentration * log_ratio(p.scale, q.scale) + ratio_excess(q.concentration, p.concentration)
 
     return infinite_where(escapes(p, q), finite, p, q)
 

@@ -7,7 +7,7 @@ from probabstract.families.continuous import Exponential
 from probabstract.families.divergence import register_kl
 from probabstract.families.gamma_beta import Beta, Chi, ExpGamma, ExpInverseGamma, Gamma, InverseGamma, SigmoidBeta
 from probabstract.families.multivariate import Dirichlet
-from probabstract.kl.terms import exp_excess, plain_lgamma_gap, shape_divergence, textbook
+from probabstract.kl.terms import exp_excess, plain_lgamma_gap, ratio_excess, shape_divergence, textbook
 from probabstract.ops import Array
 from probabstract.special.logarithms import log_ratio
 
@@ -21,9 +21,9 @@ def _log_rate_ratio(p: Any, q: Any) -> Array:
     return (q._log_rate() if theirs is None else ops.log(theirs)) - (p._log_rate() if ours is None else ops.log(ours))
 
 
-def _gamma_divergence(a: Array, b: Array, log_rate_ratio: Array) -> Array:
+def _gamma_divergence(a: Array, b: Array, step: Array, log_rate_ratio: Array) -> Array:
     """What the change of concentration costs at a fixed mean, and then what the change of mean costs."""
-    return shape_divergence(a, b, b - a) + b * exp_excess(log_ratio(a, b) + log_rate_ratio)
+    return shape_divergence(a, b, step) + b * exp_excess(log_ratio(a, b, -step) + log_rate_ratio)
 
 
 def _concentrations(p: Any, q: Any) -> list[Array]:
@@ -43,25 +43,24 @@ def _plain_gammas(p: Any, q: Any) -> tuple[Array, Array]:
 @textbook(_plain_gammas)
 def _gammas(p: Any, q: Any) -> Array:
     a, b = _concentrations(p, q)
-    return _gamma_divergence(a, b, _log_rate_ratio(p, q))
+    return _gamma_divergence(a, b, b - a, _log_rate_ratio(p, q))
 
 
 @register_kl(Exponential, Exponential)
 def _exponentials(p: Exponential, q: Exponential) -> Array:
-    return exp_excess(log_ratio(q.rate, p.rate))
+    return ratio_excess(q.rate, p.rate)
 
 
 @register_kl(Chi, Chi)
 def _chis(p: Chi, q: Chi) -> Array:
-    return _gamma_divergence(p.df / 2, q.df / 2, 0.0)
+    return _gamma_divergence(p.df / 2, q.df / 2, (q.df - p.df) / 2, 0.0)
 
 
 def dirichlet_divergence(a: Array, b: Array, steps: Array) -> Array:
     """Between the concentrations a and b = a + steps: that of independent Gammas, less that of their sums."""
-    a, b, steps = [ops.concat([x, ops.sum(x, -1, keepdims=True)], -1) for x in ops.broadcast_arrays(a, b, steps)]
-    shapes, logs = shape_divergence(a, b, steps), log_ratio(a, b, -steps)
-    means = b[..., :-1] * exp_excess(logs[..., :-1] - logs[..., -1:])
-    return ops.sum(shapes[..., :-1] + means, -1) - shapes[..., -1]
+    ours, theirs, step = [ops.sum(x, -1) for x in ops.broadcast_arrays(a, b, steps)]
+    gammas = _gamma_divergence(a, b, steps, log_ratio(theirs, ours, step)[..., None])
+    return ops.sum(gammas, -1) - shape_divergence(ours, theirs, step)
 
 
 def _two_shares(p: Any, q: Any) -> None:
@@ -87,11 +86,22 @@ def _plain_dirichlets(p: Dirichlet, q: Dirichlet) -> tuple[Array, Array]:
     return ops.sum(gaps, -1) - shared, ops.sum(sizes, -1) + size
 
 
+register_kl(Dirichlet, Dirichlet)(textbook(_plain_dirichlets, event_ndims=1)(_dirichlets))
+
+
 def _plain_betas(p: Any, q: Any) -> tuple[Array, Array]:
     ours, theirs = [(*one._shapes(), one.concentration1 + one.concentration0) for one in (p, q)]
     (first, second, shared), sizes = zip(*map(plain_lgamma_gap, ours, theirs), strict=True)
     return first + second - shared, sum(sizes)
 
 
-register_kl(Dirichlet, Dirichlet)(textbook(_plain_dirichlets, event_ndims=1)(_dirichlets))
-register_kl(Beta, Beta)(register_kl(SigmoidBeta, SigmoidBeta)(textbook(_plain_betas)(_dirichlets)))
+@register_kl(Beta, Beta)
+@register_kl(SigmoidBeta, SigmoidBeta)
+@textbook(_plain_betas)
+def _betas(p: Any, q: Any) -> Array:
+    """`dirichlet_divergence`, with no axis for the shares, so that it is elementwise."""
+    (a, b), (c, d) = p._shapes(), q._shapes()
+    step = (c - a) + (d - b)
+    rates = log_ratio(c + d, a + b, step)
+    gammas = _gamma_divergence(a, c, c - a, rates) + _gamma_divergence(b, d, d - b, rates)
+    return gammas - shape_divergence(a + b, c + d, step)

@@ -8,13 +8,16 @@ from typing import Any
 
 from probabstract import ops, special
 from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
+from probabstract.families.gamma_beta.of_gamma import is_surely_between
 from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array
 from probabstract.runtime import trees
 from probabstract.special.logarithms import log_ratio
-from probabstract.special.quadrature import along_first_axis, in_chunks, legendre
+from probabstract.special.quadrature import legendre
 from probabstract.special.series import bernoulli, by_precision, polynomial
 from probabstract.special.short_cuts import Formula, Plain, short_cut
+
+FOUR_NODES = list(zip(*[values.tolist() for values in legendre(4)], strict=True))
 
 
 @ops.routine(fused=True)
@@ -25,6 +28,24 @@ def exp_excess(t: Array) -> Array:
 
 
 exp_excess.derivatives(lambda _, t: ops.expm1(t))
+
+
+@ops.routine(fused=True)
+def ratio_excess(a: Array, b: Array) -> Array:
+    """a/b − 1 − log(a/b), which is `exp_excess` of that logarithm without an exponential."""
+    u, ratio, limits = (a - b) / b, a / b, ops.finfo(a)
+    if is_surely_between(ratio, limits.smallest_normal, math.inf):
+        logarithm = ops.log(ratio)  # of the same rounded ratio as is used below, so that its rounding cancels
+    else:
+        is_tiny, root = ratio < limits.smallest_normal, ops.sqrt(ops.sqrt(a)) / ops.sqrt(ops.sqrt(b))
+        logarithm = ops.where(is_tiny, 4.0, 1.0) * ops.log(ops.where(is_tiny, root, ops.minimum(ratio, limits.max)))
+    taylor = polynomial([(-1) ** n / n for n in range(2, 8)], u)
+    return ops.where(ops.abs(u) < by_precision(u, 0.1, 2**-8), u * u * taylor, (ratio - 1) - logarithm)
+
+
+ratio_excess.derivatives(
+    lambda _, a, b: (a - b) / ops.where(a < b, b, a) / ops.where(a < b, a, b), lambda _, a, b: (b - a) / b / b
+)
 
 
 def textbook(plain: Plain, event_ndims: int = 0) -> Callable[[Formula], Formula]:
@@ -42,7 +63,7 @@ def textbook(plain: Plain, event_ndims: int = 0) -> Callable[[Formula], Formula]
 
 def scale_divergence(p: Array, q: Array) -> Array:
     """KL between centred Normals with these scales."""
-    return exp_excess(2 * log_ratio(p, q)) / 2
+    return ratio_excess(p, q) + ops.square((p - q) / q) / 2
 
 
 def at_least_zero(divergence: Array) -> Array:
@@ -94,7 +115,6 @@ def _scaled_curvature(x: Array) -> Array:
 
 
 @ops.routine(fused=True, elementwise=True)
-@in_chunks
 def shape_divergence(a: Array, b: Array, step: Array) -> Array:
     """KL between Gammas of one mean, with concentrations a and b = a + step.
 
@@ -103,11 +123,11 @@ def shape_divergence(a: Array, b: Array, step: Array) -> Array:
 
     def near(a: Array, b: Array, step: Array) -> Array:
         # In units of a, so that no square overflows.
-        nodes, weights = [along_first_axis(values, a) for values in legendre(4)]
-        ratios = 1 + (step / a) * nodes
-        return ops.square(step / a) * ops.sum(
-            weights * (1 - nodes) * _scaled_curvature(a * ratios) / (ratios * ratios), 0
-        )
+        growth, total = step / a, 0.0
+        for node, weight in FOUR_NODES:
+            ratio = 1 + growth * node
+            total = total + weight * (1 - node) * _scaled_curvature(a * ratio) / (ratio * ratio)
+        return growth * growth * total
 
     def far(a: Array, b: Array, step: Array) -> Array:
         remainders = special.stirling_remainder(b) - special.stirling_remainder(a)

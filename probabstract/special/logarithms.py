@@ -40,9 +40,12 @@ def _log_ratio(a: Array, b: Array, gap: Array) -> Array:
     growth = gap / b
     if ops.surely((growth > by_precision(growth, 2**-4, 2**-10) - 1) & (growth < math.inf)):
         return ops.log1p(growth)
-    growth = ops.abs(gap) / ops.minimum(a, b)
-    near = ops.where(gap < 0, -1.0, 1.0) * ops.log1p(growth)
-    return near if ops.surely(growth < math.inf) else ops.where(growth < math.inf, near, ops.log(a) - ops.log(b))
+    small, large = ops.minimum(a, b), ops.maximum(a, b)
+    growth, sign = ops.abs(gap) / small, ops.where(gap < 0, -1.0, 1.0)
+    if ops.surely(growth < math.inf):
+        return sign * ops.log1p(growth)
+    root = ops.sqrt(ops.sqrt(large)) / ops.sqrt(ops.sqrt(small))  # it cannot overflow, and needs no further logarithm
+    return ops.where(growth < math.inf, sign, 4 * sign) * ops.log1p(ops.where(growth < math.inf, growth, root))
 
 
 def log_ratio(a: Array, b: Array, gap: Array = None) -> Array:

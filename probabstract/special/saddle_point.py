@@ -10,14 +10,14 @@ from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special.gamma import HALF_LOG_TWO_PI, digamma_remainder, lgamma, stirling_from_one
 from probabstract.special.gamma_ratios import digamma_difference, lgamma_size
-from probabstract.special.logarithms import NEAR, atanh_excess, one_at_origin, relative_gap
+from probabstract.special.logarithms import NEAR, atanh_excess, log_ratio, one_at_origin, relative_gap
 from probabstract.special.short_cuts import absolute, short_cut
 
 
-def _deviance(k: Array, gap: Array, log_ratio: Array) -> Array:
-    """k·log_ratio − gap, where log_ratio = log(1 + gap/(k + 2))."""
+def _deviance(k: Array, gap: Array, logarithm: Array) -> Array:
+    """k·logarithm − gap, where logarithm = log(1 + gap/(k + 2))."""
     v = 0.5 * gap / (k + 2 + 0.5 * gap)
-    return ops.where(ops.abs(v) < NEAR, k * (2 * atanh_excess(v)) - v * (gap + 4), k * log_ratio - gap)
+    return ops.where(ops.abs(v) < NEAR, k * (2 * atanh_excess(v)) - v * (gap + 4), k * logarithm - gap)
 
 
 def _log_quotient(top: Array, bottom: Array) -> Array:
@@ -43,13 +43,8 @@ def log_poisson_term(k: Array, rate: Array) -> Array:
 
 
 def _poisson_count_slope(_: Array, k: Array, rate: Array) -> Array:
-    def near(k: Array, rate: Array) -> Array:
-        return ops.log1p(((rate - k) - 1) / (k + 1))
-
-    def far(k: Array, rate: Array) -> Array:
-        return ops.log(one_at_origin(k, rate)) - ops.log(k + 1)
-
-    return ops.branch(ops.abs(rate - k - 1) < 0.75 * (k + 1), near, far, k, rate) - digamma_remainder(k + 1)
+    rate = one_at_origin(k, rate)
+    return log_ratio(rate, k + 1, (rate - k) - 1) - digamma_remainder(k + 1)
 
 
 def _poisson_rate_slope(_: Array, k: Array, rate: Array) -> Array:

@@ -10,8 +10,7 @@ from probabstract.random import Key
 from probabstract.random.bits import uniform_at
 from probabstract.random.elements import draw, until_accepted
 from probabstract.special.quadrature import along_first_axis, depth, legendre
-from probabstract.special.series import by_precision
-from probabstract.special.short_cuts import short_cut
+from probabstract.special.series import by_precision, polynomial
 
 
 @ops.routine()
@@ -51,11 +50,20 @@ def _von_mises_log_mills_ratio(kappa: Array, start: Array) -> Array:
 
 
 @ops.routine(fused=True, elementwise=True)
-@short_cut(lambda kappa: (1 - special.i1e(kappa) / special.i0e(kappa), 4.0))
 def _circular_variance(kappa: Array) -> Array:
-    """1 − I₁/I₀, as the mean of 1 − cos, which does not cancel."""
-    angles, weights = _outward(kappa, ops.zeros(()))
-    return ops.sum(weights * _versine(angles), 0) / ops.sum(weights, 0)
+    """1 − I₁/I₀. At a large κ that cancels, so Hankel's expansions of the two are subtracted term by term."""
+
+    def by_expansion(kappa: Array) -> Array:
+        terms = range(by_precision(kappa, 9, 14))
+        zeroth, first = [
+            [math.prod([((2 * j + 1) ** 2 - 4 * v) / (8 * (j + 1)) for j in range(n)]) for n in terms] for v in (0, 1)
+        ]
+        return polynomial([a - b for a, b in zip(zeroth, first, strict=True)], 1 / kappa) / polynomial(
+            zeroth, 1 / kappa
+        )
+
+    is_large = kappa > by_precision(kappa, 10, 50)
+    return ops.branch(is_large, by_expansion, lambda kappa: 1 - special.i1e(kappa) / special.i0e(kappa), kappa)
 
 
 @ops.routine()
