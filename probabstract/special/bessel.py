@@ -90,16 +90,41 @@ def bessel_iv_ratio(v: Array, x: Array) -> Array:
     return ops.where(v > 0, value, math.nan)
 
 
+def hankel_coefficients(order: int, x: Array) -> list[float]:
+    """Those of √(2πx)·e⁻ˣ·Iᵥ(x) in powers of 1/x, for an x that `is_beyond_series`."""
+    factors = [((2 * j + 1) ** 2 - 4 * order**2) / (8 * (j + 1)) for j in range(by_precision(x, 9, 27))]
+    return [math.prod(factors[:n], start=1.0) for n in range(len(factors))]
+
+
+def is_beyond_series(x: Array) -> Array:
+    return x > by_precision(x, 10, 20)
+
+
+def _of_whole_order(order: int, x: Array) -> Array:
+    """Of order 0 or 1, at which both the series and the expansion are polynomials with fixed coefficients."""
+
+    def by_series(x: Array) -> Array:
+        series = [1 / (math.factorial(k) * math.factorial(k + order)) for k in range(by_precision(x, 17, 36))]
+        even = polynomial(series, 0.25 * x * x) * ops.exp(-_size(x))
+        return 0.5 * x * even if order else even
+
+    def by_expansion(x: Array) -> Array:
+        even = polynomial(hankel_coefficients(order, x), 1 / ops.abs(x)) / ops.sqrt(ops.abs(x)) / math.sqrt(math.tau)
+        return ops.sign(x) * even if order else even
+
+    return ops.branch(is_beyond_series(ops.abs(x)), by_expansion, by_series, x)
+
+
 @ops.routine(fused=True, elementwise=True)
 def i0e(x: Array) -> Array:
     """I₀(x)·exp(−|x|). At 0 its derivative is the one from the right."""
-    return ops.exp(log_bessel_ive(0.0, _size(x)))
+    return _of_whole_order(0, x)
 
 
 @ops.routine(fused=True, elementwise=True)
 def i1e(x: Array) -> Array:
     """I₁(x)·exp(−|x|)."""
-    return bessel_iv_ratio(1.0, x) * i0e(x)
+    return _of_whole_order(1, x)
 
 
 @ops.routine(fused=True, elementwise=True)

@@ -9,6 +9,7 @@ from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 from probabstract.random.bits import uniform_at
 from probabstract.random.elements import draw, until_accepted
+from probabstract.special.bessel import hankel_coefficients, is_beyond_series
 from probabstract.special.quadrature import along_first_axis, depth, legendre
 from probabstract.special.series import by_precision, polynomial
 
@@ -54,16 +55,14 @@ def _circular_variance(kappa: Array) -> Array:
     """1 − I₁/I₀. At a large κ that cancels, so Hankel's expansions of the two are subtracted term by term."""
 
     def by_expansion(kappa: Array) -> Array:
-        terms = range(by_precision(kappa, 9, 14))
-        zeroth, first = [
-            [math.prod([((2 * j + 1) ** 2 - 4 * v) / (8 * (j + 1)) for j in range(n)]) for n in terms] for v in (0, 1)
-        ]
+        zeroth, first = hankel_coefficients(0, kappa), hankel_coefficients(1, kappa)
         return polynomial([a - b for a, b in zip(zeroth, first, strict=True)], 1 / kappa) / polynomial(
             zeroth, 1 / kappa
         )
 
-    is_large = kappa > by_precision(kappa, 10, 50)
-    return ops.branch(is_large, by_expansion, lambda kappa: 1 - special.i1e(kappa) / special.i0e(kappa), kappa)
+    return ops.branch(
+        is_beyond_series(kappa), by_expansion, lambda kappa: 1 - special.i1e(kappa) / special.i0e(kappa), kappa
+    )
 
 
 @ops.routine()
