@@ -135,7 +135,7 @@ ROWS = [
 ]
 ROWS += [
     *[portable(name, name) for name in ["lgamma", "digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr"]],
-    *[portable(name, name) for name in ["ndtri", "ndtri_exp", "i0e", "i1e", "log_bessel_kve"]],
+    *[portable(name, name) for name in ["ndtri", "ndtri_exp", "i0e", "i1e", "log_bessel_kve", "logit_betaincinv"]],
     portable("gamma_mass", "log_gammaincc", upper=True, log=True),
     portable("gamma_root", "gammaincinv", upper=False, log=False),
     portable("beta_mass", "log_betainc", log=True),
