@@ -2,11 +2,21 @@
 
 import json
 from collections import defaultdict
+from contextlib import nullcontext
 
 import numpy as np
+import pytest
 
 import probabstract as pa
 from probabstract import bijectors, distributions, ops
+from probabstract.runtime.settings import step_by_step
+
+
+@pytest.fixture(autouse=True)
+def on_its_own_operations(backend):
+    """Or each framework would hand these calls to NumPy, which would be tested four times."""
+    with nullcontext() if backend == "numpy" else step_by_step():
+        yield
 
 
 def numbers(parameters):
