@@ -1,11 +1,13 @@
 """What happens between a public method and its formula."""
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 from probabstract.ops.dispatch import assembled
+from probabstract.ops.shapes import is_known
 from probabstract.parameters.methods import WholeCalls
 from probabstract.parameters.table import Parameterized
 from probabstract.plugin.bytecode import is_interpreted
@@ -15,6 +17,7 @@ from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.settings import thread
 from probabstract.runtime.trees import Node
 
+LONG = 2**15
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 
@@ -46,7 +49,8 @@ def placed(
         def call(*args: Any, **kwargs: Any) -> Any:
             outer, given = thread.placement, names[: len(args)]
             if outer is not None and not kwargs and _are_placed(args, outer):
-                return formula(*args)
+                result = whole.call(given, args) if pointwise and _is_long(args[-1]) else NotImplemented
+                return formula(*args) if result is NotImplemented else result
             if len(args) > len(names) or (kwargs and any(name in given for name in kwargs)):
                 return formula(*args, **kwargs)  # for Python's own complaint
             if kwargs:
@@ -73,6 +77,12 @@ def _are_placed(values: Sequence[Any], place: Placement) -> bool:
         vars(value).get("_placement") is place if isinstance(value, Parameterized) else place.holds(value)
         for value in values
     )
+
+
+def _is_long(x: Any) -> bool:
+    """Whether a part's method, called by a whole that was too large to record, is worth taking in blocks."""
+    shape = getattr(x, "shape", ())
+    return not is_interpreted() and is_known(shape) and math.prod(shape) > LONG
 
 
 def _converted(place: Placement, value: Any) -> Any:

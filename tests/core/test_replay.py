@@ -229,3 +229,11 @@ def test_numba_without_a_folder_to_write_in(run_python):
         print(pa.distributions.Uniform().sample(seed=0), ON_DISK)
     """
     assert run_python(script).stdout.split() == [str(d.Uniform().sample(seed=0)), "False"]
+
+
+def test_a_large_whole_takes_its_parts_in_blocks(backend):
+    loc, x = np.random.default_rng(0).normal(size=(2, 200, 700))
+    score = pa.value_and_grad(lambda loc: ops.sum(d.Independent(d.Normal(loc, 2.0), 1).log_prob(x)))
+    value, gradient = score(loc)
+    assert float(value) == pytest.approx(stats.norm.logpdf(x, loc, 2).sum(), 1e-12)
+    np.testing.assert_allclose(pa.to_numpy(gradient), (x - loc) / 4, 1e-12)
