@@ -72,8 +72,6 @@ class Tape:
         result, names = function(*values), tuple([x.name for x in operands])
         if type(result) is bool:
             self.steps.append(Step((), expression if result else f"not {expression}", names))
-        elif result is NotImplemented:  # a fast path has declined
-            self.steps.append(Step((), f"{expression} is NotImplemented", names))
         else:
             arrays = result if isinstance(result, tuple) else (result,)
             if not all(isinstance(x, ARRAYS) and (not is_spread or x.shape == (self.length,)) for x in arrays):

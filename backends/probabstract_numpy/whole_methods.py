@@ -135,7 +135,7 @@ def _run(replay: Replay, arrays: Arrays, shape: Shape | None) -> Outputs:
     """The function itself, for want of a recording."""
     with np.errstate(all="ignore"):
         constant, results = replay.function(arrays, shape)
-    return constant, [np.array(x) if np.ndim(x) else x for x in results]  # they may be views of the arguments
+    return constant, [x.copy() for x in results]  # they may be views of the arguments
 
 
 def _forward(method: Method, place: Placement, tracked: tuple[int, ...], arrays: Arrays, shape: Any) -> Outputs:

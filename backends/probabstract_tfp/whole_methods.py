@@ -2,9 +2,12 @@
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import record  # `tf.custom_gradient` does the same, in ten times the time
+from tensorflow.python.eager import (
+    forwardprop_util,
+    record,
+)  # `tf.custom_gradient` does the same, in ten times the time
 
-from probabstract.plugin import Array
+from probabstract.plugin import Array, Backend
 from probabstract.plugin.contract import Arrays
 from probabstract.plugin.discovery import load
 from probabstract.runtime.arrays import dtype_of
@@ -14,6 +17,10 @@ from probabstract_tfp.autodiff import is_tracked
 
 
 class TensorFlowOnHost(OnHost):
+    def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
+        has_tangent = record.could_possibly_record() and forwardprop_util.pack_tangents([tf.convert_to_tensor(x)])[1]
+        return None if has_tangent else backend.peek(x)
+
     def adopt(self, array: np.ndarray) -> Array:
         if array.size >= 1024 and array.flags.carray and array.ctypes.data % ALIGNMENT == 0:
             return tf.experimental.dlpack.from_dlpack(array.__dlpack__())

@@ -27,7 +27,8 @@ class _Connected(torch.autograd.Function):
 
 class TorchOnHost(OnHost):
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
-        return None if is_transformed() else backend.to_numpy(x)
+        # A subclass may track more than values, as Pyro's do.
+        return backend.to_numpy(x) if type(x) in (torch.Tensor, torch.nn.Parameter) and not is_transformed() else None
 
     def adopt(self, array: np.ndarray) -> Array:
         return torch.from_numpy(np.asarray(array))

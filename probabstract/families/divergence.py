@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from probabstract import ops
 from probabstract.ops import Array
-from probabstract.parameters import placed
+from probabstract.parameters import methods, placed
 from probabstract.plugin.bytecode import run_for_real
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ def register_kl(
 
     def register(formula: Formula) -> Formula:
         _FORMULAS.update({(a, b): (formula, check) for a in p_types for b in q_types})
+        methods.forget()
         return formula
 
     return register

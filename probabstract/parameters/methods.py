@@ -43,6 +43,12 @@ class Method:
 _methods: dict[Any, Method] = {}
 
 
+def forget() -> None:
+    """Drop everything that was recorded or compiled, as when a formula that it may contain is replaced."""
+    _methods.clear()
+    _compiled.cache_clear()
+
+
 class WholeCalls(NamedTuple):
     """Hands the calls of one formula to the backend's fast path or compiler."""
 
@@ -66,7 +72,7 @@ class WholeCalls(NamedTuple):
             if not _is_fusable(data, fixed):
                 return NotImplemented
             if len(_methods) >= MOST_METHODS:
-                _methods.clear()
+                forget()
             method = _methods[key] = Method(self.run, dict(zip(names, data, strict=True)), fixed, self.pointwise)
         voices = trees.deciding_values(data) if method.has_literals else arrays
         place = decide(voices if like is None else [*voices, like])

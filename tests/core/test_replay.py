@@ -10,6 +10,8 @@ from scipy import special, stats
 
 import probabstract as pa
 from probabstract import bijectors, distributions as d, ops
+from probabstract.families import divergence
+from probabstract.parameters import methods
 from probabstract.runtime.settings import step_by_step
 from probabstract_conformance.rows import Instance, all_rows
 from probabstract_numpy import replay, threads
@@ -237,3 +239,20 @@ def test_a_large_whole_takes_its_parts_in_blocks(backend):
     value, gradient = score(loc)
     assert float(value) == pytest.approx(stats.norm.logpdf(x, loc, 2).sum(), 1e-12)
     np.testing.assert_allclose(pa.to_numpy(gradient), (x - loc) / 4, 1e-12)
+
+
+def test_forward_mode_on_tensorflow():
+    tf = pytest.importorskip("tensorflow")
+    loc = tf.zeros(2)
+    with tf.autodiff.ForwardAccumulator(loc, tf.ones(2)) as accumulator:
+        scores = d.Normal(loc, 1.0).log_prob([1.0, -3.0])
+    assert accumulator.jvp(scores).numpy().tolist() == [1, -3]
+
+
+def test_a_new_kl_formula_reaches_what_was_recorded(monkeypatch):
+    p, q = d.Independent(d.Laplace([0.0, 1.0], 1.0), 1), d.Independent(d.Laplace([0.0, 1.0], 1.0), 1)
+    assert [p.kl_divergence(q) for _ in range(3)] == [0, 0, 0]
+    monkeypatch.setattr(divergence, "_FORMULAS", dict(divergence._FORMULAS))
+    pa.register_kl(d.Laplace, d.Laplace)(lambda p, q: p.scale + q.scale)
+    assert p.kl_divergence(q) == 4
+    methods.forget()
