@@ -92,7 +92,8 @@ class Distribution(Parameterized):
             safe = ops.where(ops.expand_dims(inside, tuple(range(-rank, 0))), x, support.inner_point(x))
             outside = ops.where(ops.any(ops.isnan(x), tuple(range(-rank, 0))), ops.nan, -ops.inf)
             scores = self._log_prob(safe)
-            result = ops.where(inside | ops.isnan(scores), scores, outside)
+            # The outer choice does not look at the scores, so that a compiled gradient need not compute them.
+            result = ops.where(inside, scores, ops.where(ops.isnan(scores), ops.nan, outside))
         return self._over_batch(result, ops.shape(x)[: x.ndim - rank])
 
     @placed(pointwise=True)
