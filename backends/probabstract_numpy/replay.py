@@ -13,8 +13,9 @@ from probabstract_numpy import threads
 from probabstract_numpy.memory import aligned_empty
 from probabstract_numpy.recording import Tape, Unrecordable
 
-BLOCK = 2**16
-"""Elements of a pointwise function that are computed at a time, so that intermediate results stay in the cache."""
+BLOCK = 2**18
+"""Elements of a pointwise function that are computed at a time, at most. Intermediate results then stay in
+the cache, and each operation is long beside the time that threads take to pass the interpreter's lock."""
 LARGEST_WHOLE = 2**15
 """Any other function is recorded only up to this many elements, where the cost of dispatch has faded."""
 MOST_PATHS = 16
@@ -58,7 +59,7 @@ class Replay:
         if not 0 < size < 2**31:
             return NotImplemented
         paths = self.for_any_shape.setdefault(tuple(dtypes), [])
-        if size >= 2 * BLOCK:
+        if size >= BLOCK // 2:
             return self._in_blocks(paths, arrays, self.spread, full, shape is not None)
         outputs = self._block(paths, arrays, self.spread, full, None if shape is None else 0)
         if outputs is NotImplemented:
@@ -117,7 +118,7 @@ class Replay:
             ]
         is_cut = [varies and x.ndim == len(rows) and len(x) > 1 for x, varies in zip(arrays, varying, strict=True)]
         width = math.prod(rows[1:])
-        step = -(-rows[0] // -(-rows[0] * width // BLOCK))
+        step = math.ceil(rows[0] / (2 * math.ceil(rows[0] * width / (2 * BLOCK))))  # an even number of blocks
         results: dict[str, Outputs] = {}
         failed: list[int] = []
 
