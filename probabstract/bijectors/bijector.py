@@ -60,10 +60,12 @@ class Bijector(Parameterized):
 
     @placed(pointwise=True)
     def forward(self, x: Array) -> Array:
+        """y = f(x)."""
         return self._spoilt(self._forward(self._checked("x", x)), self.inverse_min_event_ndims)
 
     @placed(pointwise=True)
     def inverse(self, y: Array) -> Array:
+        """x = f⁻¹(y)."""
         return self._spoilt(self._inverse(self._checked("y", y)), self.forward_min_event_ndims)
 
     @placed(constants=["event_ndims"], pointwise=True)
@@ -80,18 +82,22 @@ class Bijector(Parameterized):
 
     @placed(constants=["event_ndims"], pointwise=True)
     def forward_and_log_det(self, x: Array, event_ndims: int | None = None) -> Mapped:
+        """`forward` and `forward_log_det_jacobian`, sharing their work."""
         y, log_det = self._step_forward(self._checked("x", x, event_ndims))
         return y, self._per_event(log_det, x, event_ndims, self.forward_min_event_ndims)
 
     @placed(constants=["event_ndims"], pointwise=True)
     def inverse_and_log_det(self, y: Array, event_ndims: int | None = None) -> Mapped:
+        """`inverse` and `inverse_log_det_jacobian`, sharing their work."""
         x, log_det = self._step_back(self._checked("y", y, event_ndims))
         return x, self._per_event(log_det, y, event_ndims, self.inverse_min_event_ndims)
 
     def forward_event_shape(self, shape: Any) -> Shape:
+        """The shape of y, for an x of this shape."""
         return tuple(self._forward_event_shape(self._checked_shape(shape, self.forward_min_event_ndims)))
 
     def inverse_event_shape(self, shape: Any) -> Shape:
+        """The shape of x, for a y of this shape."""
         return tuple(self._inverse_event_shape(self._checked_shape(shape, self.inverse_min_event_ndims)))
 
     def image(self, domain: Constraint) -> Constraint:

@@ -89,6 +89,7 @@ class Conditioner(Parameterized):
 
     @property
     def trainable_variables(self) -> tuple[Array, ...]:
+        """Each layer's weight and bias."""
         return tuple(array for layer in self.layers for array in (layer.weight, layer.bias))
 
     def __call__(self, x: Array, count: int | None = None) -> tuple[Array, Array] | Bijector:

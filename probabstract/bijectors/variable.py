@@ -28,11 +28,14 @@ class TransformedVariable(Parameterized, Deferred):
 
     @property
     def trainable_variables(self) -> tuple[Any, ...]:
+        """What to hand to the framework's optimiser."""
         return (self.variable,)
 
     @property
     def shape(self) -> Shape:
+        """The shape of the constrained value."""
         return self.bijector.forward_event_shape(ops.shape(self.variable))
 
     def value(self) -> Array:
+        """The constrained value, as it is now."""
         return self.bijector.forward(self.variable)

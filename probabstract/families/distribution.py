@@ -36,6 +36,7 @@ class Distribution(Parameterized):
 
     @property
     def event_shape(self) -> Shape:
+        """The shape of one draw from one member."""
         return tuple(self._event_shape())
 
     @property
@@ -98,6 +99,7 @@ class Distribution(Parameterized):
 
     @placed(pointwise=True)
     def prob(self, value: Array) -> Array:
+        """The density or mass: 0 outside the support."""
         return ops.exp(self.log_prob(value))
 
     @placed(pointwise=True)
@@ -107,6 +109,7 @@ class Distribution(Parameterized):
 
     @placed(pointwise=True)
     def log_cdf(self, value: Array) -> Array:
+        """log P(X ≤ value), which is finite where the cdf underflows."""
         return tails.probability(self, self._log_cdf, value, below=-ops.inf, above=0.0)
 
     @placed(pointwise=True)
@@ -116,6 +119,7 @@ class Distribution(Parameterized):
 
     @placed(pointwise=True)
     def log_survival_function(self, value: Array) -> Array:
+        """log P(X > value), which is finite where that underflows."""
         return tails.probability(self, self._log_survival_function, value, below=0.0, above=-ops.inf)
 
     @placed(pointwise=True)
@@ -124,26 +128,32 @@ class Distribution(Parameterized):
         return tails.quantile(self, value)
 
     def median(self) -> Array:
+        """`quantile(0.5)`."""
         return self.quantile(0.5)
 
     @placed(pointwise=True)
     def mean(self) -> Array:
+        """E[X]. Like every statistic, it is NaN where undefined, or an error without `allow_nan_stats`."""
         return self._statistic("mean", self._mean(), self.event_shape)
 
     @placed(pointwise=True)
     def variance(self) -> Array:
+        """Of each entry of the event."""
         return self._statistic("variance", self._variance(), self.event_shape)
 
     @placed(pointwise=True)
     def stddev(self) -> Array:
+        """The root of `variance`."""
         return self._statistic("stddev", self._stddev(), self.event_shape)
 
     @placed()
     def covariance(self) -> Array:
+        """Between entries of the event, so its shape is batch + event + event."""
         return self._statistic("covariance", self._covariance(), self.event_shape * 2)
 
     @placed(pointwise=True)
     def mode(self) -> Array:
+        """The value at which the density or mass is greatest."""
         return self._statistic("mode", self._mode(), self.event_shape)
 
     @placed(pointwise=True)

@@ -17,7 +17,7 @@ from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.settings import thread
 from probabstract.runtime.trees import Node
 
-LONG = 2**15
+LONG = 2**16
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 

@@ -22,6 +22,7 @@ class _Ordinal(Labels, Categories):
 
     @placed()
     def categorical_probs(self) -> Array:
+        """The chance of each category, along a new last axis."""
         return ops.exp(self.categorical_log_probs())
 
     def _margins(self) -> Array:

@@ -46,10 +46,12 @@ class Poisson(Distribution):
 
     @placed()
     def rate_parameter(self) -> Array:
+        """The rate, however it was given."""
         return self._nan_if_invalid(self._mean())
 
     @placed()
     def log_rate_parameter(self) -> Array:
+        """The logarithm of the rate, however it was given."""
         return self._nan_if_invalid(self.log_rate if self.rate is None else ops.log(self.rate))
 
     def _support(self) -> Constraint:

@@ -16,6 +16,7 @@ class ProbitBernoulli(Bernoulli):
 
     @placed()
     def probits_parameter(self) -> Array:
+        """The probits, however the chance was given."""
         return self._nan_if_invalid(self.probits if self.probs is None else special.ndtri(self.probs))
 
     def _p(self) -> Array:
