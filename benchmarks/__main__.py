@@ -40,7 +40,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=(*PARTS, "hmm_passes"), help="by default, all that have peers")
     parser.add_argument("--only", default="", help="a pattern that the jobs' names must contain")
-    parser.add_argument("--sample", type=int, default=20, help="catalogue jobs for each backend, mode and size")
+    parser.add_argument("--sample", type=int, default=16, help="catalogue jobs for each backend, mode and size")
     parser.add_argument("--seed", type=int, default=0, help="which sample")
     parser.add_argument("--posteriors", type=Path, help="a folder of posteriors for the nuts part")
     parser.add_argument("--write", action="store_true", help="put the results in the docs, in place of their like")

@@ -69,7 +69,7 @@ def walk_up(u: Array, mass_at_zero: Array, top: Array, fall: Array, needed: Arra
         mass = mass * ((top - fall * k) / (k + 1))
         return k + 1, mass, total + mass, count + ops.astype(short & (mass > 0), float), ops.any(short)
 
-    start = (0.0, mass_at_zero, mass_at_zero, ops.zeros_like(u), True)
+    start = (0.0, mass_at_zero, mass_at_zero, ops.zeros_like(u + mass_at_zero), True)
     return ops.while_loop(lambda state: state[-1] & (state[0] < MOST_ATTEMPTS), step, start)[3]
 
 

@@ -28,7 +28,9 @@ def of_block(routine: Callable[..., Array], k0: Array, k1: Array, c0: Array, c1:
 
 def first_multiples(until_accepted: Callable[..., Array], k0: Array, k1: Array, size: Array, **_: Array) -> Array:
     """For each size but 0, its first multiple above 5."""
-    return until_accepted(k0, k1, size > 0, ops.arange(3, dtype="int32", like=k0), size, propose=_multiple_above_five)
+    return until_accepted(
+        k0, k1, ops.greater(size, 0), ops.arange(3, dtype="int32", like=k0), size, propose=_multiple_above_five
+    )
 
 
 def _multiple_above_five(attempt: Array, k0: Array, k1: Array, elements: Array, size: Array) -> Array:
@@ -89,7 +91,7 @@ ROWS = [
         "walk_up",
         Row(
             "walk_up",
-            lambda walk_up, u, mass, top, fall: walk_up(u, mass, top, fall, u > 0),
+            lambda walk_up, u, mass, top, fall: walk_up(u, mass, top, fall, ops.greater(u, 0)),
             {"u": np.array(LEVELS)[:, None], "mass": [np.exp(-3), 0.5**12], "top": [3.0, 12.0], "fall": [0.0, 1.0]},
             lambda u, **_: np.hstack([stats.poisson.ppf(u, 3), stats.binom.ppf(u, 12, 0.5)]),
         ),
