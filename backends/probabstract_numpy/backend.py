@@ -156,7 +156,7 @@ def _pullback_by_rule(positions: Sequence[int], value: Array, arguments: Arrays,
         reused = rule.retrace(*arguments) if is_tracked(*arguments) else outputs
         gradients = rule.pull_back(cotangent, wanted, reused, arguments)
         return [
-            np.zeros_like(getval(arguments[i]))
+            np.zeros(arguments[i].shape, arguments[i].dtype)
             if gradients[i] is None
             else primitives.unbroadcast(gradients[i], arguments[i])
             for i in positions

@@ -22,6 +22,8 @@ from probabstract.runtime.placement import Placement, decide, host
 from probabstract_numpy.primitives import unbroadcast
 from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, Replay, size_of
 
+LARGEST_TRACKED = 2**14
+"""A gradient computes its call anew. Past this many elements that costs more than it saves, except in blocks."""
 _INT64 = np.dtype(np.int64)
 
 
@@ -66,6 +68,8 @@ class OnHost:
                 return NotImplemented
             arrays.append(x)
         if shape and not is_known(shape):
+            return NotImplemented
+        if tracked and method.spread is None and size_of(arrays, shape) > LARGEST_TRACKED:
             return NotImplemented
         replay = method.prepared.get((place.dtype, tracked, None)) or _prepared(method, place.dtype, tracked, None)
         outputs = replay(arrays, shape)
