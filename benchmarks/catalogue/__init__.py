@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.catalogue.frameworks import FRAMEWORKS
-from benchmarks.catalogue.subjects import subjects
+from benchmarks.catalogue.subjects import bijectors, subjects
 from benchmarks.catalogue.tasks import TASKS, job
 from benchmarks.harness import Job
 
@@ -18,11 +18,12 @@ DTYPES = ("float32", "float64")
 
 
 def lots(only: str, seed: int) -> Iterator[Iterator[Job]]:
-    """For each framework, mode and size, and for a million draws, every job in a random order."""
+    """For each framework, mode and size, for a million draws and for bijectors, every job in a random order."""
     for framework in FRAMEWORKS:
         kinds = [("eager", TASKS, size) for size in SIZES] + [("a million draws", ["sample"], SIZES[-1])]
         kinds += [("compiled", TASKS, size) for size in SIZES if framework.compile]
-        for group, tasks, size in kinds:
-            choices = list(itertools.product(subjects(), tasks, [size], DTYPES))
-            random.Random(f"{seed} {framework.backend} {group} {size}").shuffle(choices)
+        kinds += [("eager bijectors", ["forward"], *SIZES)]
+        for group, tasks, *sizes in kinds:
+            choices = list(itertools.product(bijectors() if "bijectors" in group else subjects(), tasks, sizes, DTYPES))
+            random.Random(f"{seed} {framework.backend} {group} {sizes[0]}").shuffle(choices)
             yield filter(None, map(partial(job, framework, group, only), choices))

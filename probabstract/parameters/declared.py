@@ -110,7 +110,8 @@ class Declared(Node):
                 raise TypeError(f"{title} has no parameter {name!r}.{suggest(name, self.table)}")
             elif value is not None and not isinstance(getattr(type(self), name, None), property):
                 given[name] = value
-        already_set = {name: self.__dict__[name] for name in self.table if name in self.__dict__} if vars(self) else {}
+        is_blank = not is_interpreted() and not self.__dict__
+        already_set = {} if is_blank else {name: self.__dict__[name] for name in self.table if name in self.__dict__}
         values = {**self._table_defaults, **already_set, **given}
         for name in self._table_names.required:
             if values[name] is REQUIRED:
