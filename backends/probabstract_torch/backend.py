@@ -24,6 +24,7 @@ def _native_device(device: str | None) -> str:
 class TorchBackend(Backend):
     array_types = (torch.Tensor,)
     has_gradients = reads_bytecode = True
+    lists_attributes = bool(torch.__version__ >= "2.13")
     with_derivative = staticmethod(autodiff.with_derivative)
     value_and_grad = staticmethod(autodiff.value_and_grad)
 

@@ -190,7 +190,9 @@ class Bijector(Parameterized):
         return True if self._is_trusted() else None
 
     def _is_affine(self) -> bool:
-        parts = [one for value in vars(self).values() for one in (value if isinstance(value, tuple) else [value])]
+        parts = [
+            one for value in self._attributes().values() for one in (value if isinstance(value, tuple) else [value])
+        ]
         return self.is_constant_jacobian and all(one._is_affine() for one in parts if isinstance(one, Bijector))
 
     def _grows_slowly(self) -> bool:

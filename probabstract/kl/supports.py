@@ -55,7 +55,7 @@ def infinite_where(condition: Any, formula: Callable[[Any, Any], Array], p: Dist
     def shielded(value: Array, field: Field) -> Array:
         return ops.where(condition, ops.stop_gradient(value), value) if field.event_ndims == 0 else value
 
-    p, q = [one._replaced({**vars(one), **one._mapped(shielded, lambda part: part)}) for one in (p, q)]
+    p, q = [one._replaced({**one._attributes(), **one._mapped(shielded, lambda part: part)}) for one in (p, q)]
     return ops.where(condition, ops.inf, formula(p, q))
 
 

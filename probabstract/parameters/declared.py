@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, dataclass_transform
 from probabstract import ops
 from probabstract.parameters.fields import REQUIRED, Field, option, parameter, part
 from probabstract.plugin.bytecode import is_interpreted
-from probabstract.plugin.discovery import suggest
+from probabstract.plugin.discovery import interpreter, suggest
 from probabstract.runtime.arrays import Deferred, holds_native, is_native, on_host
 from probabstract.runtime.trees import Node
 
@@ -94,6 +94,12 @@ class Declared(Node):
             return self.__dict__.update(values)
         for name, value in values.items():
             object.__setattr__(self, name, value)
+
+    def _attributes(self) -> dict[str, Any]:
+        """`vars(self)`, to be read and not written."""
+        if is_interpreted() and not interpreter().lists_attributes:
+            return {name: self.__dict__[name] for name in (*self.table, *BOOKKEEPING)}
+        return self.__dict__
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         names, title = self._table_names.positional, type(self).__name__

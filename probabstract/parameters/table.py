@@ -108,9 +108,10 @@ class Parameterized(Declared):
 
     def _fields(self) -> dict[str, Field]:
         """The table, and a field for each plain attribute."""
-        if len(self.__dict__) == len(self.table) + len(BOOKKEEPING):
+        attributes = self._attributes()
+        if len(attributes) == len(self.table) + len(BOOKKEEPING):
             return self.table
-        plain = [name for name in self.__dict__ if name not in self.table and name not in BOOKKEEPING]
+        plain = [name for name in attributes if name not in self.table and name not in BOOKKEEPING]
         return {**self.table, **{name: self._plain_field(name, self.__dict__[name]) for name in plain}}
 
     def _plain_field(self, name: str, value: Any) -> Field:
@@ -129,7 +130,7 @@ class Parameterized(Declared):
 
     def _replaced(self, values: dict[str, Any]) -> Self:
         """A copy with other values, unchecked."""
-        return self._assembled({**self.__dict__, **BOOKKEEPING, "_literals": self.__dict__["_literals"], **values})
+        return self._assembled({**self._attributes(), **BOOKKEEPING, "_literals": self.__dict__["_literals"], **values})
 
     @classmethod
     def _assembled(cls, values: dict[str, Any]) -> Self:
@@ -163,7 +164,7 @@ class Parameterized(Declared):
             return place.floats(value) if field.conversion == "floats" else place.convert(value)
 
         values = self._mapped(convert, lambda one: one._placed(place))
-        copy = self._assembled({**self.__dict__, **values, "_placement": place, "_valid": None})
+        copy = self._assembled({**self._attributes(), **values, "_placement": place, "_valid": None})
         if unseen:
             object.__setattr__(copy, "_valid", validity(copy, unseen))
         return copy

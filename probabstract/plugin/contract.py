@@ -70,6 +70,8 @@ class Backend:
     has_compiler = False
     reads_bytecode = False
     """Whether its compiler interprets our Python. `dtype_of` must then read NumPy arrays too."""
+    lists_attributes = True
+    """Whether such a compiler can list an object's attributes. If not, it sees only those that a table declares."""
     fuses_methods = False
     """Whether a whole method of a built-in class should run through `fuse`, which must then take Python floats too."""
 

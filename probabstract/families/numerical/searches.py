@@ -75,7 +75,7 @@ def with_parts(whole: Any) -> list[Any]:
     """The object, and its parts at every depth."""
     if isinstance(whole, tuple):
         return [one for member in whole for one in with_parts(member)]
-    return [whole, *with_parts(tuple(vars(whole).values()))] if isinstance(whole, Parameterized) else []
+    return [whole, *with_parts(tuple(whole._attributes().values()))] if isinstance(whole, Parameterized) else []
 
 
 @ops.routine()
