@@ -12,7 +12,7 @@ from tensorflow.python.autograph.core import config as autograph
 
 from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import OPERATIONS, Arrays
-from probabstract_tfp import autodiff
+from probabstract_tfp import autodiff, keras_steps
 
 LONG_SUM = 64
 """Some of TensorFlow's kernels add one element at a time. Past this many, float32 sums run in float64."""
@@ -64,6 +64,7 @@ class TensorFlowBackend(Backend):
     jit = staticmethod(autodiff.jit)
     fuse = staticmethod(autodiff.fuse)
     cond = staticmethod(autodiff.cond)
+    reading_batches = staticmethod(keras_steps.reading_batches)
     stop_gradient = staticmethod(tf.stop_gradient)
     unstack = staticmethod(tf.unstack)
     variable = staticmethod(tf.Variable)

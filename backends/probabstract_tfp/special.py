@@ -1,11 +1,11 @@
-"""Those special functions of TensorFlow and `tfp.math` that are accurate. The core's rules differentiate them."""
+"""Those special functions of TensorFlow and `tfp.math` that are accurate. The core's rules differentiate most."""
 
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from probabstract.plugin import Array
+from probabstract.plugin import Array, Differentiable
 from probabstract_tfp.autodiff import jit
 
 
@@ -32,4 +32,5 @@ SPECIAL: dict[str, Callable[..., Any]] = {
     "erf": _saturating(tf.math.erf),
     "erfc": _saturating(tf.math.erfc),
     "erfcx": erfcx,
+    "softplus": Differentiable(tf.nn.softplus),
 }

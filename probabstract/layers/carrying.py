@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import keras
 
@@ -27,6 +27,11 @@ class Conversion(Parameterized):
     mask: Array = parameter(None, conversion="keep kind", batched=False, default=None)
     """Keras's, which is False at padding."""
     function: Callable[[Distribution], Array] | None = option(default=None)
+
+    @classmethod
+    def of(cls, words: Array, mask: Array, function: Callable[[Distribution], Array] | None) -> Self:
+        """Unchecked, since one is made at every step."""
+        return cls._assembled({"words": words, "mask": mask, "function": function, "validate_args": False, "name": None})
 
 
 def as_tensor(output: Any, sample_shape: Sequence[Any] = ()) -> Array:
@@ -93,7 +98,7 @@ def hidden(frame: Frame, output: Any, is_used: bool) -> Array:
     """The tensor that stands for a distribution. If no other layer will use it, any tensor of its own will do."""
     if not isinstance(output, Distribution):
         return output
-    token = as_tensor(output) if is_used else keras.ops.copy(vars(output)["_conversion"].words)
+    token = as_tensor(output) if is_used else vars(output)["_conversion"].words
     frame.made.append((token, output))
     return token
 

@@ -13,6 +13,7 @@ from probabstract.layers import carrying, configs
 from probabstract.layers.keras_backend import serializable
 from probabstract.ops import Array
 from probabstract.random import Key
+from probabstract.runtime import trees
 from probabstract.runtime.placement import decide
 
 _TRIAL_BATCHES = (5, 7)
@@ -77,9 +78,11 @@ class DistributionLayer(keras.layers.Layer):
         distribution = place.run(self.new, inputs)
         if not isinstance(distribution, Distribution):
             raise TypeError(f"the layer {self.name} must make a probabstract distribution, not {distribution!r:.60}")
-        conversion = carrying.Conversion(place.backend.key_words(words), mask, self.convert_to_tensor_fn)
         carrying.make_known(cast(Any, type(distribution)))
-        return distribution._replaced({"_conversion": conversion})._moved(place)  # Keras wants every leaf a tensor
+        if not all(map(place.holds, trees.flatten(distribution)[0])):
+            distribution = distribution._moved(place)  # Keras wants every leaf a tensor
+        conversion = carrying.Conversion.of(place.backend.key_words(words), mask, self.convert_to_tensor_fn)
+        return distribution._replaced({"_conversion": conversion, "_batch": vars(distribution).get("_batch")})
 
     def call(self, inputs: Any, mask: Any = None) -> Array:
         words = self.seed_generator.state.value + 1  # its own `next` takes twice as long on torch

@@ -5,6 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+from probabstract.plugin import Backend
+from probabstract.plugin.discovery import load
 from probabstract.runtime import settings
 
 _KERAS_NAMES = {"tfp": "tensorflow", "jax": "jax", "torch": "torch"}
@@ -29,3 +31,8 @@ except ImportError as error:
     ) from error
 
 serializable = keras.saving.register_keras_serializable("probabstract")
+
+
+def our_backend() -> Backend:
+    """The one for Keras's framework."""
+    return load(next(ours for ours, theirs in _KERAS_NAMES.items() if theirs == keras.backend.backend()))

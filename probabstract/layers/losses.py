@@ -11,6 +11,7 @@ from probabstract.families.distribution import Distribution
 from probabstract.layers import carrying, configs
 from probabstract.layers.keras_backend import serializable
 from probabstract.ops import Array, Shape
+from probabstract.runtime.arrays import is_native
 from probabstract.runtime.placement import decide
 
 
@@ -32,7 +33,7 @@ def _fits(shape: Shape, wanted: Shape) -> bool:
 
 def aligned(y: Array, distribution: Distribution, is_batched: bool) -> Array:
     """The targets in the shape of the distribution's draws. Only a last axis of length 1 is added or dropped."""
-    y = decide(distribution._deciding_values()).floats(keras.ops.convert_to_tensor(y))
+    y = decide(distribution._deciding_values()).floats(y if is_native(y) else keras.ops.convert_to_tensor(y))
     shape = ops.shape(y)
     wanted = (*(() if is_batched else shape[:1]), *distribution.batch_shape, *distribution.event_shape)
     if _fits(shape, wanted):
@@ -85,7 +86,7 @@ class OutputLoss(keras.Loss):
 
     def _reduced(self, terms: Array, sample_weight: Array, mask: Array) -> Array:
         if sample_weight is None and mask is None and self.is_a_plain_mean:
-            return ops.mean(terms)
+            return ops.astype(terms, float).mean()
         weights = (
             None if sample_weight is None else _along(keras.ops.convert_to_tensor(sample_weight), terms, "weights")
         )

@@ -10,7 +10,7 @@ import numpy as np
 from probabstract import ops
 from probabstract.families.distribution import Distribution
 from probabstract.layers import carrying, losses
-from probabstract.layers.keras_backend import serializable
+from probabstract.layers.keras_backend import our_backend, serializable
 from probabstract.ops import Array
 from probabstract.runtime import trees
 
@@ -58,6 +58,12 @@ class _WithDistributions:
         self.compile(**keras.saving.deserialize_keras_object(config))
         if self.optimizer is not None and self.built:
             self.optimizer.build(self.trainable_variables)
+
+    def make_train_function(self: Any, force: bool = False) -> None:
+        before = self.train_function
+        super().make_train_function(force)  # type: ignore[misc]
+        if self.train_function is not before and self.steps_per_execution == 1 and not self.run_eagerly:
+            self.train_function = our_backend().reading_batches(self.train_function)
 
     def export(self: Any, *args: Any, **kwargs: Any) -> Any:
         """The exported function gives what a next layer would get."""

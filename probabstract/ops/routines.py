@@ -9,7 +9,7 @@ from typing import Any
 from probabstract.ops.dispatch import assembled, floated
 from probabstract.ops.reductions import sum
 from probabstract.ops.shapes import broadcast_to, expand_dims, is_known, reshape, shape
-from probabstract.plugin import Array
+from probabstract.plugin import Array, Differentiable
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.runtime.placement import Placement, decide
 
@@ -62,7 +62,7 @@ class Routine:
             results = place.backend.call_outside_graph(self.name, repr((place.dtype, tuple(options.items()))), arrays)
             return results[0] if len(results) == 1 else tuple(results)
         bound = _bind(self, place, tuple(options.items()))
-        if self.partials is None:
+        if self.partials is None or isinstance(bound.fast_path, Differentiable):
             return place.run(bound.value, *arrays)
         return place.run(place.backend.with_derivative, bound, arrays)
 

@@ -5,6 +5,7 @@ from probabstract.plugin.contract import (
     Array as Array,
     Backend as Backend,
     DerivativeRule as DerivativeRule,
+    Differentiable as Differentiable,
     MissingCapabilityError as MissingCapabilityError,
     Shape as Shape,
 )

@@ -10,7 +10,7 @@ bounds, and an operator never mixes kinds of number. No operation raises on a nu
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -53,6 +53,15 @@ class DerivativeRule(Protocol):
 
     def push_forward(self, tangents: Arrays, outputs: Arrays, arguments: Arrays) -> Array:
         """The value's tangent. An argument that does not vary has the tangent None."""
+
+
+class Differentiable(NamedTuple):
+    """A fast path whose derivatives the framework gets right, so that the core's rule is left out."""
+
+    function: Callable[..., Array]
+
+    def __call__(self, *arguments: Array, **options: Any) -> Array:
+        return self.function(*arguments, **options)
 
 
 class Backend:
@@ -241,6 +250,10 @@ class Backend:
         One that is `elementwise` may be run on a block of its arguments at a time.
         """
         return function
+
+    def reading_batches(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """A quicker form of a step of Keras's loops, which runs on the next batch of any iterable that it is given."""
+        return step
 
     def call_outside_graph(self, routine: str, options: str, arguments: Arrays) -> Arrays:
         """For compilers that read bytecode: record `probabstract.ops.routines.run_by_name` as one opaque step."""
