@@ -8,7 +8,7 @@ import torch
 
 from probabstract.ops import peek
 from probabstract.parameters.methods import WHOLE_METHOD
-from probabstract.plugin import Array
+from probabstract.plugin import Array, Differentiable
 from probabstract_numpy.host_loops import HOST_LOOPS
 from probabstract_numpy.special import SPECIAL as ON_HOST
 from probabstract_torch.autodiff import is_tracked
@@ -32,10 +32,20 @@ def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def dense(x: Array, weight: Array, bias: Array, *, bends: bool) -> Array:
+    """It fills one array, where the portable routine fills three."""
+    if not x.is_cpu:  # where the product may run at reduced precision
+        return NotImplemented
+    y = torch.nn.functional.linear(x, weight.mT, bias)
+    return y.tanh_() if bends else y
+
+
 FAST_PATHS = {
     **{name: on_host(function) for name, function in ON_HOST.items()},
     **SPECIAL,
     **{name: on_host(loop) for name, loop in HOST_LOOPS.items()},
     "cholesky_inverse": torch.cholesky_inverse,
+    "dense": Differentiable(dense),
+    "plain_softmax": Differentiable(lambda x, axis: torch.softmax(x, axis)),
     WHOLE_METHOD: TorchOnHost(),
 }

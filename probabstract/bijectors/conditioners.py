@@ -10,7 +10,7 @@ import numpy as np
 
 from probabstract import ops, random
 from probabstract.bijectors.bijector import Bijector
-from probabstract.bijectors.spline import RationalQuadraticSpline
+from probabstract.bijectors.spline import FreeSpline
 from probabstract.ops import Array
 from probabstract.ops.dispatch import on_floats
 from probabstract.parameters import Parameterized, constraints, option, parameter, part, placed
@@ -19,8 +19,6 @@ from probabstract.runtime.placement import decide, host
 
 LARGEST_LOG_SCALE = 5.0
 """One layer stretches by at most e⁵, which keeps early training from overflowing."""
-LEAST_SHARE = 1e-3
-"""Of a spline's bins and slopes, against those of the identity."""
 Degrees = tuple[tuple[int, ...], tuple[int, ...]]
 
 _tanh = on_floats("tanh")
@@ -33,9 +31,15 @@ class Linear(Parameterized):
     degrees: Degrees | None = option(default=None)
     """Of the inputs and of the outputs. An output sees only the inputs of no higher degree."""
 
-    def _apply(self, x: Array) -> Array:
-        weight = self.weight if self.degrees is None else ops.multiply(self.weight, _mask(self.degrees))
-        return ops.matmul(x, weight) + self.bias
+    def _masked(self) -> Array:
+        return self.weight if self.degrees is None else ops.multiply(self.weight, _mask(self.degrees))
+
+
+@ops.routine()
+def dense(x: Array, weight: Array, bias: Array, *, bends: bool) -> Array:
+    """A layer of a network, with tanh if it `bends`."""
+    y = ops.matmul(x, weight) + bias
+    return _tanh(y) if bends else y
 
 
 @cache
@@ -95,30 +99,28 @@ class Conditioner(Parameterized):
     def __call__(self, x: Array, count: int | None = None) -> tuple[Array, Array] | Bijector:
         if self.bins is None:
             return self._shift_and_log_scale(x)
-        return RationalQuadraticSpline(*self._knots(x), range_min=-self.bound)
+        return FreeSpline(self._spline_numbers(x), self.bound)
 
-    def _outputs(self, x: Array) -> Array:
+    def _hidden(self, x: Array) -> Array:
         for layer in self.layers[:-1]:
-            x = _tanh(layer._apply(x))
-        flat, each = self.layers[-1]._apply(x), _numbers_for_each(self.bins)
-        return ops.reshape(flat, (*ops.shape(flat)[:-1], ops.shape(flat)[-1] // each, each))
+            x = dense(x, layer._masked(), layer.bias, bends=True)
+        return x
 
     @placed()
     def _shift_and_log_scale(self, x: Array) -> tuple[Array, Array]:
-        shift, raw = ops.unstack(self._outputs(x), -1)
+        last = self.layers[-1]
+        flat = dense(self._hidden(x), last._masked(), last.bias, bends=False)
+        shift, raw = ops.unstack(ops.reshape(flat, (*ops.shape(flat)[:-1], ops.shape(flat)[-1] // 2, 2)), -1)
         return shift, LARGEST_LOG_SCALE * _tanh(raw / LARGEST_LOG_SCALE)
 
     @placed()
-    def _knots(self, x: Array) -> tuple[Array, Array, Array]:
-        raw = self._outputs(x)
-        bins = (ops.shape(raw)[-1] + 1) // 3
-        logits = ops.reshape(raw[..., : 2 * bins], (*ops.shape(raw)[:-1], 2, bins))
-        # `softmax` takes care over tiny shares, which the least share makes needless.
-        weights = ops.exp(logits - ops.max(ops.stop_gradient(logits), -1, keepdims=True))
-        total = 2 * self.bound
-        sizes = total * LEAST_SHARE / bins + weights * (total * (1 - LEAST_SHARE) / ops.sum(weights, -1, keepdims=True))
-        slopes = LEAST_SHARE + (1 - LEAST_SHARE) / math.log(2) * ops.softplus(raw[..., 2 * bins :])
-        return *ops.unstack(sizes, -2), slopes
+    def _spline_numbers(self, x: Array) -> Array:
+        """Computed as a transpose, so that the batch is last in memory, as the spline wants it."""
+        hidden, last, each = self._hidden(x), self.layers[-1], _numbers_for_each(self.bins)
+        *batch, width = ops.shape(hidden)
+        columns = ops.matrix_transpose(ops.reshape(hidden, (math.prod(batch), width)))
+        flat = ops.matmul(ops.matrix_transpose(last._masked()), columns) + last.bias[:, None]
+        return ops.reshape(ops.matrix_transpose(flat), (*batch, ops.shape(flat)[0] // each, each))
 
 
 def _numbers_for_each(bins: int | None) -> int:

@@ -1,10 +1,48 @@
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector, Mapped
 from probabstract.bijectors.formulas import append, prepend
 from probabstract.ops import Array
-from probabstract.parameters import InvalidParameterError, constraints, parameter
+from probabstract.parameters import InvalidParameterError, constraints, option, parameter
+
+LEAST_SHARE = 1e-3
+"""Of a free spline's bins and slopes, against those of the identity."""
+
+
+class Bin(NamedTuple):
+    """The piece of a spline that holds each value."""
+
+    is_inside: Array
+    before: Array
+    after: Array
+    """The shares of the bin on each side of the value."""
+    start: Array
+    end: Array
+    """Of the bin, on the other axis."""
+    mean_slope: Array
+    first_slope: Array
+    last_slope: Array
+    """All three are dy/dx."""
+
+    def forward(self, x: Array) -> Mapped:
+        is_inside, t, u, start, end, s, d0, d1 = self
+        y = _between(start, end, t * (s * t + d0 * u), u * (s * u + d1 * t))
+        return ops.where(is_inside, y, x), ops.where(is_inside, _log_slope(t, u, s, d0, d1), 0.0)
+
+    def inverse(self, y: Array) -> Mapped:
+        is_inside, p, q, start, end, s, d0, d1 = self
+        # t/u is the positive root of a quadratic, taken in the form that does not cancel.
+        b = d0 * q - d1 * p
+        root = ops.sqrt(b * b + 4 * s * s * p * q)
+        t, u = ops.where(b >= 0, 2 * s * p, root - b), ops.where(b >= 0, root + b, 2 * s * q)
+        x = _between(start, end, t, u)
+        return ops.where(is_inside, x, y), ops.where(is_inside, -_log_slope(t / (t + u), u / (t + u), s, d0, d1), 0.0)
 
 
 class RationalQuadraticSpline(Bijector):
@@ -36,12 +74,7 @@ class RationalQuadraticSpline(Bijector):
         width, height = ops.sum(self.bin_widths, -1), ops.sum(self.bin_heights, -1)
         return [(ops.abs(width - height) <= 1e-4 * width, "bin_widths and bin_heights must have the same sum")]
 
-    def _bin_of(self, value: Array, sizes: Array, other_sizes: Array) -> tuple[Array, ...]:
-        """The bin that holds each value.
-
-        That is: whether there is one, the shares of it before and after the value, where it starts and ends on the
-        other axis, its mean slope dy/dx, and the slopes at its two knots.
-        """
+    def _bin_of(self, value: Array, sizes: Array, other_sizes: Array) -> Bin:
         knots, other_knots = (
             self.range_min[..., None] + ops.cumulative_sum(one, -1, include_initial=True)
             for one in (sizes, other_sizes)
@@ -56,22 +89,84 @@ class RationalQuadraticSpline(Bijector):
         table = ops.expand_dims(rows, tuple(range(1, index.ndim - rows.ndim + 3)))
         picked = ops.pick_last(table, ops.stack([index, index + 1])[:, None, ...])
         start, other_start, d0, s, end, other_end, d1, _ = ops.unstack(ops.reshape(picked, (8, *ops.shape(picked)[2:])))
-        before, after = (value - start) / (end - start), (end - value) / (end - start)
-        return is_inside, before, after, other_start, other_end, s, d0, d1
+        return Bin(is_inside, *_shares(value, start, end), other_start, other_end, s, d0, d1)
 
     def _forward_and_log_det(self, x: Array) -> Mapped:
-        is_inside, t, u, start, end, s, d0, d1 = self._bin_of(x, self.bin_widths, self.bin_heights)
-        y = _between(start, end, t * (s * t + d0 * u), u * (s * u + d1 * t))
-        return ops.where(is_inside, y, x), ops.where(is_inside, _log_slope(t, u, s, d0, d1), 0.0)
+        return self._bin_of(x, self.bin_widths, self.bin_heights).forward(x)
 
     def _inverse_and_log_det(self, y: Array) -> Mapped:
-        is_inside, p, q, start, end, s, d0, d1 = self._bin_of(y, self.bin_heights, self.bin_widths)
-        # t/u is the positive root of a quadratic, taken in the form that does not cancel.
-        b = d0 * q - d1 * p
-        root = ops.sqrt(b * b + 4 * s * s * p * q)
-        t, u = ops.where(b >= 0, 2 * s * p, root - b), ops.where(b >= 0, root + b, 2 * s * q)
-        x = _between(start, end, t, u)
-        return ops.where(is_inside, x, y), ops.where(is_inside, -_log_slope(t / (t + u), u / (t + u), s, d0, d1), 0.0)
+        return self._bin_of(y, self.bin_heights, self.bin_widths).inverse(y)
+
+
+class FreeSpline(Bijector):
+    """A rational quadratic spline on ±`bound`, from 3K − 1 numbers that may be any. Zeros give the identity.
+
+    They are K logits of the widths, K of the heights, and the inner knots' slopes before softplus.
+    """
+
+    numbers: Array = parameter(None, event_ndims=1)
+    bound: float = option(default=4.0)
+
+    _has_many_bends = True
+
+    def _grows_slowly(self) -> bool:
+        return True
+
+    def _forward_and_log_det(self, x: Array) -> Mapped:
+        return self._along_batch(Bin.forward, x, 0)
+
+    def _inverse_and_log_det(self, y: Array) -> Mapped:
+        return self._along_batch(Bin.inverse, y, 1)
+
+    def _along_batch(self, formula: Callable[[Bin, Array], Mapped], value: Array, side: int) -> Mapped:
+        """With the batch as the last axis, since every framework is slow along an axis as short as the bins."""
+        shape = ops.broadcast_shapes(ops.shape(value), self.batch_shape)
+        rows = (math.prod(shape[:-1]), *(shape[-1:] or (1,)))
+
+        def turned(x: Array, *event: int) -> Array:
+            return ops.moveaxis(ops.reshape(ops.broadcast_to(x, (*shape, *event)), (*rows, *event)), 0, -1)
+
+        value = turned(value)
+        results = formula(self._bin_of(value, turned(self.numbers, ops.shape(self.numbers)[-1]), side), value)
+        mapped, log_det = (ops.reshape(ops.matrix_transpose(x), shape) for x in results)
+        return mapped, log_det
+
+    def _bin_of(self, value: Array, numbers: Array, side: int) -> Bin:
+        """`side` is 0 if the value is an x, and 1 if it is a y."""
+        entries, count, batch = ops.shape(numbers)
+        bins = (count + 1) // 3
+        shares = plain_softmax(ops.reshape(numbers[:, : 2 * bins, :], (entries, 2, bins, batch)), axis=2)
+        both = ops.matmul(_knots_of_shares(bins, self.bound), shares)
+        knots = ops.stop_gradient(both)[:, side, ...]
+        is_inside = ~((value <= knots[:, 0, :]) | (value >= knots[:, -1, :]))  # so that a NaN knot spreads
+        value = ops.where(is_inside, value, knots[:, 0, :])
+        index = ops.sum(value[:, None, :] >= knots[:, 1:-1, :], 1)
+        pair = ops.stack([index, index + 1], 1)
+        ends = ops.unstack(ops.reshape(ops.take_along_axis(both, pair[:, None, ...], 2), (entries, 4, batch)), 1)
+        raw = ops.take_along_axis(numbers, 2 * bins - 1 + ops.minimum(pair, bins - 1), 1)
+        slopes = LEAST_SHARE + (1 - LEAST_SHARE) / math.log(2) * ops.softplus(raw)
+        d0, d1 = ops.unstack(ops.where((pair > 0) & (pair < bins), slopes, 1.0), 1)
+        own, other = (ends[2:], ends[:2]) if side else (ends[:2], ends[2:])
+        return Bin(is_inside, *_shares(value, *own), *other, (ends[3] - ends[2]) / (ends[1] - ends[0]), d0, d1)
+
+
+@cache
+def _knots_of_shares(bins: int, bound: float) -> np.ndarray:
+    """The matrix that takes shares of sum 1 to knots, keeping some room for each bin."""
+    before = (1 - LEAST_SHARE) * np.tri(bins + 1, bins, -1) + LEAST_SHARE * np.linspace(0, 1, bins + 1)[:, None]
+    return bound * (2 * before - 1)
+
+
+@ops.routine()
+def plain_softmax(x: Array, *, axis: int) -> Array:
+    """Without the care that `softmax` takes over the slopes of a share near 1."""
+    weights = ops.exp(x - ops.max(ops.stop_gradient(x), axis, keepdims=True))
+    return weights * (1 / ops.sum(weights, axis, keepdims=True))
+
+
+def _shares(value: Array, start: Array, end: Array) -> tuple[Array, Array]:
+    size = end - start
+    return (value - start) / size, (end - value) / size
 
 
 def _between(start: Array, end: Array, before: Array, after: Array) -> Array:
