@@ -23,7 +23,7 @@ BLOCK = 2**16
 _DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _SAME_NAME = (
-    *("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
+    *("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh"),
     *("floor", "isnan", "maximum", "minimum", "reshape", "matmul"),
 )
 _FROM_AUTOGRAD = {
@@ -57,7 +57,7 @@ class NumpyBackend(ArrayApiBackend):
         for name in ("cholesky", "solve_triangular", "solve"):
             setattr(self, name, getattr(linalg, name))
         self.abs, self.sum, self.max = primitives.absolute, primitives.total, primitives.largest
-        self.any = primitives.any_of
+        self.any, self.tanh = primitives.any_of, primitives.tanh
         super().__init__(np)
 
     def devices(self) -> Sequence[str]:

@@ -105,6 +105,7 @@ astype: Primitive = differentiable(
     lambda x, dtype: x.astype(dtype), lambda g, _, x, dtype: astype(g, getval(x).dtype), pointwise=True
 )
 absolute: Primitive = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)), pointwise=True)
+tanh: Primitive = differentiable(np.tanh, lambda g, y, _: g * (1 - y * y), pointwise=True)
 where: Primitive = differentiable(
     long_arrays.where,
     None,

@@ -33,11 +33,13 @@ def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def dense(x: Array, weight: Array, bias: Array, *, bends: bool) -> Array:
-    """It fills one array, where the portable routine fills three."""
     if not x.is_cpu:  # where the product may run at reduced precision
         return NotImplemented
-    y = torch.nn.functional.linear(x, weight.mT, bias)
-    return y.tanh_() if bends else y
+    if not bends:
+        return torch.nn.functional.linear(x, weight.mT, bias)
+    # tanh z = 2 sigmoid 2z − 1, in half the time. The next layer sums these, so only their absolute error matters.
+    unit = torch.nn.functional.linear(x, 2 * weight.mT, 2 * bias).sigmoid_()
+    return (2 * unit if is_tracked(unit) else unit.mul_(2)).sub_(1)
 
 
 FAST_PATHS = {

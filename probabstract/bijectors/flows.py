@@ -2,31 +2,44 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector, Mapped, check_bijectors
+from probabstract.bijectors.images import last
 from probabstract.bijectors.wrappers import joined
 from probabstract.ops import Array, Shape
-from probabstract.parameters import Parameterized, option, parameter
+from probabstract.parameters import Parameterized, option
 from probabstract.parameters.fields import Field
 
 _FUNCTIONS = ("shift_and_log_scale_fn", "bijector_fn")
 
 
-class _ShiftAndScale(Bijector):
-    """y = x·exp(log_scale) + shift, where either may be None. A network's outputs are not checked."""
+class _ShiftAndScale(NamedTuple):
+    """y = x·exp(log_scale) + shift, where either may be None. It costs far less to build than a bijector."""
 
-    shift: Array = parameter(None, default=None)
-    log_scale: Array = parameter(None, default=None)
+    shift: Array = None
+    log_scale: Array = None
 
-    def _forward_and_log_det(self, x: Array) -> Mapped:
-        scaled, log_det = (x, 0.0) if self.log_scale is None else (x * ops.exp(self.log_scale), self.log_scale)
-        return scaled if self.shift is None else scaled + self.shift, log_det
+    def forward(self, x: Array) -> Array:
+        scaled = x if self.log_scale is None else ops.multiply(x, ops.exp(self.log_scale))
+        return scaled if self.shift is None else ops.add(scaled, self.shift)
 
-    def _inverse_and_log_det(self, y: Array) -> Mapped:
-        centred = y if self.shift is None else y - self.shift
-        return (centred, 0.0) if self.log_scale is None else (centred * ops.exp(-self.log_scale), -self.log_scale)
+    def inverse(self, y: Array) -> Array:
+        centred = y if self.shift is None else ops.subtract(y, self.shift)
+        return centred if self.log_scale is None else ops.multiply(centred, ops.exp(ops.negative(self.log_scale)))
+
+    def forward_and_log_det(self, x: Array, event_ndims: int) -> Mapped:
+        y = self.forward(x)
+        return y, self._log_det(y, event_ndims)
+
+    def inverse_and_log_det(self, y: Array, event_ndims: int) -> Mapped:
+        x = self.inverse(y)
+        return x, -self._log_det(x, event_ndims)
+
+    def _log_det(self, result: Array, event_ndims: int) -> Array:
+        each = ops.astype(0.0 if self.log_scale is None else self.log_scale, float)
+        return ops.sum(ops.broadcast_to(each, ops.shape(result)), last(event_ndims))
 
 
 class _Flow(Bijector):
@@ -47,7 +60,7 @@ class _Flow(Bijector):
     def _is_affine(self) -> bool:
         return False  # here `is_constant_jacobian` speaks only of the determinant
 
-    def _conditional(self, *given: Any) -> Bijector:
+    def _conditional(self, *given: Any) -> Bijector | _ShiftAndScale:
         if self.bijector_fn is not None:
             bijector = self.bijector_fn(*given)
             check_bijectors(self, bijector)
@@ -87,18 +100,30 @@ class RealNVP(_Flow):
         self._require(masked < shape[-1], f"vectors longer than the {masked} entries that it masks", shape)
         return shape
 
-    def _coupled(self, value: Array, method: str) -> Mapped:
+    def _coupled(self, value: Array) -> tuple[Bijector | _ShiftAndScale, Array, Callable[[Array], Array]]:
+        """The map that the kept entries give, the entries that it moves, and what puts those back beside the kept."""
         split = self._split(ops.shape(value)[-1])
         order = -1 if split < 0 else 1
         kept, moving = [value[..., :split], value[..., split:]][::order]
-        moved, log_det = getattr(self._conditional(kept, ops.shape(moving)[-1]), method)(moving, 1)
-        return joined([kept, moved][::order]), log_det
+        return self._conditional(kept, ops.shape(moving)[-1]), moving, lambda moved: joined([kept, moved][::order])
+
+    def _forward(self, x: Array) -> Array:
+        step, moving, whole = self._coupled(x)
+        return whole(step.forward(moving))
+
+    def _inverse(self, y: Array) -> Array:
+        step, moving, whole = self._coupled(y)
+        return whole(step.inverse(moving))
 
     def _forward_and_log_det(self, x: Array) -> Mapped:
-        return self._coupled(x, "forward_and_log_det")
+        step, moving, whole = self._coupled(x)
+        moved, log_det = step.forward_and_log_det(moving, 1)
+        return whole(moved), log_det
 
     def _inverse_and_log_det(self, y: Array) -> Mapped:
-        return self._coupled(y, "inverse_and_log_det")
+        step, moving, whole = self._coupled(y)
+        moved, log_det = step.inverse_and_log_det(moving, 1)
+        return whole(moved), log_det
 
 
 class MaskedAutoregressiveFlow(_Flow):
@@ -119,7 +144,9 @@ class MaskedAutoregressiveFlow(_Flow):
     def forward_min_event_ndims(self) -> int:
         return self.event_ndims
 
-    def _forward_and_log_det(self, x: Array) -> Mapped:
+    def _last_step(self, x: Array) -> Bijector | _ShiftAndScale:
+        """The map that takes all of x to y."""
+
         def settle(y: Array, _: None = None) -> tuple[Array, None]:
             """Each pass gets one more entry right."""
             return self._conditional(y).forward(x), None
@@ -132,7 +159,13 @@ class MaskedAutoregressiveFlow(_Flow):
                 y = settle(y)[0]
         else:
             y = ops.scan(settle, y, length=passes)[0]
-        return self._conditional(y).forward_and_log_det(x, self.event_ndims)
+        return self._conditional(y)
+
+    def _forward(self, x: Array) -> Array:
+        return self._last_step(x).forward(x)
+
+    def _forward_and_log_det(self, x: Array) -> Mapped:
+        return self._last_step(x).forward_and_log_det(x, self.event_ndims)
 
     def _inverse_and_log_det(self, y: Array) -> Mapped:
         return self._conditional(y).inverse_and_log_det(y, self.event_ndims)

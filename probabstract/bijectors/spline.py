@@ -1,5 +1,5 @@
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -30,22 +30,46 @@ class Bin(NamedTuple):
     last_slope: Array
     """All three are dy/dx."""
 
-    def forward(self, x: Array) -> Mapped:
+    def forward(self, x: Array, with_log_det: bool) -> list[Array]:
         is_inside, t, u, start, end, s, d0, d1 = self
-        y = _between(start, end, t * (s * t + d0 * u), u * (s * u + d1 * t))
-        return ops.where(is_inside, y, x), ops.where(is_inside, _log_slope(t, u, s, d0, d1), 0.0)
+        y = ops.where(is_inside, _between(start, end, t * (s * t + d0 * u), u * (s * u + d1 * t)), x)
+        return [y, ops.where(is_inside, _log_slope(t, u, s, d0, d1), 0.0)] if with_log_det else [y]
 
-    def inverse(self, y: Array) -> Mapped:
+    def inverse(self, y: Array, with_log_det: bool) -> list[Array]:
         is_inside, p, q, start, end, s, d0, d1 = self
         # t/u is the positive root of a quadratic, taken in the form that does not cancel.
-        b = d0 * q - d1 * p
-        root = ops.sqrt(b * b + 4 * s * s * p * q)
-        t, u = ops.where(b >= 0, 2 * s * p, root - b), ops.where(b >= 0, root + b, 2 * s * q)
-        x = _between(start, end, t, u)
-        return ops.where(is_inside, x, y), ops.where(is_inside, -_log_slope(t / (t + u), u / (t + u), s, d0, d1), 0.0)
+        b, sp, sq = d0 * q - d1 * p, 2 * s * p, 2 * s * q
+        root, is_early = ops.sqrt(b * b + sp * sq), b >= 0
+        t, u = ops.where(is_early, sp, root - b), ops.where(is_early, root + b, sq)
+        x = ops.where(is_inside, _between(start, end, t, u), y)
+        return [x, ops.where(is_inside, -_log_slope(*_shares(t, u), s, d0, d1), 0.0)] if with_log_det else [x]
 
 
-class RationalQuadraticSpline(Bijector):
+class _Spline(Bijector):
+    _has_many_bends = True
+
+    def _grows_slowly(self) -> bool:
+        return True
+
+    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> list[Array]:
+        raise NotImplementedError
+
+    def _forward(self, x: Array) -> Array:
+        return self._mapping(x, inverts=False, with_log_det=False)[0]
+
+    def _inverse(self, y: Array) -> Array:
+        return self._mapping(y, inverts=True, with_log_det=False)[0]
+
+    def _forward_and_log_det(self, x: Array) -> Mapped:
+        y, log_det = self._mapping(x, inverts=False, with_log_det=True)
+        return y, log_det
+
+    def _inverse_and_log_det(self, y: Array) -> Mapped:
+        x, log_det = self._mapping(y, inverts=True, with_log_det=True)
+        return x, log_det
+
+
+class RationalQuadraticSpline(_Spline):
     """An increasing curve through knots, with a ratio of quadratics between each pair, and the identity outside them.
 
     The K bins start at `range_min` on both axes, and their widths and heights have the same sum. `knot_slopes` are the
@@ -56,11 +80,6 @@ class RationalQuadraticSpline(Bijector):
     bin_heights: Array = parameter(constraints.positive_vector, trainable=False)
     knot_slopes: Array = parameter(constraints.positive, event_ndims=lambda self: min(ops.ndim(self.knot_slopes), 1))
     range_min: Array = parameter(constraints.real, default=-1.0)
-
-    _has_many_bends = True
-
-    def _grows_slowly(self) -> bool:
-        return True
 
     def _check(self) -> None:
         widths, heights, slopes = (ops.shape(x)[-1:] for x in (self.bin_widths, self.bin_heights, self.knot_slopes))
@@ -89,16 +108,15 @@ class RationalQuadraticSpline(Bijector):
         table = ops.expand_dims(rows, tuple(range(1, index.ndim - rows.ndim + 3)))
         picked = ops.pick_last(table, ops.stack([index, index + 1])[:, None, ...])
         start, other_start, d0, s, end, other_end, d1, _ = ops.unstack(ops.reshape(picked, (8, *ops.shape(picked)[2:])))
-        return Bin(is_inside, *_shares(value, start, end), other_start, other_end, s, d0, d1)
+        return Bin(is_inside, *_shares(value - start, end - value), other_start, other_end, s, d0, d1)
 
-    def _forward_and_log_det(self, x: Array) -> Mapped:
-        return self._bin_of(x, self.bin_widths, self.bin_heights).forward(x)
+    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> list[Array]:
+        if inverts:
+            return self._bin_of(value, self.bin_heights, self.bin_widths).inverse(value, with_log_det)
+        return self._bin_of(value, self.bin_widths, self.bin_heights).forward(value, with_log_det)
 
-    def _inverse_and_log_det(self, y: Array) -> Mapped:
-        return self._bin_of(y, self.bin_heights, self.bin_widths).inverse(y)
 
-
-class FreeSpline(Bijector):
+class FreeSpline(_Spline):
     """A rational quadratic spline on ±`bound`, from 3K − 1 numbers that may be any. Zeros give the identity.
 
     They are K logits of the widths, K of the heights, and the inner knots' slopes before softplus.
@@ -107,18 +125,7 @@ class FreeSpline(Bijector):
     numbers: Array = parameter(None, event_ndims=1)
     bound: float = option(default=4.0)
 
-    _has_many_bends = True
-
-    def _grows_slowly(self) -> bool:
-        return True
-
-    def _forward_and_log_det(self, x: Array) -> Mapped:
-        return self._along_batch(Bin.forward, x, 0)
-
-    def _inverse_and_log_det(self, y: Array) -> Mapped:
-        return self._along_batch(Bin.inverse, y, 1)
-
-    def _along_batch(self, formula: Callable[[Bin, Array], Mapped], value: Array, side: int) -> Mapped:
+    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> list[Array]:
         """With the batch as the last axis, since every framework is slow along an axis as short as the bins."""
         shape = ops.broadcast_shapes(ops.shape(value), self.batch_shape)
         rows = (math.prod(shape[:-1]), *(shape[-1:] or (1,)))
@@ -127,27 +134,28 @@ class FreeSpline(Bijector):
             return ops.moveaxis(ops.reshape(ops.broadcast_to(x, (*shape, *event)), (*rows, *event)), 0, -1)
 
         value = turned(value)
-        results = formula(self._bin_of(value, turned(self.numbers, ops.shape(self.numbers)[-1]), side), value)
-        mapped, log_det = (ops.reshape(ops.matrix_transpose(x), shape) for x in results)
-        return mapped, log_det
+        piece = self._bin_of(value, turned(self.numbers, ops.shape(self.numbers)[-1]), inverts)
+        results = (piece.inverse if inverts else piece.forward)(value, with_log_det)
+        return [ops.reshape(ops.matrix_transpose(x), shape) for x in results]
 
-    def _bin_of(self, value: Array, numbers: Array, side: int) -> Bin:
-        """`side` is 0 if the value is an x, and 1 if it is a y."""
+    def _bin_of(self, value: Array, numbers: Array, inverts: bool) -> Bin:
         entries, count, batch = ops.shape(numbers)
         bins = (count + 1) // 3
         shares = plain_softmax(ops.reshape(numbers[:, : 2 * bins, :], (entries, 2, bins, batch)), axis=2)
         both = ops.matmul(_knots_of_shares(bins, self.bound), shares)
-        knots = ops.stop_gradient(both)[:, side, ...]
+        knots = ops.stop_gradient(both)[:, int(inverts), ...]
         is_inside = ~((value <= knots[:, 0, :]) | (value >= knots[:, -1, :]))  # so that a NaN knot spreads
         value = ops.where(is_inside, value, knots[:, 0, :])
         index = ops.sum(value[:, None, :] >= knots[:, 1:-1, :], 1)
         pair = ops.stack([index, index + 1], 1)
-        ends = ops.unstack(ops.reshape(ops.take_along_axis(both, pair[:, None, ...], 2), (entries, 4, batch)), 1)
+        ends = ops.take_along_axis(both, pair[:, None, ...], 2)
+        x0, x1, y0, y1 = ops.unstack(ops.reshape(ends, (entries, 4, batch)), 1)
         raw = ops.take_along_axis(numbers, 2 * bins - 1 + ops.minimum(pair, bins - 1), 1)
         slopes = LEAST_SHARE + (1 - LEAST_SHARE) / math.log(2) * ops.softplus(raw)
         d0, d1 = ops.unstack(ops.where((pair > 0) & (pair < bins), slopes, 1.0), 1)
-        own, other = (ends[2:], ends[:2]) if side else (ends[:2], ends[2:])
-        return Bin(is_inside, *_shares(value, *own), *other, (ends[3] - ends[2]) / (ends[1] - ends[0]), d0, d1)
+        start, end, other_start, other_end = (y0, y1, x0, x1) if inverts else (x0, x1, y0, y1)
+        s = (y1 - y0) / (x1 - x0)
+        return Bin(is_inside, *_shares(value - start, end - value), other_start, other_end, s, d0, d1)
 
 
 @cache
@@ -164,9 +172,9 @@ def plain_softmax(x: Array, *, axis: int) -> Array:
     return weights * (1 / ops.sum(weights, axis, keepdims=True))
 
 
-def _shares(value: Array, start: Array, end: Array) -> tuple[Array, Array]:
-    size = end - start
-    return (value - start) / size, (end - value) / size
+def _shares(before: Array, after: Array) -> tuple[Array, Array]:
+    size = before + after
+    return before / size, after / size
 
 
 def _between(start: Array, end: Array, before: Array, after: Array) -> Array:
