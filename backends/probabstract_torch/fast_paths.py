@@ -8,10 +8,11 @@ import torch
 
 from probabstract.ops import peek
 from probabstract.parameters.methods import WHOLE_METHOD
-from probabstract.plugin import Array, Differentiable
+from probabstract.plugin import Array
 from probabstract_numpy.host_loops import HOST_LOOPS
 from probabstract_numpy.special import SPECIAL as ON_HOST
 from probabstract_torch.autodiff import is_tracked
+from probabstract_torch.networks import NETWORKS
 from probabstract_torch.special import SPECIAL
 from probabstract_torch.whole_methods import TorchOnHost
 
@@ -32,22 +33,11 @@ def on_host(loop: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def dense(x: Array, weight: Array, bias: Array, *, bends: bool) -> Array:
-    if not x.is_cpu:  # where the product may run at reduced precision
-        return NotImplemented
-    if not bends:
-        return torch.nn.functional.linear(x, weight.mT, bias)
-    # tanh z = 2 sigmoid 2z − 1, in half the time. The next layer sums these, so only their absolute error matters.
-    unit = torch.nn.functional.linear(x, 2 * weight.mT, 2 * bias).sigmoid_()
-    return (2 * unit if is_tracked(unit) else unit.mul_(2)).sub_(1)
-
-
 FAST_PATHS = {
     **{name: on_host(function) for name, function in ON_HOST.items()},
     **SPECIAL,
+    **NETWORKS,
     **{name: on_host(loop) for name, loop in HOST_LOOPS.items()},
     "cholesky_inverse": torch.cholesky_inverse,
-    "dense": Differentiable(dense),
-    "plain_softmax": Differentiable(lambda x, axis: torch.softmax(x, axis)),
     WHOLE_METHOD: TorchOnHost(),
 }

@@ -36,10 +36,10 @@ class Linear(Parameterized):
 
 
 @ops.routine()
-def dense(x: Array, weight: Array, bias: Array, *, bends: bool) -> Array:
-    """A layer of a network, with tanh if it `bends`."""
-    y = ops.matmul(x, weight) + bias
-    return _tanh(y) if bends else y
+def dense(a: Array, b: Array, bias: Array, *, bends: bool) -> Array:
+    """The product of two matrices plus a bias, and then tanh if it `bends`."""
+    z = ops.matmul(a, b) + bias
+    return _tanh(z) if bends else z
 
 
 @cache
@@ -102,25 +102,29 @@ class Conditioner(Parameterized):
         return FreeSpline(self._spline_numbers(x), self.bound)
 
     def _hidden(self, x: Array) -> Array:
+        """The last hidden layer, with a row for each input."""
+        *batch, length = ops.shape(x)
+        rows = x if len(batch) == 1 else ops.reshape(x, (math.prod(batch), length))
         for layer in self.layers[:-1]:
-            x = dense(x, layer._masked(), layer.bias, bends=True)
-        return x
+            rows = dense(rows, layer._masked(), layer.bias, bends=True)
+        return rows
+
+    def _by_entry(self, rows: Array, x: Array) -> Array:
+        each = _numbers_for_each(self.bins)
+        return ops.reshape(rows, (*ops.shape(x)[:-1], ops.shape(rows)[-1] // each, each))
 
     @placed()
     def _shift_and_log_scale(self, x: Array) -> tuple[Array, Array]:
         last = self.layers[-1]
-        flat = dense(self._hidden(x), last._masked(), last.bias, bends=False)
-        shift, raw = ops.unstack(ops.reshape(flat, (*ops.shape(flat)[:-1], ops.shape(flat)[-1] // 2, 2)), -1)
+        shift, raw = ops.unstack(self._by_entry(dense(self._hidden(x), last._masked(), last.bias, bends=False), x), -1)
         return shift, LARGEST_LOG_SCALE * _tanh(raw / LARGEST_LOG_SCALE)
 
     @placed()
     def _spline_numbers(self, x: Array) -> Array:
         """Computed as a transpose, so that the batch is last in memory, as the spline wants it."""
-        hidden, last, each = self._hidden(x), self.layers[-1], _numbers_for_each(self.bins)
-        *batch, width = ops.shape(hidden)
-        columns = ops.matrix_transpose(ops.reshape(hidden, (math.prod(batch), width)))
-        flat = ops.matmul(ops.matrix_transpose(last._masked()), columns) + last.bias[:, None]
-        return ops.reshape(ops.matrix_transpose(flat), (*batch, ops.shape(flat)[0] // each, each))
+        last, turned = self.layers[-1], ops.matrix_transpose
+        columns = dense(turned(last._masked()), turned(self._hidden(x)), last.bias[:, None], bends=False)
+        return self._by_entry(turned(columns), x)
 
 
 def _numbers_for_each(bins: int | None) -> int:

@@ -58,11 +58,13 @@ class Routine:
             arrays: Sequence[Array] = [place.convert(value) for value in values]
         else:
             place, arrays = floated(arguments)
+        if isinstance(fast_path := place.backend.fast_paths.get(self.name), Differentiable):
+            return place.run(lambda: fast_path(*arrays, **options))
         if is_interpreted():
             results = place.backend.call_outside_graph(self.name, repr((place.dtype, tuple(options.items()))), arrays)
             return results[0] if len(results) == 1 else tuple(results)
         bound = _bind(self, place, tuple(options.items()))
-        if self.partials is None or isinstance(bound.fast_path, Differentiable):
+        if self.partials is None:
             return place.run(bound.value, *arrays)
         return place.run(place.backend.with_derivative, bound, arrays)
 

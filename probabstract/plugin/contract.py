@@ -10,7 +10,7 @@ bounds, and an operator never mixes kinds of number. No operation raises on a nu
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -55,10 +55,11 @@ class DerivativeRule(Protocol):
         """The value's tangent. An argument that does not vary has the tangent None."""
 
 
-class Differentiable(NamedTuple):
-    """A fast path whose derivatives the framework gets right, so that the core's rule is left out."""
+class Differentiable:
+    """A fast path that takes every call, and that the framework itself differentiates and compiles."""
 
-    function: Callable[..., Array]
+    def __init__(self, function: Callable[..., Array]) -> None:
+        self.function = function
 
     def __call__(self, *arguments: Array, **options: Any) -> Array:
         return self.function(*arguments, **options)
