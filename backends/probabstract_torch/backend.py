@@ -101,7 +101,10 @@ class TorchBackend(Backend):
         return torch.gather(x, axis, indices)
 
     def matmul(self, a: Array, b: Array) -> Array:
-        # The program may have allowed TF32 for its networks.
+        # The program may have allowed half precision or TF32 for its networks.
+        if not a.is_meta and torch.is_autocast_enabled(kind := a.device.type):
+            with torch.autocast(kind, enabled=False):
+                return self.matmul(a, b)
         if a.is_cuda and a.dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32":
             return (a.double() @ b.double()).float()
         return a @ b

@@ -26,7 +26,8 @@ class _Tanh(torch.autograd.Function):
 
 
 def dense(a: Array, b: Array, bias: Array, *, bends: bool) -> Array:
-    z = torch.addmm(bias, a, b) if a.is_cpu else ops.matmul(a, b) + bias  # ours never runs at reduced precision
+    keeps_precision = a.is_cpu and not torch.is_autocast_enabled("cpu")
+    z = torch.addmm(bias, a, b) if keeps_precision else ops.matmul(a, b) + bias
     if not bends:
         return z
     return _Tanh.apply(z) if ops.peek(z) is not None and z.numel() >= LONG else z.tanh_()

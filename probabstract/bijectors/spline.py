@@ -161,8 +161,8 @@ class FreeSpline(_Spline):
 @cache
 def _knots_of_shares(bins: int, bound: float) -> np.ndarray:
     """The matrix that takes shares of sum 1 to knots, keeping some room for each bin."""
-    before = (1 - LEAST_SHARE) * np.tri(bins + 1, bins, -1) + LEAST_SHARE * np.linspace(0, 1, bins + 1)[:, None]
-    return bound * (2 * before - 1)
+    before = [[(1 - LEAST_SHARE) * (one < k) + LEAST_SHARE * k / bins for one in range(bins)] for k in range(bins + 1)]
+    return bound * (2 * np.array(before, "float64") - 1)
 
 
 @ops.routine()

@@ -31,7 +31,9 @@ class Conversion(Parameterized):
     @classmethod
     def of(cls, words: Array, mask: Array, function: Callable[[Distribution], Array] | None) -> Self:
         """Unchecked, since one is made at every step."""
-        return cls._assembled({"words": words, "mask": mask, "function": function, "validate_args": False, "name": None})
+        return cls._assembled(
+            {"words": words, "mask": mask, "function": function, "validate_args": False, "name": None}
+        )
 
 
 def as_tensor(output: Any, sample_shape: Sequence[Any] = ()) -> Array:

@@ -5,7 +5,7 @@ from autograd import jacobian
 from scipy import stats
 
 import probabstract as pa
-from probabstract import bijectors, distributions
+from probabstract import bijectors, distributions, ops
 from probabstract.bijectors import Conditioner
 from probabstract.runtime import trees
 
@@ -50,3 +50,32 @@ def test_a_flow_beats_a_gaussian_on_held_out_eruptions(shared):
     fitted = pa.infer.fit(start, train, max_iterations=25).distribution
     gaussian = stats.multivariate_normal(train.mean(0), np.cov(train.T))
     assert fitted.log_prob(test).mean() > gaussian.logpdf(test).mean() + 0.2
+
+
+@pytest.mark.parametrize("backend", ["torch"], indirect=True)
+@pytest.mark.parametrize("flow", [*flows(None), *flows(4)])
+def test_a_large_batch_on_torch_has_the_values_and_gradients_of_numpy(backend, flow):
+    def loss(flow, x):
+        y, log_det = flow.inverse_and_log_det(x)
+        return ops.mean(ops.sum(y * y, -1) - log_det)
+
+    generator = np.random.default_rng(0)
+    flow = trees.map_leaves(lambda leaf: generator.normal(0, 0.5, leaf.shape), flow)
+    x = generator.normal(size=(3, 2000, 3))
+    with pa.using(backend="numpy"):
+        expected = trees.flatten(pa.value_and_grad(loss)(flow, x))[0]
+    for ours, theirs in zip(trees.flatten(pa.value_and_grad(loss)(flow, x))[0], expected, strict=True):
+        np.testing.assert_allclose(pa.to_numpy(ours), theirs, 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize("backend", ["torch"], indirect=True)
+def test_autocast_leaves_a_spline_in_single_precision(backend):
+    torch = pytest.importorskip("torch")
+    x = torch.linspace(-3, 3, 90_000).reshape(-1, 3)
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(flows(7)[0].forward(x), x)
+
+
+def test_a_spline_spreads_a_nan_from_its_network():
+    y, log_det = flows(4)[0].forward_and_log_det([np.nan, 0.5, 9.0])
+    assert np.isnan(y).all() and np.isnan(log_det)

@@ -90,6 +90,18 @@ def test_fitting_with_metrics_and_validation():
     assert history["val_mae"][-1] < 0.55 and history["loss"][-1] < history["loss"][0]
 
 
+def test_data_of_unknown_length_gets_one_step_for_each_batch():
+    model, twin = line(), line(run_eagerly=True)
+    twin.set_weights(model.get_weights())
+    batches = [(X[start : start + 24], Y[start : start + 24]) for start in range(0, 64, 24)]
+    for _ in range(2):
+        model.fit((batch for batch in batches), shuffle=False, verbose=0)
+        for batch in batches:
+            twin.train_on_batch(*batch)
+    assert numpy(model.optimizer.iterations.value) == 6
+    np.testing.assert_allclose(model.get_weights()[0], twin.get_weights()[0], 1e-4)
+
+
 def test_several_outputs_with_heads_of_every_kind():
     inputs = keras.Input((1,))
     heads = {

@@ -1,13 +1,15 @@
 """Flows steered by the built-in network."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import optimize, special
 
 from probabstract import bijectors
 from probabstract.bijectors.conditioners import Linear
 from probabstract.ops import Array
-from probabstract_conformance.builders import ORDINARY
+from probabstract_conformance.builders import ORDINARY, with_portable
 from probabstract_conformance.rows import Row
 
 WAVES = np.cos(np.arange(30.0) ** 2)
@@ -26,4 +28,70 @@ def theirs(x: Any, first: Any, second: Any) -> dict[str, Any]:
     return {"y": np.column_stack([x[:, 0], x[:, 1:] * np.exp(log_scale) + shift]), "log_det": log_scale.sum(-1)}
 
 
-ROWS = [Row("Conditioner", ours, INPUTS, theirs, gradients=list(INPUTS), tolerance=ORDINARY)]
+STEERED = {"x": [[0.4, -0.7], [-1.0, 1.6], [0.2, -1.9], [0.9, 2.5], [-0.3, 0.1]], "weight": WAVES[21:29].reshape(1, 8)}
+
+
+def our_spline(method: str, x: Array, weight: Array) -> dict[str, Array]:
+    network = bijectors.Conditioner([Linear(weight, WAVES[:8])], bins=3, bound=2.0)
+    y, log_det = getattr(bijectors.RealNVP(1, bijector_fn=network), method)(x)
+    return {"y": y, "log_det": log_det}
+
+
+def curve(numbers: Any, x: float) -> tuple[float, float]:
+    """The value and the slope, by equations 4 and 5 of Durkan and others, "Neural spline flows" (2019)."""
+    if abs(x) >= 2:
+        return x, 1.0
+    xs, ys = (np.cumsum([-2, *4 * (0.001 / 3 + 0.999 * special.softmax(part))]) for part in (numbers[:3], numbers[3:6]))
+    slopes, k = [1, *(0.001 + 0.999 * np.log2(1 + np.exp(numbers[6:]))), 1], np.searchsorted(xs, x) - 1
+    d0, d1, width, height = slopes[k], slopes[k + 1], xs[k + 1] - xs[k], ys[k + 1] - ys[k]
+    s, t = height / width, (x - xs[k]) / width
+    below = s + (d0 + d1 - 2 * s) * t * (1 - t)
+    slope = s**2 * (d1 * t**2 + 2 * s * t * (1 - t) + d0 * (1 - t) ** 2) / below**2
+    return ys[k] + height * (s * t**2 + d0 * t * (1 - t)) / below, slope
+
+
+def inverse_curve(numbers: Any, y: float) -> tuple[float, float]:
+    x = optimize.brentq(lambda x: curve(numbers, x)[0] - y, -3, 3, xtol=1e-16, rtol=1e-15)
+    return x, 1 / curve(numbers, x)[1]
+
+
+def their_spline(function: Any, x: Any, weight: Any) -> dict[str, Any]:
+    moved, slopes = np.transpose([function(kept * weight[0] + WAVES[:8], moving) for kept, moving in x])
+    return {"y": np.column_stack([x[:, 0], moved]), "log_det": np.log(slopes)}
+
+
+LAYER = {"a": WAVES[:6].reshape(2, 3), "b": WAVES[9:21].reshape(3, 4), "bias": WAVES[21:25]}
+ROWS = [
+    Row("Conditioner", ours, INPUTS, theirs, gradients=list(INPUTS), tolerance=ORDINARY),
+    *[
+        Row(
+            f"Conditioner with bins, {method}",
+            partial(our_spline, method),
+            STEERED,
+            partial(their_spline, function),
+            gradients=list(STEERED),
+            tolerance=ORDINARY,
+        )
+        for method, function in [("forward_and_log_det", curve), ("inverse_and_log_det", inverse_curve)]
+    ],
+    *with_portable(
+        "dense",
+        Row(
+            "dense",
+            lambda dense, a, b, bias: dense(a, b, bias, bends=True),
+            LAYER,
+            lambda a, b, bias: np.tanh(a @ b + bias),
+            gradients=list(LAYER),
+            tolerance=ORDINARY,
+        ),
+    ),
+    *with_portable(
+        "plain_softmax",
+        Row(
+            "plain_softmax",
+            lambda softmax, x: softmax(x, axis=0),
+            {"x": [[0.5, 300.0], [-1.0, 301.0], [2.0, 290.0]]},
+            lambda x: special.softmax(x, 0),
+        ),
+    ),
+]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from probabstract import ops
+from probabstract_conformance.builders import with_portable
 from probabstract_conformance.rows import Row, Tolerance
 
 inf, nan = np.inf, np.nan
@@ -100,6 +101,9 @@ ROWS = [
         "in the tails",
         slopes={"x": special.expit([-60, 0, 200])},
     ),
+    with_portable("softplus", Row("ops.softplus", lambda softplus, x: softplus(x), {"x": REALS}, UNARY["softplus"][0]))[
+        1
+    ],
     row("where", {"c": [True, False, True], "a": [[1.0], [2.0]], "b": 0.5}, np.where, gradients=["a", "b"]),
     row("clip", {"x": HALVES, "low": -1.0, "high": 1.0}, np.clip, gradients=["x", "low", "high"]),
     row("bitwise_left_shift", WORDS, np.left_shift),
