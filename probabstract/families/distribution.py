@@ -6,6 +6,7 @@ from typing import Any
 
 from probabstract import ops, random
 from probabstract.families import divergence, numerical, tails
+from probabstract.families.numerical.pieces import Pieces, Share
 from probabstract.ops import Array, Shape
 from probabstract.parameters import Parameterized, constraints, option, placed
 from probabstract.parameters.constraints import Constraint
@@ -206,6 +207,16 @@ class Distribution(Parameterized):
         if self._value_shape() or self.has_atoms or not self._has_density():
             raise self._missing(method)
 
+    def _pieces(self) -> Pieces:
+        """This scalar distribution, as its atoms and the rest."""
+        if self.has_atoms and not self._value_shape():
+            return self._pieces_with_atoms()
+        self._require_density("statistics by summation or quadrature")
+        return Pieces([], [Share(self, ops.zeros(()))])
+
+    def _pieces_with_atoms(self) -> Pieces:
+        raise self._missing("list of its atoms, which this statistic needs")
+
     def _event_shape(self) -> Shape:
         return ()
 
@@ -267,6 +278,8 @@ class Distribution(Parameterized):
         return numerical.quantile(self, p)
 
     def _mean(self) -> Array:
+        if self.has_atoms:
+            return self._pieces().mean(self.batch_shape)
         self._require_density("mean")
         return numerical.mean(self)
 
@@ -275,6 +288,8 @@ class Distribution(Parameterized):
             return ops.square(self._stddev())
         if self._defines("_covariance"):
             return ops.diagonal(self._covariance())
+        if self.has_atoms:
+            return self._pieces().variance(self.batch_shape)
         self._require_density("variance")
         return numerical.variance(self)
 
@@ -285,9 +300,13 @@ class Distribution(Parameterized):
         raise self._missing("covariance")
 
     def _mode(self) -> Array:
+        if self.has_atoms:
+            return self._pieces().mode(self)
         self._require_density("mode")
         return numerical.mode(self)
 
     def _entropy(self) -> Array:
+        if self.has_atoms:
+            return self._pieces().entropy(self.batch_shape)
         self._require_density("entropy")
         return numerical.entropy(self)

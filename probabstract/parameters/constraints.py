@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -150,9 +150,10 @@ class Rule(Constraint):
         *,
         whole: bool = False,
         enough: Constraint | None = None,
+        is_fixed: bool = False,
     ) -> None:
-        self.is_fixed = getattr(test, "__module__", None) == __name__
-        """Whether the test is one of those below, which read nothing but their argument."""
+        self.is_fixed = is_fixed
+        """Whether the rule is made once, and its test reads nothing but its argument. It may then be compiled."""
         self.text, self.event_ndims, self.test, self.member, self.is_discrete = text, event_ndims, test, member, whole
         self.enough = enough
         """A set of scalars, quicker to check, such that an event with all its entries there is a member."""
@@ -233,24 +234,25 @@ def _counting(x: Array) -> Array:
     return ops.arange(ops.shape(x)[-1], dtype=float)
 
 
-weights = Rule("non-negative with a positive sum", 1, _is_weights, _equal_shares, enough=positive)
-log_weights = Rule(
+_fixed = partial(Rule, is_fixed=True)
+weights = _fixed("non-negative with a positive sum", 1, _is_weights, _equal_shares, enough=positive)
+log_weights = _fixed(
     "free of NaN and +inf, with a finite entry", 1, lambda x: ops.isfinite(ops.max(x, -1)), ops.zeros_like, enough=real
 )
-simplex = Rule("non-negative and sum to 1", 1, lambda x: _is_weights(x) & _near(ops.sum(x, -1), 1), _equal_shares)
-sphere = Rule("a unit vector", 1, lambda x: _near(ops.vecdot(x, x), 1), lambda x: ops.sqrt(_equal_shares(x)))
-zero_sum = Rule(
+simplex = _fixed("non-negative and sum to 1", 1, lambda x: _is_weights(x) & _near(ops.sum(x, -1), 1), _equal_shares)
+sphere = _fixed("a unit vector", 1, lambda x: _near(ops.vecdot(x, x), 1), lambda x: ops.sqrt(_equal_shares(x)))
+zero_sum = _fixed(
     "a vector that sums to 0", 1, lambda x: _near(ops.sum(x, -1), 0, ops.sum(ops.abs(x), -1)), ops.zeros_like
 )
-ordered = Rule("increasing", 1, lambda x: real_vector.contains(x) & ops.all(x[..., 1:] > x[..., :-1], -1), _counting)
-lower_cholesky = Rule("lower triangular with a positive diagonal", 2, _is_lower_cholesky, _identity)
-positive_definite = Rule("symmetric and positive definite", 2, _is_positive_definite, _identity)
-correlation_cholesky = Rule(
+ordered = _fixed("increasing", 1, lambda x: real_vector.contains(x) & ops.all(x[..., 1:] > x[..., :-1], -1), _counting)
+lower_cholesky = _fixed("lower triangular with a positive diagonal", 2, _is_lower_cholesky, _identity)
+positive_definite = _fixed("symmetric and positive definite", 2, _is_positive_definite, _identity)
+correlation_cholesky = _fixed(
     "the Cholesky factor of a correlation matrix",
     2,
     lambda x: _is_lower_cholesky(x) & ops.all(sphere.contains(x), -1),
     _identity,
 )
-correlation_matrix = Rule(
+correlation_matrix = _fixed(
     "a correlation matrix", 2, lambda x: _is_positive_definite(x) & ops.all(_near(ops.diagonal(x), 1), -1), _identity
 )

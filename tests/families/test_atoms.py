@@ -1,8 +1,10 @@
 """Bounds and folds on a base that gives mass to single points."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 from probabstract import bijectors, distributions as pd
 
@@ -42,9 +44,101 @@ def test_folding_adds_atoms_to_atoms_and_densities_to_densities(sweep):
     np.testing.assert_allclose(pd.Folded(CLIPPED).prob([0, 0.5, 1, 1.5, 2]), expected, sweep.tolerance)
 
 
-def test_what_atoms_rule_out_is_named():
+def test_a_transformed_atom_is_refused():
     with pytest.raises(ValueError, match="transformed atom"):
         pd.Truncated(bijectors.Shift(0.1)(FEW), low=0.1)
-    for distribution in pd.Truncated(CLIPPED, 0.0), pd.Censored(CLIPPED, 0.0), pd.Folded(CLIPPED):
-        with pytest.raises(NotImplementedError, match="has no"):
-            distribution.mean()
+
+
+def _statistics(atoms, density=None, edges=()):
+    """The mean, variance and entropy of unnormalised `{point: mass}` and a density that is smooth between the edges."""
+
+    def total(function):
+        parts = [integrate.quad(lambda x: density(x) * function(x, density(x)), *ends)[0] for ends in pairwise(edges)]
+        return sum(parts) + sum(mass * function(x, mass) for x, mass in atoms.items() if mass)
+
+    whole = total(lambda *_: 1)
+    mean = total(lambda x, _: x) / whole
+    return [mean, total(lambda x, _: (x - mean) ** 2) / whole, -total(lambda _, p: np.log(p / whole)) / whole]
+
+
+def _mixed(*components):
+    return pd.Mixture(pd.Categorical(probs=[0.25, 0.75]), list(components))
+
+
+COUNTS = {k: 0.75 * stats.poisson.pmf(k, 3) for k in range(60)}
+TWO_NORMALS = stats.norm([0, 1], 1)
+WITH_ATOMS = {
+    "window on outcomes": (pd.Truncated(FEW, 0.0, 1.5), 0.25, {0: 0.2, 0.25: 0.3, 1.5: 0.15}),
+    "window to a rounded outcome": (
+        pd.Truncated(pd.FiniteDiscrete([0.1, 3 * 0.1, 0.5], probs=[0.2, 0.5, 0.3]), high=0.3),
+        0.3,
+        {0.1: 0.2, 0.3: 0.5},
+    ),
+    "clipped outcomes": (pd.Censored(FEW, 0.0, 1.5), 1.5, {0: 0.3, 0.25: 0.3, 1.5: 0.4}),
+    "folded outcomes": (pd.Folded(FEW), 0.25, {0: 0.2, 0.25: 0.3, 1.5: 0.25, 4: 0.25}),
+    "folded samples": (pd.Folded(pd.Empirical([-2.0, 0.5, 2.0, 2.0, -0.5, 3.0])), 2, {0.5: 2, 2: 3, 3: 1}),
+    "window on a clipped": (pd.Truncated(CLIPPED, 0.0), 0, {2: NORMAL.sf(2)}, NORMAL.pdf, [0, 2]),
+    "clipped twice": (pd.Censored(CLIPPED, 0.5), None, {0.5: NORMAL.cdf(0.5), 2: NORMAL.sf(2)}, NORMAL.pdf, [0.5, 2]),
+    "folded clipped": (
+        pd.Folded(CLIPPED),
+        0,
+        {1: NORMAL.cdf(-1), 2: NORMAL.sf(2)},
+        lambda x: NORMAL.pdf(x) * (1 + (x < 1)),
+        [0, 1, 2],
+    ),
+    "clipped hurdle": (
+        pd.Censored(pd.Hurdle(pd.Exponential(0.5), 0.6), high=3.0),
+        0,
+        {0: 0.6, 3: 0.4 * np.exp(-1.5)},
+        lambda x: 0.2 * np.exp(-x / 2),
+        [0, 3],
+    ),
+    "window on a point among counts": (
+        pd.Truncated(_mixed(pd.Deterministic(5.0), pd.Poisson(3.0)), 0.5),
+        5,
+        COUNTS | {0: 0, 5: COUNTS[5] + 0.25},
+    ),
+    "mixture of two clipped": (
+        pd.MixtureSameFamily(pd.Categorical(probs=[0.25, 0.75]), pd.Censored(pd.Normal([0.0, 1.0], 1.0), 0.5)),
+        None,
+        {0.5: TWO_NORMALS.cdf(0.5) @ [0.25, 0.75]},
+        lambda x: TWO_NORMALS.pdf(x) @ [0.25, 0.75],
+        [0.5, 12],
+    ),
+    "inflated clipped": (
+        pd.Inflated(CLIPPED, inflated_loc_probs=0.5),
+        0,
+        {-1: NORMAL.cdf(-1), 0: 1, 2: NORMAL.sf(2)},
+        NORMAL.pdf,
+        [-1, 2],
+    ),
+    "stretched clipped": (
+        bijectors.Scale(3.0)(CLIPPED),
+        None,
+        {-3: NORMAL.cdf(-1), 6: NORMAL.sf(2)},
+        stats.norm(0, 3).pdf,
+        [-3, 6],
+    ),
+    "exponential of a clipped": (
+        bijectors.Exp()(CLIPPED),
+        None,
+        {np.exp(-1): NORMAL.cdf(-1), np.exp(2): NORMAL.sf(2)},
+        stats.lognorm(1).pdf,
+        np.exp([-1, 2]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WITH_ATOMS)
+def test_statistics_count_atoms_and_densities(sweep, name):
+    ours, mode, *theirs = WITH_ATOMS[name]
+    np.testing.assert_allclose([ours.mean(), ours.variance(), ours.entropy()], _statistics(*theirs), sweep.tolerance)
+    if mode is not None:
+        np.testing.assert_allclose(ours.mode(), mode, sweep.tolerance, sweep.tolerance)
+
+
+def test_a_spike_on_a_density_has_only_its_own_mass():
+    np.testing.assert_allclose(
+        pd.Inflated(CLIPPED, inflated_loc_probs=0.25, inflated_loc=[0, 2]).prob([0, 2]),
+        [0.25, 0.25 + 0.75 * NORMAL.sf(2)],
+    )

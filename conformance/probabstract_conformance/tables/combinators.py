@@ -137,6 +137,17 @@ def _normal_draws(name: str, build: Callable[..., Any], count_of_terms: int) -> 
     )
 
 
+def _sums_of_mixed_vectors(key: Any, count: int, logits: Any, loc: Any) -> Any:
+    components = distributions.MultivariateNormal(loc, [[1.0, 0.0], [0.5, 2.0]])
+    mixture = distributions.MixtureSameFamily(distributions.Categorical(logits=logits), components)
+    return ops.sum(mixture.sample(count, seed=key), -1)
+
+
+def _their_sums_of_mixed_vectors(logits: Any, loc: Any) -> dict[str, Any]:
+    edges = np.array([-4.0, 0.0, 1.5, 5.0])
+    return {"edges": edges, "cdf": stats.norm.cdf(edges[:, None], loc.sum(-1), 2.5) @ special.softmax(logits)}
+
+
 LOCS = [[-2.0, 0.5, 3.0], [1.0, 1.5, -0.75]]
 VECTORS = [[[0.5, -1.0, 2.0]], [[3.0, 0.25, -4.0]]]
 MASK = np.array([True, False, True])
@@ -158,6 +169,13 @@ ROWS = [
         {"logits": [0.3, -1.0, 0.6], "loc": np.transpose(LOCS)},
         [[0.5, -1.0], [3.0, 2.0]],
         _their_mixed_vectors,
+    ),
+    Draws(
+        "MixtureSameFamily.sample of vectors",
+        _sums_of_mixed_vectors,
+        {"logits": [0.3, -1.0, 0.6], "loc": np.transpose(LOCS)},
+        _their_sums_of_mixed_vectors,
+        gradients=["logits", "loc"],
     ),
     *family(
         lambda probs, loc, rate: distributions.Mixture(

@@ -1,12 +1,11 @@
-import math
 from collections.abc import Iterable
 
 from probabstract import ops
-from probabstract.families.combinators.truncated.families import Truncated, bound, limits
-from probabstract.families.combinators.truncated.masses import check_base, just_below, log_mass
-from probabstract.families.discrete.odds import times_log
+from probabstract.families.combinators.truncated.families import between, bound, clipped, limits
+from probabstract.families.combinators.truncated.masses import check_base, just_below
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical import scalar_support
+from probabstract.families.numerical.pieces import Atoms, Pieces, atom
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, part
 from probabstract.parameters.constraints import Constraint
@@ -40,8 +39,7 @@ class Censored(Distribution):
         return rules
 
     def _clipped(self, x: Array) -> Array:
-        low, high = limits(self)
-        return ops.where(low > x, low, ops.where(high < x, high, x))
+        return clipped(x, *limits(self))
 
     def _support(self) -> Constraint:
         base = scalar_support(self.distribution)
@@ -79,40 +77,24 @@ class Censored(Distribution):
     def _quantile(self, p: Array) -> Array:
         return self._clipped(self.distribution.quantile(p))
 
-    def _interior(self) -> tuple[Distribution, Array]:
-        """The base strictly between the bounds, or all of it if it has no mass there, and the log of that mass."""
-        base, (low, high) = self.distribution, limits(self)
-        base._require_density("moments between bounds")
-        last = just_below(base, high)
-        log_share = log_mass(base, low, last)
-        is_empty, first = ~(log_share > -math.inf), low if self.has_atoms else low + 1
-        return Truncated(base, ops.where(is_empty, -math.inf, first), ops.where(is_empty, math.inf, last)), log_share
+    def _pieces_with_atoms(self) -> Pieces:
+        (atoms, shares), (low, high) = self.distribution._pieces(), limits(self)
+        atoms = [Atoms(clipped(points, low[..., None], high[..., None]), log_masses) for points, log_masses in atoms]
+        for one, log_weight in shares:
+            below = one.log_cdf(ops.ceil(low) - 1 if one.support.is_discrete else low)
+            atoms += [atom(low, log_weight + below), atom(high, log_weight + one.log_survival_function(high))]
+        return Pieces(atoms, [between(share, low, high) for share in shares])
 
-    def _pieces(self, interior: Distribution, log_share: Array) -> list[tuple[Array, Array]]:
-        """The mass and the mean of the two atoms and of what lies between them."""
-        log_masses = self._log_atom(is_high=False), self._log_atom(is_high=True), log_share
-        means = *limits(self), interior.mean()
-        return [(ops.exp(one), ops.where(one == -math.inf, 0, x)) for one, x in zip(log_masses, means, strict=True)]
+    # Over whole numbers too, since a sum that takes the masses for smooth would miss the jumps at the bounds.
 
     def _mean(self) -> Array:
-        return sum([mass * x for mass, x in self._pieces(*self._interior())])
+        return self._pieces_with_atoms().mean(self.batch_shape)
 
     def _variance(self) -> Array:
-        interior, log_share = self._interior()
-        pieces = self._pieces(interior, log_share)
-        within = ops.exp(log_share) * ops.where(log_share == -math.inf, 0, interior.variance())
-        pairs = [(pieces[i], pieces[j]) for i, j in ((0, 1), (0, 2), (1, 2))]
-        between = sum([p * q * (x - y) ** 2 for (p, x), (q, y) in pairs])
-        return ops.where(within == math.inf, math.inf, within + between)
+        return self._pieces_with_atoms().variance(self.batch_shape)
 
     def _mode(self) -> Array:
-        low, high = limits(self)
-        inside = self._clipped(self._interior()[0].mode())
-        points = ops.stack(ops.broadcast_arrays(low, inside, high, ops.zeros(self.batch_shape))[:3])
-        return ops.take_along_axis(points, ops.argmax(self.log_prob(points), 0)[None], 0)[0]
+        return self._pieces_with_atoms().mode(self)
 
     def _entropy(self) -> Array:
-        interior, log_share = self._interior()
-        log_masses = self._log_atom(is_high=False), self._log_atom(is_high=True), log_share
-        within = times_log(ops.exp(log_share), interior.entropy())
-        return within - sum([times_log(ops.exp(one), one) for one in log_masses])
+        return self._pieces_with_atoms().entropy(self.batch_shape)

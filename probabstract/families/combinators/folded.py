@@ -1,19 +1,15 @@
 import math
 
 from probabstract import ops
-from probabstract.families.combinators.truncated.masses import check_base, just_below, log_mass
+from probabstract.families.combinators.truncated.masses import check_base, is_atom, just_below, log_mass
 from probabstract.families.continuous.standard.elementary import log_chance
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical import draws_and_scores, scalar_support
+from probabstract.families.numerical.pieces import Atoms, Pieces, Share
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, part
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
-
-
-def _is_atom(base: Distribution, x: Array, log_prob: Array) -> Array:
-    """Whether the distribution function jumps at x by about as much as `log_prob` says."""
-    return ops.abs(log_mass(base, just_below(base, x), x) - log_prob) < 0.1
 
 
 class Folded(Distribution):
@@ -36,6 +32,13 @@ class Folded(Distribution):
             low, high = ops.maximum(0.0, ops.maximum(base.low, -base.high)), ops.maximum(base.high, -base.low)
         return constraints.Interval(low, high, whole=base.is_discrete)
 
+    def _pieces_with_atoms(self) -> Pieces:
+        atoms, shares = self.distribution._pieces()
+        return Pieces(
+            [Atoms(ops.abs(points), log_masses) for points, log_masses in atoms],
+            [Share(Folded(one), log_weight) for one, log_weight in shares],
+        )
+
     def _sample(self, key: Key, shape: Shape) -> Array:
         return ops.abs(self.distribution._draw(key, shape))
 
@@ -48,7 +51,7 @@ class Folded(Distribution):
         # Zero is its own mirror image, and only a density that reaches it from both sides counts it twice.
         is_twice = ops.less(support.low, 0) & ops.greater(support.high, 0) & (not support.is_discrete)
         if base.has_atoms:  # beside an atom, a density counts for nothing
-            is_own, is_mirrored = _is_atom(base, x, own), _is_atom(base, -x, mirrored)
+            is_own, is_mirrored = is_atom(base, x, own), is_atom(base, -x, mirrored)
             own, is_twice = ops.where(is_mirrored & ~is_own, -math.inf, own), is_twice & ~is_own
             mirrored = ops.where(is_own & ~is_mirrored, -math.inf, mirrored)
         return ops.logaddexp(own, ops.where((x != 0) | is_twice, mirrored, -math.inf))

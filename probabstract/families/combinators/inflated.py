@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Sequence
 
 from probabstract import ops
-from probabstract.families.combinators.mixing import Mixing, has_mass
+from probabstract.families.combinators.mixing import Mixing
+from probabstract.families.combinators.truncated.masses import is_atom
 from probabstract.families.discrete.deterministic import Deterministic
 from probabstract.families.discrete.negative_binomial import NegativeBinomial
 from probabstract.families.discrete.odds import Odds, odds_of, times_log
 from probabstract.families.discrete.poisson import Poisson
 from probabstract.families.discrete.polya import paired
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical.pieces import has_mass
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, parameter, part
 from probabstract.parameters.constraints import Constraint, Interval
@@ -71,8 +73,9 @@ class Spiked(Mixing):
 
     def _log_own_mass(self) -> Array:
         """The log mass that the base itself has at the point."""
-        base = self._base()
-        return base.log_prob(self._spike().loc) if has_mass(base) else ops.full((), -ops.inf)
+        base, point = self._base(), self._spike().loc
+        log_prob = base.log_prob(point) if has_mass(base) else ops.full((), -ops.inf)
+        return ops.where(is_atom(base, point, log_prob), log_prob, -ops.inf) if base.has_atoms else log_prob
 
     def _log_spike(self, log_own: Array) -> Array:
         return self._log_share(paired(0.0, log_own))

@@ -5,14 +5,10 @@ from collections.abc import Callable, Sequence
 from probabstract import ops, random
 from probabstract.families.combinators.supports import hull
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical.pieces import Pieces, Share, has_mass
 from probabstract.ops import Array, Shape
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
-
-
-def has_mass(distribution: Distribution) -> bool:
-    """Whether single points have a chance of their own."""
-    return distribution.has_atoms or distribution.support.is_discrete
 
 
 def _log_sum(log_terms: Array) -> Array:
@@ -58,6 +54,18 @@ class Mixing(Distribution):
 
     def _support(self) -> Constraint:
         return hull([one._support() for one in self._components()], len(self._value_shape()))
+
+    def _pieces_with_atoms(self) -> Pieces:
+        log_weights = ops.unstack(ops.moveaxis(self._log_weights(), -1, 0))
+        each = [one._pieces().weighted(weight) for one, weight in zip(self._components(), log_weights, strict=True)]
+        shares = [share for pieces in each for share in pieces.shares]
+        kinds = [[one for one in shares if has_mass(one.distribution) == kind] for kind in (True, False)]
+        joined = [alike[0] if len(alike) == 1 else self._joined(alike) for alike in kinds if alike]
+        return Pieces([atoms for pieces in each for atoms in pieces.atoms], joined)
+
+    def _joined(self, shares: Sequence[Share]) -> Share:
+        """Shares of one kind from several components, as one."""
+        raise NotImplementedError
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         choosing, drawing = random.split(key)

@@ -6,10 +6,12 @@ from typing import Any, Self
 
 from probabstract import ops
 from probabstract.families import numerical, weighted
-from probabstract.families.combinators.mixing import Mixing, has_mass
+from probabstract.families.combinators.mixing import Mixing
+from probabstract.families.combinators.reweighting import shift_by_weights
 from probabstract.families.combinators.supports import hull_of_last_axis
 from probabstract.families.discrete.categorical import Categorical
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical.pieces import Atoms, Pieces, Share, has_mass
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, option, part, placed
 from probabstract.parameters.constraints import Constraint
@@ -50,22 +52,15 @@ class _Chosen(Mixing):
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         draws = self._choice()._nan_if_invalid(super()._sample(key, shape), len(self.event_shape))
-        if not self.reparameterize or self.event_shape or has_mass(self):
+        if not self.reparameterize or has_mass(self):
             return draws
-        return draws + numerical.carrying(ops.zeros_like(draws), self._shift_by_weights(ops.stop_gradient(draws)))
+        weights = ops.expand_dims(self._weights(), tuple(range(-1 - len(self.event_shape), -1)))
+        return draws + shift_by_weights(self, draws, weights)
 
     def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
         if self.event_shape or has_mass(self) or self._support() is constraints.real:
             return super()._sample_and_log_prob(key, shape)
         return numerical.draws_and_scores(self, key, shape)
-
-    def _shift_by_weights(self, x: Array) -> Array:
-        """Something with the gradient that keeps cdf(x) fixed as the weights move."""
-        lower = self._each(lambda one, x: one.cdf(x), 0, x)
-        upper = self._each(lambda one, x: one.survival_function(x), 0, x)
-        # The weights' changes sum to 0, so either tail serves, and the smaller is the more accurate.
-        pulls = ops.where((self._averaged(lower) > 0.5)[..., None], upper, -lower) / self.prob(x)[..., None]
-        return ops.sum(self._weights() * ops.stop_gradient(ops.where(ops.isfinite(pulls), pulls, 0)), -1)
 
     def posterior_marginal(self, observations: Array, name: str | None = None) -> Categorical:
         """The distribution of the component that each observation came from."""
@@ -108,12 +103,16 @@ class Mixture(_Chosen):
     def _components(self) -> Sequence[Distribution]:
         return self.components
 
+    def _joined(self, shares: Sequence[Share]) -> Share:
+        log_weights = ops.stack(ops.broadcast_arrays(*[log_weight for _, log_weight in shares]), -1)
+        return _mixed_share(Mixture, [one for one, _ in shares], log_weights)
+
 
 class MixtureSameFamily(_Chosen):
     """A mixture whose components lie along the last batch axis of one distribution.
 
-    Continuous draws carry the gradients of their components. Scalar ones also carry the weights', by way of the
-    distribution function, unless `reparameterize` is False. Those are unbiased if the support has no gaps.
+    Continuous draws carry the gradients of their components. They also carry the weights', by way of the distribution
+    function, unless `reparameterize` is False. That gradient is NaN where it could not be unbiased.
     """
 
     mixture_distribution: Categorical = part()
@@ -137,6 +136,16 @@ class MixtureSameFamily(_Chosen):
 
     def _support(self) -> Constraint:
         return hull_of_last_axis(self.components_distribution._support(), len(self._value_shape()))
+
+    def _pieces_with_atoms(self) -> Pieces:
+        each, batch = self.components_distribution._pieces().weighted(self._log_weights()), self.batch_shape
+        count = self._choice().num_categories
+
+        def flattened(x: Array, length: int) -> Array:
+            return ops.reshape(ops.broadcast_to(x, (*batch, count, length)), (*batch, count * length))
+
+        atoms = [Atoms(*[flattened(x, ops.shape(group.points)[-1]) for x in group]) for group in each.atoms]
+        return Pieces(atoms, [_mixed_share(MixtureSameFamily, *share) for share in each.shares])
 
     def _draw_chosen(self, key: Key, chosen: Array) -> Array:
         components, shape = self.components_distribution, ops.shape(chosen)
@@ -162,6 +171,14 @@ class MixtureSameFamily(_Chosen):
                 "components_distribution": components._weighted_fit(x, weights, floor),  # type: ignore[attr-defined]
             }
         )
+
+
+def _mixed_share(kind: Callable[[Categorical, Any], Distribution], components: Any, log_weights: Array) -> Share:
+    total = ops.logsumexp(log_weights, -1)
+    mixed = kind(Categorical(logits=ops.where(total[..., None] > -math.inf, log_weights, 0)), components)
+    if mixed.has_atoms:
+        raise mixed._missing("mode or entropy over several transformed counts")
+    return Share(mixed, total)
 
 
 def _is_made_of_scalars(distribution: Distribution) -> bool:

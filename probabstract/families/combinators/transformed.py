@@ -8,6 +8,7 @@ from probabstract.families import numerical
 from probabstract.families.combinators.truncated.masses import just_below
 from probabstract.families.combinators.wrapper import Wrapper
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical.pieces import Atoms, Pieces, Share
 from probabstract.families.widening import widened
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, part, placed
@@ -194,11 +195,23 @@ class TransformedDistribution(Distribution):
     def _averages_over_base(self) -> bool:
         """Whether to integrate in x. In y, mass can be atoms, or crowd into spikes or the floats at a bound."""
         is_scalar = not self._rank() and not self.event_shape
-        return is_scalar and (self._jumps() or not self.bijector._is_injective or self.bijector._grows_slowly())
+        crowds = self._is_discrete() or not self.bijector._is_injective or self.bijector._grows_slowly()
+        return is_scalar and crowds and not self.distribution.has_atoms
 
     def _source(self) -> Distribution:
         self.distribution._require_density("expectation by quadrature")
         return _Source(self.distribution, self.bijector)
+
+    def _pieces_with_atoms(self) -> Pieces:
+        def mapped(points: Array) -> Array:
+            points = ops.broadcast_to(points, (*self.batch_shape, ops.shape(points)[-1]))
+            return ops.moveaxis(self.bijector.forward(ops.moveaxis(points, -1, 0)), 0, -1)
+
+        atoms, shares = self.distribution._pieces()
+        return Pieces(
+            [Atoms(mapped(points), log_masses) for points, log_masses in atoms],
+            [Share(_transform(self.bijector, one), log_weight) for one, log_weight in shares],
+        )
 
     def _numerical_mean(self) -> Array:
         if self._averages_over_base():
@@ -208,6 +221,8 @@ class TransformedDistribution(Distribution):
     def _numerical_variance(self) -> Array:
         if self._averages_over_base():
             return numerical.variance(self._source(), self.bijector.forward)
+        if self.distribution.has_atoms:
+            return self._pieces().variance(self.batch_shape)
         self._require_density("variance")
         return numerical.variance(self)
 
@@ -256,12 +271,16 @@ class TransformedDistribution(Distribution):
         return self.bijector._is_injective and (self.bijector.is_constant_jacobian or self._is_discrete())
 
     def _mode(self) -> Array:
-        return self.bijector.forward(self.distribution.mode()) if self._keeps_heights() else super()._mode()
+        if self._keeps_heights():
+            return self.bijector.forward(self.distribution.mode())
+        if self._is_discrete():
+            self._require_density("mode")
+        return super()._mode()
 
     def _entropy(self) -> Array:
-        if self._jumps() and self.bijector._is_injective:
+        if self._jumps() and self.bijector._is_injective and (self._is_discrete() or self._rank()):
             return self.distribution.entropy()
-        if self._keeps_heights():
+        if self._keeps_heights() and not self._jumps():
             anywhere = ops.zeros(self.distribution.event_shape)
             return self.distribution.entropy() + self.bijector.forward_log_det_jacobian(anywhere, self._rank())
         return widened(TransformedDistribution._numerical_entropy, self)

@@ -1,6 +1,7 @@
 """A distribution that answers as another does."""
 
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical.pieces import Pieces
 from probabstract.ops import Array, Shape
 from probabstract.parameters import part
 from probabstract.parameters.constraints import Constraint
@@ -26,6 +27,9 @@ class Wrapper(Distribution):
 
     def _support(self) -> Constraint:
         return self.distribution._support()
+
+    def _pieces_with_atoms(self) -> Pieces:
+        return self.distribution._pieces()
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         return self.distribution._draw(key, shape)

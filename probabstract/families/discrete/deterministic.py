@@ -1,5 +1,6 @@
 from probabstract import ops
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical.pieces import Pieces, atom
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
@@ -21,6 +22,9 @@ class Deterministic(Distribution):
         slack = atol + rtol * ops.abs(self.loc)
         near = constraints.Interval(self.loc - slack, self.loc + slack)
         return constraints.Each(near, len(axes)) if axes else near
+
+    def _pieces_with_atoms(self) -> Pieces:
+        return Pieces([atom(self.loc, ops.zeros(()))], [])
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         return ops.broadcast_to(self.loc, (*shape, *self.event_shape))

@@ -5,6 +5,7 @@ from probabstract.families.discrete.discrete_uniform import uniform_below
 from probabstract.families.discrete.odds import log_of_chance
 from probabstract.families.discrete.steps import rank_among
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical.pieces import Atoms, Pieces
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, option, parameter
 from probabstract.parameters.constraints import Constraint
@@ -52,6 +53,9 @@ class Empirical(Distribution):
             ops.min(values, self._axis()), ops.max(values, self._axis()), whole=not self.has_atoms
         )
         return constraints.Each(span, self.event_ndims) if self.event_ndims else span
+
+    def _pieces_with_atoms(self) -> Pieces:
+        return Pieces([Atoms(self._values(), self._log_fraction(ops.ones((1,))))], [])
 
     def _at(self, position: Array) -> Array:
         """The sample of each batch member at a position."""

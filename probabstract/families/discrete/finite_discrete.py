@@ -1,6 +1,7 @@
 from probabstract import ops
 from probabstract.families.discrete.categories import Categories
 from probabstract.families.discrete.weights import Weights
+from probabstract.families.numerical.pieces import Atoms, Pieces
 from probabstract.ops import Array
 from probabstract.parameters import InvalidParameterError, constraints, option, parameter
 from probabstract.parameters.constraints import Constraint
@@ -46,6 +47,9 @@ class FiniteDiscrete(Weights, Categories):
     def _support(self) -> Constraint:
         lows, highs = self._bounds()
         return constraints.Interval(lows[0], highs[-1], whole=self._is_whole())
+
+    def _pieces_with_atoms(self) -> Pieces:
+        return Pieces([Atoms(self._outcomes(), self._log_probs())], [])
 
     def _position(self, x: Array) -> Array:
         # An outcome keeps itself, even if the next one's allowance reaches it.

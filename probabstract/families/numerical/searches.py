@@ -31,12 +31,51 @@ def search(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(distribution: "Distribution", *arrays: Array, **constants: Any) -> Any:
         leaves, structure = trees.flatten((distribution, *arrays))
         leaves = [ops.stop_gradient(leaf) for leaf in leaves]
-        if is_interpreted() or all(one._is_fusable() for one in with_parts(distribution)):
+        if _can_be_numbered(distribution):
             return _numbered_search(*leaves, name=name, tree=_number(_unwrapped(structure)), **constants)
         found = _run(name, structure, leaves, constants)
         return trees.map_leaves(ops.stop_gradient, found)  # a user's formula may close over a variable
 
     return call
+
+
+def slopes_on_demand(function: Callable[..., Array]) -> Callable[["Distribution", Array, Array], Array]:
+    """From a search for the slopes of `x` in each entry of a vector, make a function `(distribution, x, vector)`.
+
+    It gives zeros in the shape of `x` that have those slopes, and searches only if the vector is differentiated.
+    """
+    slopes = search(function)
+
+    def call(distribution: "Distribution", x: Array, vector: Array) -> Array:
+        if not _can_be_numbered(distribution):
+            return _sloped_zeros(vector, slopes(distribution, x))
+        leaves, structure = trees.flatten((distribution, x))
+        leaves = [ops.stop_gradient(leaf) for leaf in leaves]
+        return _searched_zeros(vector, *leaves, name=function.__name__, tree=_number(_unwrapped(structure)))
+
+    return call
+
+
+@ops.routine()
+def _sloped_zeros(vector: Array, slopes: Array) -> Array:
+    return ops.zeros(ops.shape(slopes)[:-1])
+
+
+@ops.routine(keeps_integers=True)
+def _searched_zeros(vector: Array, *leaves: Array, name: str, tree: int) -> Array:
+    return ops.zeros_like(leaves[-1])
+
+
+def _searched_slopes(wanted: Sequence[bool], _: Any, vector: Array, *leaves: Array, **call: Any) -> list[Array]:
+    return [_numbered_search(*leaves, **call) if wanted[0] else None, *[None] * len(leaves)]
+
+
+_sloped_zeros.partials = lambda wanted, _, vector, slopes: [slopes, None]
+_searched_zeros.partials = _searched_slopes
+
+
+def _can_be_numbered(distribution: "Distribution") -> bool:
+    return is_interpreted() or all(one._is_fusable() for one in with_parts(distribution))
 
 
 def _run(name: str, structure: Structure, leaves: Sequence[Array], constants: dict[str, Any]) -> Any:

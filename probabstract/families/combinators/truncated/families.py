@@ -4,12 +4,13 @@ from typing import Any
 
 from probabstract import ops, random
 from probabstract.families.combinators.truncated.cauchy import CauchyWindow
-from probabstract.families.combinators.truncated.masses import check_base
+from probabstract.families.combinators.truncated.masses import check_base, just_below, log_mass
 from probabstract.families.combinators.truncated.normal import NormalWindow
 from probabstract.families.combinators.truncated.window import GeneralWindow, Window
 from probabstract.families.continuous import Cauchy, Normal
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical import draws_and_scores, scalar_support
+from probabstract.families.numerical.pieces import Atoms, Pieces, Share
 from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, parameter, part
@@ -29,6 +30,22 @@ def limits(bounded: Any) -> tuple[Array, Array]:
     """Its two bounds, each infinite if it was left out."""
     low, high = bounded.low, bounded.high
     return ops.asarray(-math.inf) if low is None else low, ops.asarray(math.inf) if high is None else high
+
+
+def clipped(x: Array, low: Array, high: Array) -> Array:
+    """`x` held between the bounds. On a bound it keeps its own gradient."""
+    return ops.where(low > x, low, ops.where(high < x, high, x))
+
+
+def between(share: Share, low: Array, high: Array) -> Share:
+    """What lies in [low, high]. If that is nothing, it is the whole distribution with no weight."""
+    base = share.distribution
+    log_part = (
+        log_mass(base, ops.ceil(low) - 1, ops.floor(high)) if base.support.is_discrete else log_mass(base, low, high)
+    )
+    is_empty = ~(log_part > -math.inf)
+    window = Truncated(base, ops.where(is_empty, -math.inf, low), ops.where(is_empty, math.inf, high))
+    return Share(window, share.log_weight + log_part)
 
 
 class _Windowed(Distribution):
@@ -61,6 +78,8 @@ class _Windowed(Distribution):
         return self._window().quantile(self, p)
 
     def _statistic_by(self, name: str) -> Array:
+        if self.has_atoms:
+            return getattr(super(), f"_{name}")()
         self._require_density(name)
         return self._carefully(lambda window, whole: getattr(window, name)(whole))
 
@@ -143,6 +162,22 @@ class Truncated(_Windowed):
         if isinstance(window, GeneralWindow) and can_widen(self) and not ops.surely(window.log_total() > REMOTE):
             return widened(lambda whole, *rest: formula(whole._window(), whole, *rest), self, *arguments)
         return formula(window, self, *arguments)
+
+    def _pieces_with_atoms(self) -> Pieces:
+        base, (low, high) = self.distribution, limits(self)
+        atoms, shares = base._pieces()
+        # An atom within rounding of a bound is on the side of it that the base's tails say.
+        start, stop = just_below(base, low), -just_below(base, -high)
+        stop = ops.where(base.log_survival_function(stop) < base.log_survival_function(high), high, stop)
+        kept = [
+            Atoms(
+                clipped(x, low[..., None], high[..., None]),
+                ops.where((start[..., None] < x) & (x <= stop[..., None]), log_masses, -math.inf),
+            )
+            for x, log_masses in atoms
+        ]
+        pieces = Pieces(kept, [between(share, low, high) for share in shares])
+        return pieces.weighted(-pieces.log_total(self.batch_shape))
 
     def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
         return draws_and_scores(self, key, shape)

@@ -72,6 +72,11 @@ def log_mass(base: Distribution, start: Array, stop: Array) -> Array:
     return ops.where(is_narrow & is_credible, integral, result)
 
 
+def is_atom(base: Distribution, x: Array, log_prob: Array) -> Array:
+    """Whether the distribution function jumps at x by about as much as `log_prob` says."""
+    return ops.abs(log_mass(base, just_below(base, x), x) - log_prob) < 0.1
+
+
 def is_brief(log_masses: Array) -> Array:
     """Whether masses along the first axis fall so fast that those after them would add nothing."""
     return ~(log_masses[-1, ...] > log_masses[0, ...] - 25)
