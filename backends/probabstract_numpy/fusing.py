@@ -30,6 +30,9 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
             return tuple(leaves)
 
         leaves = model.tape.record(leaves_of, arrays, elementwise)
+        if not elementwise:  # the values may decide how long its results are, and later steps hold those lengths
+            shapes = [x.shape for x in leaves]
+            model.tape.record(lambda *found: [x.shape for x in found] == shapes, leaves, False)
         return trees.unflatten(structures[0], leaves)
 
     def call(*arrays: Array) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from probabstract import ops, random
 from probabstract.families import divergence, numerical, tails
 from probabstract.families.numerical.pieces import Pieces, Share
+from probabstract.families.widening import widened
 from probabstract.ops import Array, Shape
 from probabstract.parameters import Parameterized, constraints, option, placed
 from probabstract.parameters.constraints import Constraint
@@ -281,7 +282,7 @@ class Distribution(Parameterized):
         if self.has_atoms:
             return self._pieces().mean(self.batch_shape)
         self._require_density("mean")
-        return numerical.mean(self)
+        return widened(numerical.mean, self)
 
     def _variance(self) -> Array:
         if self._defines("_stddev"):
@@ -291,7 +292,7 @@ class Distribution(Parameterized):
         if self.has_atoms:
             return self._pieces().variance(self.batch_shape)
         self._require_density("variance")
-        return numerical.variance(self)
+        return widened(numerical.variance, self)
 
     def _stddev(self) -> Array:
         return ops.sqrt(self._variance())
@@ -303,10 +304,10 @@ class Distribution(Parameterized):
         if self.has_atoms:
             return self._pieces().mode(self)
         self._require_density("mode")
-        return numerical.mode(self)
+        return widened(numerical.mode, self)
 
     def _entropy(self) -> Array:
         if self.has_atoms:
             return self._pieces().entropy(self.batch_shape)
         self._require_density("entropy")
-        return numerical.entropy(self)
+        return widened(numerical.entropy, self)

@@ -9,14 +9,19 @@ from typing import Any
 from probabstract import ops, special
 from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
 from probabstract.families.gamma_beta.of_gamma import is_surely_between
+from probabstract.families.numerical import carrying, expectation, with_parts
+from probabstract.families.numerical.searches import ends
 from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array
 from probabstract.runtime import trees
+from probabstract.runtime.placement import decide
 from probabstract.special.logarithms import log_ratio
-from probabstract.special.quadrature import legendre
+from probabstract.special.quadrature import in_chunks, legendre
 from probabstract.special.series import bernoulli, by_precision, polynomial
 from probabstract.special.short_cuts import Formula, Plain, short_cut
 
+ROUNDING, SLIGHT = 1e-15, 1e-5
+"""The error of a difference of log densities in float64, and the divergence below which that nears its ninth digit."""
 FOUR_NODES = list(zip(*[values.tolist() for values in legendre(4)], strict=True))
 
 
@@ -72,16 +77,52 @@ def at_least_zero(divergence: Array) -> Array:
 
 
 def of_large_terms(formula: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Array]:
-    """For a divergence that is a difference of log densities: where it may be small, float32 hands over to float64."""
+    """For a divergence that is a difference of log densities.
+
+    Where it may be small, float32 hands over to float64. Where it is seen to be slight, float64 integrates it afresh.
+    """
 
     @wraps(formula)
     def careful(p: Any, q: Any) -> Array:
         divergence = ops.astype(formula(p, q), float)
         if ops.surely(divergence > 0.1):
             return divergence
-        return at_least_zero(ops.astype(widened(formula, p, q), float) if can_widen(p, q) else divergence)
+        if can_widen(p, q):
+            return at_least_zero(ops.astype(widened(formula, p, q), float))
+        divergence, seen = at_least_zero(divergence), ops.peek(divergence)
+        is_plain = all(one._is_fusable() and one._is_pointwise() for one in with_parts((p, q)))
+        if seen is None or ops.finfo(divergence).bits < 64 or not is_plain or ops.surely(~_is_slight(divergence)):
+            return divergence
+        leaves, structure = trees.flatten((p, q))
+        fixed = [ops.stop_gradient(x) for x in (divergence, *leaves)]
+        return carrying(_mend_slight(*fixed, structure=structure), divergence)
 
     return careful
+
+
+def _is_slight(divergence: Array) -> Array:
+    """Equal distributions, which are common and may fill a batch, are spared the quadrature."""
+    return (divergence > ROUNDING) & (divergence < SLIGHT)
+
+
+@ops.routine(fused=True, keeps_integers=True, elementwise=True)
+def _mend_slight(rough: Array, *leaves: Array, structure: trees.Structure) -> Array:
+    """The mean of q/p − 1 − log(q/p), which is nowhere negative, plus the mass that q has where p has none."""
+
+    @in_chunks
+    def integrated(rough: Array, *leaves: Array) -> Array:
+        p, q = [one._placed(decide(leaves)) for one in trees.unflatten(structure, leaves)]
+
+        def excess(x: Array) -> Array:
+            log_ratio = q.log_prob(x) - p.log_prob(x)
+            return ops.where(ops.isfinite(log_ratio), exp_excess(log_ratio), 0)
+
+        low, high = ends(p)
+        fine = expectation(p, excess) + q.cdf(low - p._support().is_discrete) + q.survival_function(high)
+        return ops.where(ops.abs(fine - rough) < SLIGHT**2, fine, rough)
+
+    rough = ops.broadcast_arrays(rough, *leaves)[0]
+    return ops.replace_where(_is_slight(rough), integrated, [rough, *leaves], rough)
 
 
 def refined(rough: Array, fine: Array) -> Array:

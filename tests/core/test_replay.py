@@ -256,3 +256,11 @@ def test_a_new_kl_formula_reaches_what_was_recorded(monkeypatch):
     pa.register_kl(d.Laplace, d.Laplace)(lambda p, q: p.scale + q.scale)
     assert p.kl_divergence(q) == 4
     methods.forget()
+
+
+def test_a_sum_whose_length_depends_on_the_values():
+    for loc in 1.0, 1.0, 1.0, 8.0, 30.0, 1e-3, 1.0:
+        np.testing.assert_allclose(d.Folded(d.Normal(loc, 1.0)).mean(), stats.foldnorm.mean(loc), 1e-10)
+    for count in 1.0, 1.0, 1.0, 300.0, 30.0, 1e-3:
+        entropy = special.entr(stats.nbinom.pmf(np.arange(1000), count, 0.5)).sum()
+        np.testing.assert_allclose(d.NegativeBinomial(count, probs=0.5).entropy(), entropy, 1e-10)

@@ -52,10 +52,12 @@ class ContinuousBernoulli(Odds):
             return tempered_log1p(p * tempered_expm1(1.0, logits), logits)
 
         def steep(p: Array, logits: Array) -> Array:
-            return (ops.log1p(-p) + ops.softplus(logit(p) + logits)) / logits
+            near_one = ops.logaddexp(ops.log1p(-p), ops.log(p) + logits)  # whose slope does not cancel there
+            return ops.where(p > 0.5, near_one, ops.log1p(-p) + ops.softplus(logit(p) + logits)) / logits
 
         logits = self._logit()
-        return ops.minimum(ops.branch(ops.abs(logits) < 2, gentle, steep, p, logits), 1)
+        x = ops.branch(ops.abs(logits) < 2, gentle, steep, p, logits)
+        return x - ops.stop_gradient(ops.maximum(x - 1, 0))  # rounding past 1 is undone, and the slopes are kept
 
     def _mean(self) -> Array:
         return _mean_at(self._logit())

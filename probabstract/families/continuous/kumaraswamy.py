@@ -60,8 +60,9 @@ class Kumaraswamy(Warped):
         def integrand(t: Array, s: Array, b: Array) -> Array:
             return ops.expm1(-s * t) / t * (ops.expm1(-b * t) / ops.expm1(-t)) * ops.expm1(-s * t)
 
-        log_spread = exponential_expectation(integrand, 1 / self.concentration1, self.concentration0)
-        return self._mean() * ops.sqrt(ops.expm1(log_spread))
+        s, b = 1 / self.concentration1, self.concentration0
+        log_spread = exponential_expectation(integrand, s, b)
+        return b * ops.exp(special.lbeta(1 + s, b) + log_spread / 2) * ops.sqrt(-ops.expm1(-log_spread))
 
     def _mode(self) -> Array:
         def inner(a: Array, b: Array) -> Array:

@@ -11,7 +11,9 @@ from probabstract.families.discrete.odds import times_log
 from probabstract.families.discrete.poisson import BELOW_INFINITY, held_rate
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical import both_tails
+from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array, Shape
+from probabstract.ops.routines import Routine
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
@@ -44,15 +46,22 @@ def _log_skellam_mass(k: Array, rate1: Array, rate2: Array) -> Array:
     return _summed_mass(k, rate1, rate2)
 
 
-def _relative(log_mass: Array, log_base: Array) -> Array:
-    """The log of a mass over a base. Where the base is 0 it is -inf, so that the slopes there are finite."""
-    return log_mass - ops.where(log_base == -ops.inf, ops.inf, log_base)
+def _log_mass_over(base: Routine, value: Array, step: int, k: Array, *rates: Array) -> Array:
+    """log P(k + step) less `value`, which is `base` at k. Where that is of 0 it is -inf, so that slopes are finite."""
+
+    def difference(k: Array, *rates: Array, value: Array = None) -> Array:
+        value = base(k, *rates) if value is None else value
+        return _log_skellam_mass(k + step, *rates) - ops.where(value == -ops.inf, ops.inf, value)
+
+    if can_widen() and not ops.surely((value > -30) & (rates[0] + rates[1] < 100)):
+        return widened(difference, k, *rates)  # float32 has too few digits for logarithms this large or this close
+    return difference(k, *rates, value=value)
 
 
 _log_skellam_mass.derivatives(
     None,
-    lambda value, k, *rates: ops.expm1(_relative(_log_skellam_mass(k - 1, *rates), value)),
-    lambda value, k, *rates: ops.expm1(_relative(_log_skellam_mass(k + 1, *rates), value)),
+    lambda value, *arguments: ops.expm1(_log_mass_over(_log_skellam_mass, value, -1, *arguments)),
+    lambda value, *arguments: ops.expm1(_log_mass_over(_log_skellam_mass, value, 1, *arguments)),
 )
 
 
@@ -79,7 +88,7 @@ def _log_skellam_tail(k: Array, rate1: Array, rate2: Array) -> Array:
 
 def _tail_slope(value: Array, k: Array, rates: Sequence[Array], step: int) -> Array:
     """The distribution function falls with the first rate by the mass at k, and rises with the second by the next."""
-    size = ops.exp(_relative(_log_skellam_mass(k + step, *rates), value))
+    size = ops.exp(_log_mass_over(_log_skellam_tail, value, step, k, *rates))
     return ops.where(_is_lower(k, *rates), size, -size) * (2 * step - 1)
 
 

@@ -212,4 +212,5 @@ def variance(distribution: "Distribution", function: Callable[[Array], Array] = 
 
 def entropy(distribution: "Distribution") -> Array:
     spread = _everywhere(distribution)
-    return _average(spread, -spread.log_probs)
+    # The total is 1 whatever the parameters. Its slope is rounding error, and takes the same out of the sum's.
+    return _average(spread, -spread.log_probs) + (spread.log_mass - ops.stop_gradient(spread.log_mass))

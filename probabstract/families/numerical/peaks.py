@@ -130,7 +130,9 @@ def _summit(distribution: "Distribution", low: Array, high: Array) -> tuple[Arra
     if whole:
         return ops.where(top > -ops.inf, x, ops.nan), width, width
     # Heights alone fix only half the digits of a smooth peak, and a step of Newton's finds the rest.
-    spacing = ops.minimum(width, ops.minimum(x - low, high - x)) * ops.finfo(x).eps ** (1 / 7) / 2
+    steps = ops.minimum(width, ops.minimum(x - low, high - x)) * leading([4.0**-k for k in range(RUNGS // 2)], x)
+    is_gentle = ops.min(distribution.log_prob(ops.stack([x - steps, x + steps])), 0) > top - 1  # on the steep side too
+    spacing = ops.max(ops.where(is_gentle, steps, steps[-1, ...]), 0) * ops.finfo(x).eps ** (1 / 7) / 2
     rises = _rise(distribution, x + spacing * leading([0, -0.5, -0.25, 0.25, 0.5], x), spacing)
     curvature = (8 * (rises[3, ...] - rises[2, ...]) - (rises[4, ...] - rises[1, ...])) / (3 * spacing)
     candidates = ops.stack([low, high, x - rises[0, ...] / curvature])

@@ -50,7 +50,7 @@ class NormalWindow(LocationScaleWindow):
 
     def __init__(self, loc: Array, scale: Array, low: Array, high: Array) -> None:
         super().__init__(loc, scale, low, high)
-        self.peak = ops.stop_gradient(self.held(loc))
+        self.peak = self.held(ops.stop_gradient(loc))  # it follows a bound, or else the slopes in that would cancel
         self.peak_z = (self.peak - loc) / scale
 
     def is_delicate(self) -> Array:
@@ -98,7 +98,7 @@ class NormalWindow(LocationScaleWindow):
         heights = [
             ops.exp(-0.5 * ops.clip(self.scaled(bound, self.loc), -40, 40) ** 2) for bound in (self.low, self.high)
         ]
-        pull = (heights[0] - heights[1]) / mass
+        pull = (heights[0] - heights[1]) / mass * (1 + 0.5 * ops.where(is_around, self.peak_z, 0) ** 2)
         return ops.where(is_around, self.loc + self.scale * pull, self.peak + self.scale * step)
 
     def variance(self, whole: Distribution) -> Array:

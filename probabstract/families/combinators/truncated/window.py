@@ -8,6 +8,7 @@ from probabstract.families.combinators.truncated.masses import just_below, log_m
 from probabstract.families.continuous.standard.elementary import log_chance
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical.searches import search
+from probabstract.families.widening import widened
 from probabstract.ops import Array
 from probabstract.special.series import by_precision
 
@@ -49,16 +50,16 @@ class Window:
         return self.quantile(whole, uniform)
 
     def mean(self, whole: Distribution) -> Array:
-        return numerical.mean(whole)
+        return widened(numerical.mean, whole)
 
     def variance(self, whole: Distribution) -> Array:
-        return numerical.variance(whole)
+        return widened(numerical.variance, whole)
 
     def mode(self, whole: Distribution) -> Array:
-        return numerical.mode(whole)
+        return widened(numerical.mode, whole)
 
     def entropy(self, whole: Distribution) -> Array:
-        return numerical.entropy(whole)
+        return widened(numerical.entropy, whole)
 
     def held(self, x: Array) -> Array:
         """`x`, moved back inside if it has rounded to beyond a bound."""

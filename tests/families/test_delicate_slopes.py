@@ -1,0 +1,66 @@
+"""Gradients and small results that plain formulas lose, against mpmath."""
+
+import mpmath as mp
+import pytest
+
+import probabstract as pa
+from probabstract import distributions as pd, ops
+
+
+def slope(function, name):
+    """The elementwise derivative of a function of keywords."""
+    return lambda **given: pa.grad(lambda x: ops.sum(function(**{**given, name: x})))(given[name])
+
+
+def true_slope(function, name):
+    return lambda **given: mp.diff(lambda x: function(**{**given, name: x}), given[name], h=mp.mpf(10) ** -15)
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+def test_skellam_at_large_rates_and_far_out(sweep, name):
+    def truth(k, a, b):
+        return -a - b + k / 2 * mp.log(a / b) + mp.log(mp.besseli(abs(k), 2 * mp.sqrt(a * b), maxterms=10**5))
+
+    ours = slope(lambda k, a, b: pd.Skellam(a, b).log_prob(k), name)
+    sweep(ours, true_slope(truth, name), k=[152151, -2950, 3], a=[50032.7, 120.5, 2], b=[3e-4, 3000, 1])
+
+
+@pytest.mark.parametrize("name", ["scale", "rate"])
+def test_a_mode_with_one_steep_side(sweep, name):
+    def truth(scale, rate):
+        z = mp.findroot(lambda z: mp.log(mp.npdf(z) / mp.ncdf(z) / (rate * scale)), 3)
+        return scale * (z + rate * scale)
+
+    ours = slope(lambda scale, rate: pd.ExponentiallyModifiedGaussian(0.0, scale, rate).mode(), name)
+    sweep.tolerance = max(sweep.tolerance, 1e-6)  # the slopes of a numerical mode come from differences
+    sweep(ours, true_slope(truth, name), scale=[1.4e-4, 0.013, 1], rate=[0.1, 0.3, 0.5])
+
+
+def test_entropy_of_a_remote_window_in_its_bound(sweep):
+    def truth(low):
+        mass = mp.ncdf(-low)
+        return mp.log(mass) + low * mp.npdf(low) / (2 * mass)
+
+    ours = slope(lambda low: pd.TruncatedNormal(0.0, 1.0, low).entropy(), "low")
+    sweep(ours, true_slope(truth, "low"), digits=80, low=[1.0, 300.0, 1e5])
+
+
+def test_curvature_of_a_truncated_mean(sweep):
+    def mean(loc):
+        return loc + (mp.npdf(-1 - loc) - mp.npdf(2 - loc)) / (mp.ncdf(2 - loc) - mp.ncdf(-1 - loc))
+
+    ours = slope(slope(lambda loc: pd.TruncatedNormal(loc, 1.0, -1.0, 2.0).mean(), "loc"), "loc")
+    sweep(ours, lambda loc: mp.diff(mean, loc, 2), loc=[-0.5, 0.1, 3.0])
+
+
+def test_continuous_bernoulli_quantile_near_one(sweep):
+    ours = slope(lambda p, logits: pd.ContinuousBernoulli(logits=logits).quantile(p), "p")
+    truth = true_slope(lambda p, logits: mp.log1p(p * mp.expm1(logits)) / logits, "p")
+    sweep(ours, truth, p=[0.9999996, 0.999995, 0.9999996], logits=[3, 8854, -3])
+
+
+def test_kumaraswamy_spread_where_the_mean_underflows(sweep):
+    def truth(a, b):
+        return b * mp.beta(1 + 2 / a, b) - (b * mp.beta(1 + 1 / a, b)) ** 2
+
+    sweep(lambda a, b: pd.Kumaraswamy(a, b).variance(), truth, a=[2.7e-4, 0.01], b=[184, 5])
