@@ -274,7 +274,7 @@ class Distribution(Parameterized):
         return numerical.log_tails(self, x)
 
     def _quantile(self, p: Array) -> Array:
-        if not self._has_tails():
+        if not (self._has_tails() or self._defines("_log_tails")):
             self._require_density("quantile")
         return numerical.quantile(self, p)
 

@@ -186,5 +186,4 @@ def test_atoms_keep_their_mass_beside_a_density(scale):
     assert_allclose(points.cdf(y), [0.25, 0.25, 0.75, 1] if scale > 0 else [1, 0.75, 0.75, 0.25])
     assert_allclose(points.quantile([0.25, 0.3, 0.75, 0.8]), np.sort(y[[0, 2, 2, 3]]))
     assert_allclose(points.mean(), y[[0, 2, 2, 3]].mean())
-    with pytest.raises(NotImplementedError, match="Empirical has no expectation"):
-        b.Exp()(points).mean()
+    assert_allclose(b.Exp()(points).mean(), np.exp(y[[0, 2, 2, 3]]).mean())

@@ -40,6 +40,7 @@ def test_censoring_twice(sweep):
 def test_folding_adds_atoms_to_atoms_and_densities_to_densities(sweep):
     np.testing.assert_allclose(pd.Folded(FEW).prob([0, 0.25, 1, 1.5]), [0.2, 0.3, 0, 0.25], sweep.tolerance)
     np.testing.assert_allclose(pd.Folded(FEW).cdf([0, 1, 1.5]), [0.2, 0.5, 0.75], sweep.tolerance)
+    np.testing.assert_allclose(pd.Folded(FEW).quantile([0.1, 0.4, 0.6, 0.9]), [0, 0.25, 1.5, 4], sweep.tolerance)
     expected = [2 * NORMAL.pdf(0), 2 * NORMAL.pdf(0.5), NORMAL.cdf(-1), NORMAL.pdf(1.5), NORMAL.sf(2)]
     np.testing.assert_allclose(pd.Folded(CLIPPED).prob([0, 0.5, 1, 1.5, 2]), expected, sweep.tolerance)
 
