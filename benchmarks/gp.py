@@ -35,13 +35,12 @@ def _our_process(logs: Any, x: Any) -> Any:
     return distributions.GaussianProcess(kernel, x, observation_noise_variance=values[1])
 
 
-def _on_each_backend(function: Callable[..., Any], *arrays: np.ndarray, eager: tuple[str, ...] = ()) -> dict[str, Call]:
+def _on_each_backend(function: Callable[..., Any], *arrays: np.ndarray) -> dict[str, Call]:
     calls = {}
     for backend in BACKENDS:
         with pa.using(backend=backend):
             natives = [ops.asarray(x) for x in arrays]
-        run = function if backend in eager else pa.jit(function)
-        calls[backend] = lambda run=run, natives=natives: run(*natives)
+        calls[backend] = partial(pa.jit(function), *natives)
     return calls
 
 
@@ -97,8 +96,7 @@ def _likelihood_job(count: int) -> Job:
     ours = pa.value_and_grad(lambda logs, x, y: _our_process(logs, x).log_prob(y))
     return Job(
         f"exact log likelihood and gradient, n = {count:,}",
-        # Eager TensorFlow can reach LAPACK, and XLA cannot.
-        _on_each_backend(ours, START, x, y, eager=("tfp",) if count >= 1000 else ()),
+        _on_each_backend(ours, START, x, y),
         peers,
         group="GP likelihood" if count >= 1000 else "GP likelihood, n = 100",
     )
@@ -156,7 +154,7 @@ def _seasonal_job(count: int) -> Job:
 
     return Job(
         f"trend and season, log likelihood and gradient, n = {count:,}",
-        _on_each_backend(pa.value_and_grad(ours), logs, times, y, eager=("tfp",)),
+        _on_each_backend(pa.value_and_grad(ours), logs, times, y),
         {"tinygp": partial(jax.jit(jax.value_and_grad(theirs)), *jax.device_put((logs, times, y)))},
         group="GP likelihood",
     )
@@ -190,7 +188,7 @@ def _long_series_jobs(count: int) -> Iterator[Job]:
     for task, (our_call, their_call) in tasks.items():
         yield Job(
             f"Matérn 3/2 {task}, n = {count:,}",
-            _on_each_backend(our_call, logs, times, y, eager=("tfp",)),
+            _on_each_backend(our_call, logs, times, y),
             {"tinygp quasiseparable": partial(jax.jit(their_call), *jax.device_put((logs, times, y)))},
             group="GP, a million points",
         )

@@ -15,31 +15,16 @@ from probabstract.runtime.placement import decide
 from probabstract_jax.backend import in_haste
 from probabstract_jax.special import SPECIAL
 from probabstract_jax.whole_methods import JaxOnHost
-from probabstract_numpy.host_loops import BATCHED_LOOPS, SOLVERS, located, result_shapes
+from probabstract_numpy.host_loops import BATCHED_LOOPS, DENSE_SOLVERS, SOLVERS, loop_or_solver
 
 FEWEST_POINTS = 200
 """For a smaller dense Gaussian process, leaving XLA costs more than it saves."""
 
 
-class _Solver:
-    """One of the `SOLVERS`, with the methods of a batched loop."""
-
-    def __init__(self, name: str) -> None:
-        self.name, self.function = name, located(name)
-
-    def layouts(self, arguments: Sequence[Array], **_: Any) -> list[Any]:
-        return [(shape, arguments[0].dtype) for shape in result_shapes(self.name, *[x.shape for x in arguments])]
-
-    def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
-        found = self.function(*arguments, **options)
-        for result, values in zip(results, found if isinstance(found, tuple) else [found], strict=True):
-            result[...] = values
-
-
 @cache
 def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..., Any]:
     """A host loop as one step of an XLA program, on XLA's own buffers. Its derivative is the portable routine's."""
-    loop, mapping = (_Solver(name), "sequential") if name in SOLVERS else (located(name), "expand_dims")
+    loop, mapping = loop_or_solver(name), "sequential" if name in SOLVERS else "expand_dims"
 
     def fill(_: Any, results: Sequence[Any], *arguments: Any) -> None:
         loop.fill([np.asarray(x) for x in results], [np.asarray(x) for x in arguments], **dict(options))
@@ -49,8 +34,10 @@ def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..
 
     @jax.custom_jvp
     def call(*arguments: Array) -> Any:
-        layouts = [jax.ShapeDtypeStruct(*layout) for layout in loop.layouts(arguments, **dict(options))]
-        results = buffer_callback(fill, layouts, vmap_method=mapping)(*arguments)
+        layouts = loop.layouts(arguments[0].dtype, tuple([x.shape for x in arguments]), **dict(options))
+        results = buffer_callback(fill, [jax.ShapeDtypeStruct(*one) for one in layouts], vmap_method=mapping)(
+            *arguments
+        )
         return results[0] if len(results) == 1 else tuple(results)
 
     call.defjvp(partial(jax.jvp, portable))
@@ -65,7 +52,7 @@ def on_host(name: str) -> Callable[..., Any]:
             return NotImplemented
         if in_haste.value:  # on small arrays, leaving XLA costs more than the loop
             return NotImplemented
-        if name.startswith(("radial", "cholesky")) and arguments[0].shape[-1] < FEWEST_POINTS:
+        if name in DENSE_SOLVERS and arguments[0].shape[-1] < FEWEST_POINTS:
             return NotImplemented
         return _called_back(name, tuple(options.items()))(*arguments)
 

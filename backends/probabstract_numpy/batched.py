@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from probabstract.plugin import Shape
+from probabstract.runtime.arrays import dtype_of
 from probabstract_numpy import threads
+from probabstract_numpy.memory import Layout, aligned_empty
 
-Layout = tuple[tuple[int, ...], Any]
-"""A shape and a dtype."""
 SIZE_PER_THREAD = 80_000
 
 
@@ -33,51 +35,51 @@ class BatchedLoop(NamedTuple):
     together: int = 1
     """Threads get whole multiples of this many members."""
 
-    def _batch(self, arguments: Sequence[Any]) -> tuple[int, ...]:
-        return np.broadcast_shapes(*[x.shape[: x.ndim - rank] for x, rank in self._ranked(arguments)])
-
-    def _ranked(self, arguments: Sequence[Any]) -> list[tuple[Any, int]]:
-        return list(zip(arguments, self.event_ndims, strict=False))
-
-    def layouts(self, arguments: Sequence[Any], **options: Any) -> list[Layout]:
-        """Those of the results, from anything that has the arguments' shapes and dtypes."""
-        batch, shapes = self._batch(arguments), [tuple(x.shape[x.ndim - rank :]) for x, rank in self._ranked(arguments)]
-        return [((*batch, *shape), dtype) for shape, dtype in self.events(arguments[0].dtype, *shapes, **options)]
+    def layouts(self, dtype: Any, shapes: tuple[Shape, ...], **options: Any) -> list[Layout]:
+        """Those of the results."""
+        batch, _, events = _split(self.event_ndims, shapes)
+        return [((*batch, *shape), kind) for shape, kind in self.events(dtype, *events, **options)]
 
     def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
-        dtype, wide = arguments[0].dtype, results
-        if dtype == np.float32 and max(x.size for x in arguments) < self.narrow_from:
-            arguments = [x.astype(float) for x in arguments]
-            wide = [np.empty(x.shape) if x.dtype == dtype else x for x in results]
-        self._run(wide, arguments, dtype=dtype.name, **options)
-        for result, x in zip(results, wide, strict=True):
-            if result is not x:
-                with np.errstate(all="ignore"):
-                    result[...] = x
+        dtype = dtype_of(arguments[0])
+        if dtype == "float64" or max(x.size for x in arguments) >= self.narrow_from:
+            return self._run(results, arguments, dtype=dtype, **options)
+        wide = [np.empty(x.shape) if x.dtype == dtype else x for x in results]
+        self._run(wide, [x.astype(float) for x in arguments], dtype=dtype, **options)
+        with np.errstate(all="ignore"):
+            for result, x in zip(results, wide, strict=True):
+                result[...] = x
 
     def _run(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
-        batch = self._batch(arguments)
-        members, flat = np.zeros((*batch, len(arguments)), np.int64), []
-        for position, (x, rank) in enumerate(self._ranked(arguments)):
-            own = x.shape[: x.ndim - rank]
+        batch, batches, events = _split(self.event_ndims, tuple([x.shape for x in arguments]))
+        size, members, flat = math.prod(batch), np.zeros((*batch, len(arguments)), np.int64), []
+        for position, (x, own, event) in enumerate(zip(arguments, batches, events, strict=True)):
             if (count := math.prod(own)) > 1:
                 members[..., position] = np.arange(count).reshape(own)
-            flat.append(np.ascontiguousarray(x).reshape(count, *x.shape[len(own) :]))
-            flat[-1].flags.writeable = False  # or Numba would compile again for each mix of the two kinds
-        rows = [x.reshape(math.prod(batch), *x.shape[len(batch) :]) for x in results]
+            flat.append(np.ascontiguousarray(x).reshape(count, *event))
+            flat[-1].setflags(write=False)  # or Numba would compile again for each mix of the two kinds
+        rows = [x.reshape(size, *x.shape[len(batch) :]) for x in results]
         members = members.reshape(-1, len(arguments))
 
         def run(share: slice) -> None:
             with np.errstate(all="ignore"):
                 self.kernel([x[share] for x in rows], flat, members[share], **options)
 
-        units = math.ceil(len(members) / self.together)
-        work = len(members) * self.cost(*[x.shape[1:] for x in flat]) // SIZE_PER_THREAD
+        units, work = math.ceil(size / self.together), size * self.cost(*events) // SIZE_PER_THREAD
         count = min(units, work, threads.available()) if work > 1 else min(units, 1)
         ends = [units * i // max(count, 1) * self.together for i in range(count + 1)]
         threads.in_parallel(run, [slice(*pair) for pair in pairwise(ends)], count)
 
-    def __call__(self, *arguments: np.ndarray, empty: Callable[..., np.ndarray] = np.empty, **options: Any) -> Any:
-        results = [empty(*layout) for layout in self.layouts(arguments, **options)]
+    def __call__(self, *arguments: np.ndarray, **options: Any) -> Any:
+        layouts = self.layouts(arguments[0].dtype, tuple([x.shape for x in arguments]), **options)
+        results = [aligned_empty(*layout) for layout in layouts]
         self.fill(results, arguments, **options)
         return results[0] if len(results) == 1 else tuple(results)
+
+
+@lru_cache(maxsize=256)
+def _split(ranks: Sequence[int], shapes: tuple[Shape, ...]) -> tuple[Shape, list[Shape], list[Shape]]:
+    """The whole batch, and each argument's batch and event."""
+    batches = [shape[: len(shape) - rank] for shape, rank in zip(shapes, ranks, strict=False)]
+    events = [shape[len(batch) :] for shape, batch in zip(shapes, batches, strict=True)]
+    return np.broadcast_shapes(*batches), batches, events

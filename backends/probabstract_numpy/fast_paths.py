@@ -1,15 +1,16 @@
 """This plugin's replacements for core routines."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from probabstract.ops.routines import ROUTINES
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
-from probabstract.runtime.placement import decide, host
+from probabstract.runtime import trees
+from probabstract.runtime.placement import decide
 from probabstract_numpy.backend import is_tracked
-from probabstract_numpy.host_loops import HOST_LOOPS
+from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, portably
 from probabstract_numpy.long_arrays import horner
 from probabstract_numpy.recording import Recorded, recorded
 from probabstract_numpy.rejection import until_accepted
@@ -23,9 +24,7 @@ def _or_portable(name: str, path: Callable[..., Any], dtype: str) -> Callable[..
 
     def call(*arguments: Array, **options: Any) -> Any:
         result = path(*arguments, **options)
-        if result is NotImplemented:
-            return host(dtype).run(partial(ROUTINES[name].portable, *arguments, **options))
-        return result
+        return portably(name, dtype, arguments, options) if result is NotImplemented else result
 
     return call
 
@@ -36,9 +35,12 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Array, **options: Any) -> Any:
         if is_tracked(*arguments):
             return NotImplemented
-        if Recorded in map(type, arguments):
-            return recorded(_or_portable(name, path, decide([]).dtype), arguments, options, ROUTINES[name].elementwise)
-        return path(*arguments, **options)
+        if Recorded not in map(type, arguments):
+            return path(*arguments, **options)
+        results = recorded(_or_portable(name, path, decide([]).dtype), arguments, options, ROUTINES[name].elementwise)
+        for x in trees.flatten(results)[0]:
+            x.is_new = name in BATCHED_LOOPS
+        return results
 
     return call
 

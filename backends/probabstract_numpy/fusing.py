@@ -20,7 +20,7 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
 
     def flat(arrays: Sequence[Array], _: None) -> Outputs:
         leaves, structure = trees.flatten(function(*arrays))
-        return structure, leaves
+        return structure, leaves, None
 
     def as_one_step(arrays: Sequence[Array], model: Recorded) -> Any:
         structures: list[trees.Structure] = [None]
@@ -52,7 +52,7 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
         if spread not in replays:
             replays[spread] = Replay(flat, spread)
         outputs = replays[spread](arrays)
-        return function(*arrays) if outputs is NotImplemented else trees.unflatten(*outputs)
+        return function(*arrays) if outputs is NotImplemented else trees.unflatten(*outputs[:2])
 
     return call
 

@@ -15,7 +15,7 @@ from numpy import inf, nan, ndarray as Array
 
 from probabstract.hmm.chain import TIES, Logs, steepest
 from probabstract_numpy import expectations, semirings as rings
-from probabstract_numpy.batched import BatchedLoop, Layout
+from probabstract_numpy.batched import BatchedLoop
 from probabstract_numpy.blocks import backward_block, first_block, forward_block, is_exact, next_block
 from probabstract_numpy.grids import Grid, copy, fill, from_corner, in_lane, numbers, rows_of_lanes, transposed
 from probabstract_numpy.groups import (
@@ -31,6 +31,7 @@ from probabstract_numpy.groups import (
     write_sums,
 )
 from probabstract_numpy.lanes import WIDTH, kernel, lean_kernel, piece
+from probabstract_numpy.memory import Layout
 from probabstract_numpy.semirings import BEST, LOGS, SCALED
 
 

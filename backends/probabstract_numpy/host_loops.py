@@ -1,16 +1,51 @@
 """Fast paths on plain NumPy arrays, which other plugins can reuse for tensors in host memory."""
 
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from probabstract.ops.routines import ROUTINES
+from probabstract.plugin import Shape
 from probabstract.runtime.placement import host
+from probabstract_numpy.memory import Layout
 from probabstract_numpy.patience import is_time_for_numba
+
+
+class Solver(NamedTuple):
+    """A routine of one Gaussian process. Like a `BatchedLoop`, it can write into another framework's memory."""
+
+    function: Callable[..., Any]
+    shapes: Callable[..., Sequence[Shape]]
+    """Those of the results, from those of the arguments."""
+
+    def layouts(self, dtype: Any, shapes: tuple[Shape, ...], **_: Any) -> list[Layout]:
+        return [(shape, dtype) for shape in self.shapes(*shapes)]
+
+    def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
+        found = self(*arguments, **options)
+        for result, values in zip(results, found if isinstance(found, tuple) else [found], strict=True):
+            result[...] = values
+
+    def __call__(self, *arguments: np.ndarray, **options: Any) -> Any:
+        return self.function(*arguments, **options)
+
+
+def _imported_at_first_call(location: str) -> Callable[..., Any]:
+    return lambda *arguments, **options: located(location)(*arguments, **options)
+
+
+@cache
+def located(location: str) -> Any:
+    """Numba takes longer to import than all the rest, and many programs never reach it."""
+    return resolve_name(f"probabstract_numpy.{location}")
+
+
+def _solver(location: str, shapes: Callable[..., Sequence[Shape]]) -> Solver:
+    return Solver(_imported_at_first_call(location), shapes)
+
 
 BATCHED_LOOPS = {
     "hmm_forward": "hmm:forward",
@@ -24,56 +59,51 @@ BATCHED_LOOPS = {
     "kalman_smoothed": "kalman:smoothed",
     "kalman_slopes": "kalman:slopes",
 }
-"""The loops over time. Each is a `BatchedLoop`, so it can write into another framework's memory."""
-SOLVERS = {
-    "radial_log_likelihood": "gp_likelihood:radial_log_likelihood",
-    "radial_likelihood_and_slopes": "gp_likelihood:radial_likelihood_and_slopes",
-    "matern_log_likelihood": "gp_series:matern_log_likelihood",
-    "matern_likelihood_and_slopes": "gp_series:matern_likelihood_and_slopes",
-    "matern_smoothed": "gp_series:matern_smoothed",
-    "cholesky_inverse": "linalg:cholesky_inverse",
+"""Where the loops over time are. Each is a `BatchedLoop`."""
+DENSE_SOLVERS = {
+    "radial_log_likelihood": _solver("gp_likelihood:radial_log_likelihood", lambda *_: [()]),
+    "radial_likelihood_and_slopes": _solver("gp_likelihood:radial_likelihood_and_slopes", lambda *each: [(), *each]),
+    "cholesky_inverse": _solver("linalg:cholesky_inverse", lambda factor: [factor]),
 }
-"""Those of Gaussian processes. `result_shapes` says what each gives."""
+SOLVERS = {
+    **DENSE_SOLVERS,
+    "matern_log_likelihood": _solver("gp_series:matern_log_likelihood", lambda *_: [()]),
+    "matern_likelihood_and_slopes": _solver("gp_series:matern_likelihood_and_slopes", lambda *each: [(), *each]),
+    "matern_smoothed": _solver("gp_series:matern_smoothed", lambda series, *_: [series, series]),
+}
 _OF_DRAWS = {
     "threefry": "threefry:threefry",
     "normal_at": "threefry:normal_at",
     "uniform_at": "threefry:uniform_at",
     "walk_up": "counting:walk_up",
 }
-_LOCATIONS = {
-    **BATCHED_LOOPS,
-    **SOLVERS,
-    **_OF_DRAWS,
-    "pairwise_squared_distances": "gp_likelihood:pairwise_squared_distances",
-}
 _PASSES_FOR_EACH, _PASSES_FOR_ANY = 100, 300_000
 """What a draw costs without Numba: for each element, and for the call."""
 
 
-def result_shapes(solver: str, *shapes: tuple[int, ...]) -> list[tuple[int, ...]]:
-    if "likelihood" in solver:
-        return [(), *shapes] if solver.endswith("slopes") else [()]
-    return [shapes[0]] * (2 if solver == "matern_smoothed" else 1)
+def loop_or_solver(name: str) -> Any:
+    """The routine with its `layouts` and `fill`, for a compiled program to call out to."""
+    return SOLVERS.get(name) or located(BATCHED_LOOPS[name])
 
 
-@cache
-def located(name: str) -> Any:
-    """Numba takes longer to import than all the rest, and many programs never reach it."""
-    return resolve_name(f"probabstract_numpy.{_LOCATIONS[name]}")
+def portably(name: str, dtype: str, arrays: Sequence[np.ndarray], options: dict[str, Any]) -> Any:
+    """The core's own routine, on the host."""
+    return host(dtype).run(lambda: ROUTINES[name].portable(*arrays, **options))
 
 
-def _imported_at_first_call(name: str) -> Callable[..., Any]:
-    return lambda *arguments, **options: located(name)(*arguments, **options)
-
-
-def _once_it_repays(name: str) -> Callable[..., Any]:
+def _once_it_repays(name: str, location: str) -> Callable[..., Any]:
     def call(*arrays: Any, **options: Any) -> Any:
-        if "numba" in sys.modules or is_time_for_numba(_PASSES_FOR_ANY + _PASSES_FOR_EACH * np.broadcast(*arrays).size):
-            return located(name)(*arrays, **options)
+        if is_time_for_numba(_PASSES_FOR_ANY + _PASSES_FOR_EACH * max([x.size for x in arrays])):
+            return located(location)(*arrays, **options)
         dtype = options.get("dtype") or ("float32" if arrays[0].dtype == np.float32 else "float64")
-        return host(dtype).run(lambda: ROUTINES[name].portable(*arrays, **options))
+        return portably(name, dtype, arrays, options)
 
     return call
 
 
-HOST_LOOPS = {name: (_once_it_repays if name in _OF_DRAWS else _imported_at_first_call)(name) for name in _LOCATIONS}
+HOST_LOOPS: dict[str, Callable[..., Any]] = {
+    **SOLVERS,
+    **{name: _imported_at_first_call(location) for name, location in BATCHED_LOOPS.items()},
+    **{name: _once_it_repays(name, location) for name, location in _OF_DRAWS.items()},
+    "pairwise_squared_distances": _imported_at_first_call("gp_likelihood:pairwise_squared_distances"),
+}

@@ -9,8 +9,9 @@ from numpy import ndarray as Array
 
 from probabstract.hmm.kalman import EVENT_NDIMS, most_shrinkage
 from probabstract.hmm.matrices import PIVOT_FLOOR
-from probabstract_numpy.batched import BatchedLoop, Layout
+from probabstract_numpy.batched import BatchedLoop
 from probabstract_numpy.lanes import kernel, part, pasted, piece
+from probabstract_numpy.memory import Layout
 
 UNROLLED_SIZES, UNROLLED_STEPS = 8, 100_000
 """Small states over many steps get loops compiled for their size, which are several times as fast."""

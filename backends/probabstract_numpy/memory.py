@@ -5,12 +5,18 @@ from typing import Any
 
 import numpy as np
 
+Layout = tuple[tuple[int, ...], Any]
+"""A shape and a dtype."""
 ALIGNMENT = 64
-"""TensorFlow aborts the process on memory that is aligned less strictly, and JAX copies it."""
+"""TensorFlow and JAX copy memory that is aligned less strictly."""
+SMALL = 2**15
+"""Bytes that take less time to copy than to align."""
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < SMALL:
+        return np.empty(shape, dtype)
     memory = np.empty(size + ALIGNMENT, np.uint8)
     start = -memory.ctypes.data % ALIGNMENT
     return memory[start : start + size].view(dtype).reshape(shape)

@@ -6,7 +6,7 @@ no value can slip into the lines as a constant.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -20,6 +20,8 @@ from probabstract_numpy import long_arrays
 
 MOST_STEPS = 3000
 LARGEST_CONSTANT = 2**16
+LARGEST_PASS = 2**18
+"""A tape holds every intermediate result, and knows nothing of blocks, so it leaves long passes to the formula."""
 ARRAYS: Any = (np.ndarray, np.generic)
 
 
@@ -32,6 +34,12 @@ class Step(NamedTuple):
     """A guard has none."""
     expression: str
     operands: tuple[str, ...]
+
+
+class Lines(NamedTuple):
+    text: list[str]
+    needed: set[str]
+    """The names that they read."""
 
 
 class Tape:
@@ -52,6 +60,17 @@ class Tape:
     def input(self, value: np.ndarray, is_spread: bool = False) -> "Recorded":
         self.inputs.append(f"x{len(self.inputs)}")
         return Recorded(self, self.inputs[-1], value, is_spread)
+
+    def pull_back(self, function: Callable[[Any], Sequence[Any]], result: "Recorded") -> Lines:
+        """Take off the tape the steps from a cotangent of `result` to gradients, as a function inside the program."""
+        count, cotangent = len(self.steps), Recorded(self, "g", np.ones_like(result.value), result.is_spread)
+        try:
+            gradients, steps = [self.operand(x) for x in function(cotangent)], self.steps[count:]
+        finally:
+            self.rewind(count)
+        fresh = {name for step in steps for name in step.targets}
+        body = _lines(steps, Lines([f"return {handed_over(gradients, fresh)}"], {x.name for x in gradients}))
+        return Lines(["def pull_back(g):", *[f"    {line}" for line in body.text]], body.needed)
 
     def rewind(self, count: int) -> None:
         del self.steps[count:]
@@ -76,10 +95,12 @@ class Tape:
             arrays = result if isinstance(result, tuple) else (result,)
             if not all(isinstance(x, ARRAYS) and (not is_spread or x.shape == (self.length,)) for x in arrays):
                 raise Unrecordable(expression)
+            is_new = isinstance(function, np.ufunc)
+            if is_new and not is_spread and arrays[0].size > LARGEST_PASS:
+                raise Unrecordable(expression)
             targets = tuple([f"t{len(self.steps)}_{position}" for position in range(len(arrays))])
             unpacking = "[0]" if isinstance(result, tuple) and len(arrays) == 1 else ""
             self.steps.append(Step(targets, expression + unpacking, names))
-            is_new = isinstance(function, np.ufunc)
             noted = [Recorded(self, name, x, is_spread, is_new) for name, x in zip(targets, arrays, strict=True)]
             result = tuple(noted) if isinstance(result, tuple) else noted[0]
         self._results[expression] = result
@@ -119,20 +140,32 @@ class Tape:
         self.constants.setdefault(name, constant)
         return name
 
-    def program(self, ending: str, outputs: Sequence[str] = ()) -> Callable[..., Any]:
-        """The steps as a function of the inputs. It returns None if a guard fails, and else `ending`."""
-        needed, lines = set(outputs), []
-        for targets, expression, operands in reversed(self.steps):
-            if targets and needed.isdisjoint(targets):
-                continue
-            # An array that is freed at once leaves its memory, still in the cache, to the next.
-            lines += [f"del {name}" for name in dict.fromkeys(operands) if name not in needed and name[0] == "t"]
-            lines.append(f"{', '.join(targets)} = {expression}" if targets else f"if not ({expression}): return None")
-            needed.update(operands)
-        body = "".join(f"    {line}\n" for line in [*reversed(lines), f"return {ending}"])
+    def program(self, ending: Lines) -> Callable[..., Any]:
+        """The steps and then `ending`, as a function of the inputs. It returns None if a guard fails."""
+        body = "".join(f"    {line}\n" for line in _lines(self.steps, ending).text)
         scope = dict(self.constants)
         exec(compile(f"def replay({', '.join(self.inputs)}):\n{body}", "<recorded formula>", "exec"), scope)
         return np.errstate(all="ignore")(scope["replay"])
+
+
+def _lines(steps: Sequence[Step], ending: Lines) -> Lines:
+    """The steps that a guard or the ending needs, and then the ending."""
+    needed, lines, own = set(ending.needed), [], {name for step in steps for name in step.targets}
+    for targets, expression, operands in reversed(steps):
+        if targets and needed.isdisjoint(targets):
+            continue
+        # An array that is freed at once leaves its memory, still in the cache, to the next.
+        lines += [f"del {name}" for name in dict.fromkeys(operands) if name not in needed and name in own]
+        lines.append(f"{', '.join(targets)} = {expression}" if targets else f"if not ({expression}): return None")
+        needed.update(operands)
+    return Lines([*reversed(lines), *ending.text], needed)
+
+
+def handed_over(arrays: Sequence["Recorded"], spare: Container[str]) -> str:
+    """A list of the arrays that shares no memory with anything else. Only those named in `spare` may go uncopied."""
+    names = [x.name for x in arrays]
+    is_spare = [x.is_new and x.name in spare and names.count(x.name) == 1 for x in arrays]
+    return f"[{', '.join(name if free else f'{name}.copy()' for name, free in zip(names, is_spare, strict=True))}]"
 
 
 class Recorded(StandIn):

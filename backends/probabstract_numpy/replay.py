@@ -11,7 +11,7 @@ import numpy as np
 from probabstract.plugin import Shape
 from probabstract_numpy import threads
 from probabstract_numpy.memory import aligned_empty
-from probabstract_numpy.recording import Tape, Unrecordable
+from probabstract_numpy.recording import Lines, Tape, Unrecordable, handed_over
 
 BLOCK = 2**18
 """Elements of a pointwise function that are computed at a time, at most. Intermediate results then stay in
@@ -28,19 +28,27 @@ MOST_THREADS = 8
 _SHORTEST = 97
 """A pointwise function is recorded on at least this many elements, so that no other axis is taken for theirs."""
 
-Outputs: TypeAlias = tuple[Any, list[Any]]
-"""Anything constant about a result, and its arrays."""
+PullBack: TypeAlias = Callable[[Any], list[Any] | None]
+Outputs: TypeAlias = tuple[Any, list[Any], tuple[int, PullBack] | None]
+"""Anything constant about a result; its arrays; and perhaps the position of one with a function from its cotangent to
+gradients, which gives None if it cannot."""
 
 
 class Replay:
     """`function(arrays, shape)`, which gives `Outputs`. A call returns `NotImplemented` if it must run for real.
 
     `shape` is that of a draw, or None. If `spread` is given, the function is pointwise in the arrays that it marks. One
-    recording then serves every shape, and large arrays are computed in blocks on several threads.
+    recording then serves every shape, and large arrays are computed in blocks on several threads. Else there is a
+    recording for each shape that `is_small` admits.
     """
 
-    def __init__(self, function: Callable[[Sequence[Any], Any], Outputs], spread: Sequence[bool] | None) -> None:
-        self.function, self.spread = function, spread
+    def __init__(
+        self,
+        function: Callable[[Sequence[Any], Any], Outputs],
+        spread: Sequence[bool] | None,
+        is_small: Callable[[Sequence[Any], Any], bool] = lambda *given: size_of(*given) <= LARGEST_WHOLE,
+    ) -> None:
+        self.function, self.spread, self.is_small = function, spread, is_small
         self.for_any_shape: dict[Any, list[Callable[..., Any]]] = {}
         self.by_shape: dict[Any, list[Callable[..., Any]]] = {}
 
@@ -78,7 +86,7 @@ class Replay:
                 return _recorded(paths, arrays, partial(self._record, None, arrays, [False] * len(arrays), shape))
             return outputs
         # Only shapes that come again are worth recording.
-        if size_of(arrays, shape) <= LARGEST_WHOLE:
+        if self.is_small(arrays, shape):
             if len(self.by_shape) >= MOST_SHAPES:
                 self.by_shape.clear()
             self.by_shape[key] = []
@@ -128,8 +136,8 @@ class Replay:
             outputs = NotImplemented if failed else self._block(paths, parts, spread, lengths, first)
             if outputs is NotImplemented:
                 return failed.append(start)
-            constant, wholes = results.get("all") or results.setdefault(
-                "all", (outputs[0], [aligned_empty(rows, x.dtype) for x in outputs[1]])
+            constant, wholes, _ = results.get("all") or results.setdefault(
+                "all", (outputs[0], [aligned_empty(rows, x.dtype) for x in outputs[1]], None)
             )
             for whole, values in zip(wholes, outputs[1], strict=True):
                 whole[start : start + step] = values
@@ -138,7 +146,7 @@ class Replay:
 
         starts = range(0, rows[0], step)
         threads.in_parallel(fill, starts, min(threads.available(), len(starts), MOST_THREADS))
-        return NotImplemented if failed else (results["all"][0], [x.reshape(full) for x in results["all"][1]])
+        return NotImplemented if failed else (results["all"][0], [x.reshape(full) for x in results["all"][1]], None)
 
     def _record(
         self, length: int | None, arrays: Sequence[np.ndarray], spread: Sequence[bool], shape: Any, speculates: bool
@@ -149,15 +157,18 @@ class Replay:
             tape.positions = inputs.pop()
         # Whatever goes wrong here, an invalid parameter included, the real run then says it properly.
         with suppress(Exception), np.errstate(all="ignore"):
-            constant, results = self.function(inputs, shape)
+            constant, results, reverse = self.function(inputs, shape)
             outputs = [tape.operand(x) for x in results]
             if tape.length and not all(x.is_spread for x in outputs):
                 raise Unrecordable("a result that is not pointwise")
             tape.constants["constant"] = constant
-            names = [x.name for x in outputs]
-            texts = [x.name if x.is_new and names.count(x.name) == 1 else f"{x.name}.copy()" for x in outputs]
-            return tape.program(f"constant, [{', '.join(texts)}]", names)
-        return tape.program("NotImplemented")
+            names = {x.name for x in outputs}
+            if reverse is None:
+                return tape.program(Lines([f"return constant, {handed_over(outputs, names)}, None"], names))
+            inner = tape.pull_back(reverse[1], outputs[reverse[0]])
+            ending = f"return constant, {handed_over(outputs, ())}, ({reverse[0]}, pull_back)"
+            return tape.program(Lines([*inner.text, ending], names | inner.needed))
+        return tape.program(Lines(["return NotImplemented"], set()))
 
 
 def _first_that_holds(paths: list[Any], arrays: Sequence[np.ndarray]) -> Outputs | None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from probabstract.ops.routines import ROUTINES
-from probabstract.runtime.placement import host
 from probabstract_numpy.fusing import replayed
+from probabstract_numpy.host_loops import portably
 from probabstract_numpy.long_arrays import LONG
 
 LARGEST_SHAPE = 1e3
@@ -42,7 +42,7 @@ def _mended(values: np.ndarray, is_right: np.ndarray, name: str, arrays: tuple[n
         return values.astype(arrays[0].dtype, copy=False)
     result = np.array(values, arrays[0].dtype)
     rest = [np.broadcast_to(x, result.shape)[~is_right] for x in arrays]
-    result[~is_right] = host(result.dtype.name).run(lambda: ROUTINES[name].portable(*rest, **options))
+    result[~is_right] = portably(name, result.dtype.name, rest, options)
     return result
 
 

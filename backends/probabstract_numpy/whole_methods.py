@@ -20,10 +20,14 @@ from probabstract.runtime import trees
 from probabstract.runtime.arrays import on_host
 from probabstract.runtime.placement import Placement, decide, host
 from probabstract_numpy.primitives import unbroadcast
-from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, Replay, size_of
+from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, PullBack, Replay, size_of
 
 LARGEST_TRACKED = 2**14
-"""A gradient computes its call anew. Past this many elements that costs more than it saves, except in blocks."""
+"""Up to this many elements a call keeps what its gradient needs. Past them a pointwise gradient computes the call anew,
+in blocks, and any other is left to the backend."""
+MOST_STEPS = 2**20
+MOST_PAIRS = 2**17
+_FORWARD, _KEEPING = "forward", "forward, keeping what the gradient needs"
 _INT64 = np.dtype(np.int64)
 
 
@@ -69,29 +73,30 @@ class OnHost:
             arrays.append(x)
         if shape and not is_known(shape):
             return NotImplemented
-        if tracked and method.spread is None and size_of(arrays, shape) > LARGEST_TRACKED:
-            return NotImplemented
-        replay = method.prepared.get((place.dtype, tracked, None)) or _prepared(method, place.dtype, tracked, None)
+        keeps = bool(tracked) and (method.spread is None or size_of(arrays, shape) <= LARGEST_TRACKED)
+        if tracked:
+            arrays = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
+        key = (place.dtype, tracked, _KEEPING if keeps else _FORWARD)
+        replay = method.prepared.get(key) or _prepared(method, *key)
         outputs = replay(arrays, shape)
-        if outputs is NotImplemented and size_of(arrays, shape) <= LARGEST_WHOLE:
-            outputs = _run(replay, arrays, shape)
         if outputs is NotImplemented:
-            return outputs
-        (structure, varies), found = outputs
+            if not replay.is_small(arrays, shape):
+                return NotImplemented
+            outputs = _run(replay, arrays, shape)
+        (structure, varies), found, reverse = outputs
         results = []
         for x in found:
             results.append(self.adopt(x.astype(place.integers, copy=False) if x.dtype == _INT64 else x))
-        if tracked and any(varies):
-            copies = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
+        if varies:
             sources = [place.convert(leaves[position]) for position in tracked]
-            for index in np.flatnonzero(varies).tolist():
-                gradient = Gradient(self, method, place, copies, shape, tracked, index)
+            for index in varies:
+                gradient = Gradient(self, method, place, arrays, shape, tracked, index, reverse and reverse[1])
                 results[index] = self.connect(results[index], sources, gradient)
         return results[0] if structure == "leaf" else trees.unflatten(structure, results)
 
 
 class Gradient(NamedTuple):
-    """From a cotangent of one result of a call to the gradients of its tracked arguments. It computes the call anew."""
+    """From a cotangent of one result of a call to the gradients of its tracked arguments."""
 
     path: OnHost
     method: Method
@@ -100,59 +105,86 @@ class Gradient(NamedTuple):
     shape: Shape | None
     tracked: tuple[int, ...]
     result: int
+    kept: PullBack | None
+    """Without it, the call is computed anew."""
 
     def __call__(self, cotangent: Array, sources: Callable[[], Arrays], natively: bool) -> Arrays:
         """A gradient that will itself be differentiated must be found `natively`."""
         seen = None if natively or self.path.is_tracked(cotangent) else ops.peek(cotangent)
         if type(seen) is not np.ndarray:
             return self.place.run(self.path.pull_back_natively, self._natively, sources(), cotangent)
-        backward = _prepared(self.method, self.place.dtype, self.tracked, self.result)
-        outputs = backward([*self.arrays, seen], self.shape)
-        _, gradients = _run(backward, [*self.arrays, seen], self.shape) if outputs is NotImplemented else outputs
+        gradients = self.kept and host(self.place.dtype).run(self.kept, seen)
         return [
-            self.path.adopt(unbroadcast(gradient, self.arrays[position]).astype(self.place.dtype, copy=False))
-            for gradient, position in zip(gradients, self.tracked, strict=True)
+            self.path.adopt(_shaped_like(self.arrays[position], gradient).astype(self.place.dtype, copy=False))
+            for gradient, position in zip(gradients or self._anew(seen), self.tracked, strict=True)
         ]
+
+    def _anew(self, cotangent: np.ndarray) -> Arrays:
+        backward, arrays = (
+            _prepared(self.method, self.place.dtype, self.tracked, self.result),
+            [*self.arrays, cotangent],
+        )
+        outputs = backward(arrays, self.shape)
+        return (_run(backward, arrays, self.shape) if outputs is NotImplemented else outputs)[1]
 
     def _natively(self, sources: Arrays) -> Array:
         result = self.method(self.place, _substituted(self.arrays, self.tracked, sources), self.shape)
         return trees.flatten(result)[0][self.result]
 
 
-def _prepared(method: Method, dtype: str, tracked: tuple[int, ...], result: int | None) -> Replay:
-    """The method on host arrays, or the gradient of one `result`, which takes its cotangent as a last array."""
-    key = (dtype, tracked, result)
+def _shaped_like(x: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """A pointwise recording gives a slope for each element of the result, or one zero for all."""
+    if gradient.shape == x.shape:
+        return gradient
+    return unbroadcast(gradient, x) if gradient.ndim else np.full(x.shape, gradient)
+
+
+def _is_small(method: Method, is_tracked: bool, arrays: Arrays, shape: Shape | None) -> bool:
+    """Whether the host is quicker than the backend at a call that cannot be taken in blocks."""
+    size = size_of(arrays, shape)
+    if method.cost == "steps":
+        return size <= MOST_STEPS
+    if method.cost == "pairs":
+        longest = max([length for x in arrays for length in x.shape], default=1)
+        return method.members(arrays) * max(size, longest**2) <= MOST_PAIRS
+    return size <= (LARGEST_TRACKED if is_tracked and method.spread is None else LARGEST_WHOLE)
+
+
+def _prepared(method: Method, dtype: str, tracked: tuple[int, ...], task: int | str) -> Replay:
+    """The method on host arrays, or the gradient of the result that `task` numbers, with a cotangent as last array."""
+    key, given = (dtype, tracked, task), (method, host(dtype), tracked)
     if key not in method.prepared:
-        place = host(dtype)
-        if result is None:
-            function, spread = partial(_forward, method, place, tracked), method.spread
+        if isinstance(task, str):
+            function, spread = partial(_forward, *given, task == _KEEPING), method.spread
         else:
-            function, spread = (
-                partial(_backward, method, place, tracked, result),
-                method.spread and [*method.spread, True],
-            )
-        method.prepared[key] = Replay(function, spread)
+            function, spread = partial(_backward, *given, task), method.spread and [*method.spread, True]
+        method.prepared[key] = Replay(function, spread, partial(_is_small, method, bool(tracked)))
     return method.prepared[key]
 
 
 def _run(replay: Replay, arrays: Arrays, shape: Shape | None) -> Outputs:
-    """The function itself, for want of a recording."""
+    """The function itself, for want of a recording. What it gives may be views of what it took."""
     with np.errstate(all="ignore"):
-        constant, results = replay.function(arrays, shape)
-    return constant, [x.copy() for x in results]  # they may be views of the arguments
+        constant, results, reverse = replay.function(arrays, shape)
+    copying = reverse and (reverse[0], lambda cotangent: [x.copy() for x in reverse[1](cotangent) or ()])
+    return constant, [x.copy() for x in results], copying
 
 
-def _forward(method: Method, place: Placement, tracked: tuple[int, ...], arrays: Arrays, shape: Any) -> Outputs:
-    """The structure of the results and which of them depend on the tracked arrays, then the results."""
+def _forward(
+    method: Method, place: Placement, tracked: tuple[int, ...], keeps: bool, arrays: Arrays, shape: Any
+) -> Outputs:
+    """The constant is the structure of the results, and which of them depend on the tracked arrays."""
     found: list[Any] = []
 
     def run(sources: Any) -> Any:
         results, structure = trees.flatten(method(place, _substituted(arrays, tracked, sources), shape))
-        found[:] = (structure, [type(x) is ArrayBox for x in results]), [getval(x) for x in results]
-        return sources
+        varies = [position for position, x in enumerate(results) if type(x) is ArrayBox]
+        found[:] = structure, varies, [getval(x) for x in results]
+        return results[varies[0]] if varies else sources
 
-    make_vjp(run)(_packed(arrays, tracked, place)) if tracked else run(())
-    return found[0], found[1]
+    pull_back = make_vjp(run)(_packed(arrays, tracked, place))[0] if tracked else run(())
+    structure, varies, results = found
+    return (structure, varies), results, (varies[0], pull_back) if keeps and len(varies) == 1 else None
 
 
 def _backward(
@@ -162,7 +194,7 @@ def _backward(
         return trees.flatten(method(place, _substituted(arrays[:-1], tracked, sources), shape))[0][result]
 
     pull_back, _ = make_vjp(run)(_packed(arrays, tracked, place))
-    return None, list(pull_back(arrays[-1]))
+    return None, list(pull_back(arrays[-1])), None
 
 
 def _packed(arrays: Arrays, positions: Sequence[int], place: Placement) -> Any:

@@ -12,10 +12,12 @@ from tensorflow.python.autograph.core import config as autograph
 
 from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import OPERATIONS, Arrays
-from probabstract_tfp import autodiff, keras_steps
+from probabstract_tfp import autodiff, compiling, keras_steps
 
 LONG_SUM = 64
 """Some of TensorFlow's kernels add one element at a time. Past this many, float32 sums run in float64."""
+LARGE_MATRIX = 200
+"""On a CPU, XLA takes several times as long to factorise one as TensorFlow's own kernel does."""
 
 _RENAMED = {
     "native_dtype": tf.as_dtype,
@@ -61,9 +63,9 @@ class TensorFlowBackend(Backend):
     has_gradients = has_compiler = True
     with_derivative = staticmethod(autodiff.with_derivative)
     value_and_grad = staticmethod(autodiff.value_and_grad)
-    jit = staticmethod(autodiff.jit)
-    fuse = staticmethod(autodiff.fuse)
-    cond = staticmethod(autodiff.cond)
+    jit = staticmethod(compiling.jit)
+    fuse = staticmethod(compiling.fuse)
+    cond = staticmethod(compiling.cond)
     reading_batches = staticmethod(keras_steps.reading_batches)
     stop_gradient = staticmethod(tf.stop_gradient)
     unstack = staticmethod(tf.unstack)
@@ -197,6 +199,8 @@ class TensorFlowBackend(Backend):
         return tf.matmul(a, b)
 
     def cholesky(self, a: Array) -> Array:
+        if (a.shape[-1] or 0) >= LARGE_MATRIX:
+            compiling.leaves_xla()
         factor = tf.linalg.cholesky(a)
         succeeded = tf.reduce_all(tf.linalg.diag_part(factor) > 0, -1)[..., None, None]
         return tf.where(succeeded, factor, tf.constant(np.nan, a.dtype))

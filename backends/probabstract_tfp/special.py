@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from probabstract.plugin import Array, Differentiable
-from probabstract_tfp.autodiff import jit
+from probabstract_tfp.compiling import jit
 
 
 def _erfcx(x: Array) -> Array:

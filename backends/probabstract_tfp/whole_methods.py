@@ -2,16 +2,13 @@
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import (
-    forwardprop_util,
-    record,
-)  # `tf.custom_gradient` does the same, in ten times the time
+
+# `tf.custom_gradient` and `tf.constant` do the same as these, in ten times the time.
+from tensorflow.python.eager import forwardprop_util, record
+from tensorflow.python.framework.ops import EagerTensor
 
 from probabstract.plugin import Array, Backend
 from probabstract.plugin.contract import Arrays
-from probabstract.plugin.discovery import load
-from probabstract.runtime.arrays import dtype_of
-from probabstract_numpy.memory import ALIGNMENT
 from probabstract_numpy.whole_methods import Gradient, OnHost
 from probabstract_tfp.autodiff import is_tracked
 
@@ -22,9 +19,7 @@ class TensorFlowOnHost(OnHost):
         return None if has_tangent else backend.peek(x)
 
     def adopt(self, array: np.ndarray) -> Array:
-        if array.size >= 1024 and array.flags.carray and array.ctypes.data % ALIGNMENT == 0:
-            return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
-        return load("tfp").asarray(array, dtype_of(array), "cpu:0")
+        return EagerTensor(np.asarray(array), "/device:CPU:0")
 
     def is_tracked(self, x: Array) -> bool:
         return is_tracked(tf.convert_to_tensor(x) if isinstance(x, tf.Variable) else x)  # reading it tells the tapes

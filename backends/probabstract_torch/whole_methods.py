@@ -22,7 +22,11 @@ class _Connected(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, cotangent: Array) -> tuple[Array, ...]:
         is_mapped = torch._C._functorch.is_legacy_batchedtensor(cotangent)  # by a vectorised Jacobian
-        return None, None, *ctx.gradient(cotangent, lambda: ctx.saved_tensors, torch.is_grad_enabled() or is_mapped)
+        if (gradient := ctx.gradient) is None:
+            _ = ctx.saved_tensors  # for torch's own complaint about a second backward pass
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            ctx.gradient = None  # or a loss that is kept would keep the arrays
+        return None, None, *gradient(cotangent, lambda: ctx.saved_tensors, torch.is_grad_enabled() or is_mapped)
 
 
 class TorchOnHost(OnHost):

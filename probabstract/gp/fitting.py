@@ -9,7 +9,6 @@ from probabstract import ops
 from probabstract.gp.inducing import Inducing
 from probabstract.gp.inputs import far_origin
 from probabstract.gp.means import ConstantMean
-from probabstract.gp.prior import GaussianProcess
 from probabstract.gp.process import Process
 from probabstract.gp.regression import Conditioned
 from probabstract.gp.starts import FIRST_NOISE, NOISE, on_the_scale_of
@@ -24,8 +23,6 @@ from probabstract.runtime.placement import decide
 NOISE_FLOOR = {"float64": 1e-8, "float32": 1e-5}
 """As a share of the data's variance. Without it, exact data would drive the covariance to be singular."""
 SCORED_AT_ONCE = 2**14
-FEWEST_UNCOMPILED = 300
-"""From here on the time goes to the solver, whose fast paths only a backend that fuses methods can compile."""
 
 Finish = Callable[[Any, float], tuple[Any, float]]
 
@@ -38,7 +35,6 @@ class Plan(NamedTuple):
     arguments: tuple[Any, ...]
     options: dict[str, Any]
     finishes: tuple[Finish, ...] = ()
-    compiled: bool = True
 
     def constrained(self, name: str, constraint: constraints.Constraint) -> "Plan":
         return self._replace(options={**self.options, "constraints": {name: constraint, **self.given_constraints}})
@@ -70,8 +66,6 @@ def planned(plan: Plan, data: Array, mask: np.ndarray | None, batch_size: int | 
     )
     if is_gaussian and NOISE not in held:
         plan = _with_noise_floor(plan, float(present.var()) or 1.0, place.dtype)
-    if isinstance(process, GaussianProcess) and process._count() >= FEWEST_UNCOMPILED:
-        plan = plan._replace(compiled=place.backend.fuses_methods)
     selected(plan.start, plan.fixed, plan.given_constraints)  # so that a wrong name is reported under its own option
     free = {leaf.path for leaf in selected(plan.start, held, {}) if leaf.constraint}
     other = on_the_scale_of(plan.start, present if is_gaussian else None, free)

@@ -53,7 +53,7 @@ class Process(Distribution):
 
     jitter: Array = parameter(constraints.nonnegative, default=None, kw_only=True, trainable=False, batched=False)
 
-    _is_costly = True
+    _cost = "pairs"
 
     if TYPE_CHECKING:  # each subclass declares the shared fields itself, since TFP gives each its own order
 

@@ -42,7 +42,7 @@ class HiddenMarkovModel(Distribution):
     parallel: bool | None = option(default=None, kw_only=True)
     """Whether to run parallel in time. By default, where that is faster."""
 
-    _is_costly = True
+    _cost = "steps"
 
     def _check(self) -> None:
         for name in ("initial_distribution", "transition_distribution"):

@@ -61,7 +61,7 @@ class LinearGaussianStateSpaceModel(Distribution):
     parallel: bool | None = option(default=None, kw_only=True)
     """Whether to run parallel in time. By default, where that is faster."""
 
-    _is_costly = True
+    _cost = "steps"
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         first = kwargs.pop("initial_step", 0)

@@ -52,8 +52,8 @@ def fit(
 
 
 def _carried_out(plan: processes.Plan) -> Fit:
-    minimizer = Minimizer(plan.loss, plan.compiled)
-    if plan.compiled and _is_ours(plan):
+    minimizer = Minimizer(plan.loss)
+    if _is_ours(plan):
         minimizer = _SHARED.setdefault(plan.loss, minimizer)
     try:
         found = minimizer(plan.start, *plan.arguments, **plan.options)

@@ -38,11 +38,11 @@ class Minimum:
 class Minimizer:
     """Minimises one loss again and again. Trees and arguments of the same shapes reuse its compiled gradient."""
 
-    def __init__(self, loss: Callable[..., Array], compiled: bool = True) -> None:
+    def __init__(self, loss: Callable[..., Array]) -> None:
         def at_vector(vector: Array, layout: Static, parts: Sequence[Any], arguments: Sequence[Any]) -> Array:
             return decide([vector]).run(lambda: loss(layout.value.tree(vector, parts), *arguments))
 
-        self._value_and_grad = ops.jit(ops.value_and_grad(at_vector)) if compiled else ops.value_and_grad(at_vector)
+        self._value_and_grad = ops.jit(ops.value_and_grad(at_vector))
 
     def __call__(
         self,

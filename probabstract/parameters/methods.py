@@ -1,11 +1,12 @@
 """A call of a built-in method, taken whole: the unit that a backend compiles, or that a plugin's fast path replaces."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from probabstract.ops.transforms import Compiled, partition
-from probabstract.parameters.table import Parameterized
+from probabstract.parameters.table import COSTS, Parameterized
 from probabstract.parameters.validation import check_values
 from probabstract.plugin import Array, Shape
 from probabstract.runtime import trees
@@ -26,7 +27,7 @@ class Method:
     def __init__(self, run: Run, data: dict[str, Any], constants: dict[str, Any], pointwise: bool) -> None:
         self.run, self.structure, self.constants = run, trees.flatten(data)[1], constants
         objects = _objects(list(data.values()))
-        self.is_costly = any(one._is_costly for one in objects)
+        self.cost = max([one._cost for one in objects], key=COSTS.index, default="elements")
         self.has_literals = any(vars(one)["_literals"] for one in objects)
         self.spread: list[bool] | None = None
         """Which arrays hold an element for each of the result's, if those can be computed one by one."""
@@ -38,6 +39,11 @@ class Method:
     def __call__(self, place: Placement, arrays: Sequence[Array], shape: Shape | None) -> Any:
         arguments = {**trees.unflatten(self.structure, arrays), **self.constants}
         return place.run(self.run, place, arguments if shape is None else {**arguments, "shape": shape})
+
+    def members(self, arrays: Sequence[Array]) -> int:
+        """The size of the largest batch among its objects."""
+        objects = _objects(list(trees.unflatten(self.structure, arrays).values()))
+        return max([math.prod(one.batch_shape) for one in objects])
 
 
 _methods: dict[Any, Method] = {}
@@ -76,11 +82,11 @@ class WholeCalls(NamedTuple):
             method = _methods[key] = Method(self.run, dict(zip(names, data, strict=True)), fixed, self.pointwise)
         voices = trees.deciding_values(data) if method.has_literals else arrays
         place = decide(voices if like is None else [*voices, like])
-        fast_path = None if thread.step_by_step or method.is_costly else place.backend.fast_paths.get(WHOLE_METHOD)
+        fast_path = None if thread.step_by_step else place.backend.fast_paths.get(WHOLE_METHOD)
         result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
         if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
             return result
-        if method.is_costly and not _is_fusable(data, fixed):  # for these it depends on the values
+        if method.cost == "pairs" and not _is_fusable(data, fixed):  # for these it depends on the values
             return NotImplemented
         for one in _objects(data):
             check_values(one)  # while the values can still be seen

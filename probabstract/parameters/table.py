@@ -27,6 +27,8 @@ from probabstract.runtime.arrays import Deferred, is_array, is_native, shape_of
 from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.trees import Static
 
+COSTS = ("elements", "steps", "pairs")
+"""The elements of the arguments, the steps of a loop over time, and pairs of points."""
 _PLAIN_CONSTANTS = (type(None), bool, int, str)
 _NEUTRAL = (float, np.ndarray)
 
@@ -43,8 +45,8 @@ class Parameterized(Declared):
 
     _transient = ("_conversion",)
     """Plain attributes that are not saved."""
-    _is_costly = False
-    """Whether its methods may do far more work than their arguments have elements. No fast path takes those whole."""
+    _cost = "elements"
+    """What the work of its methods grows with, which tells a fast path how large a call it should take."""
 
     _quick_tests: ClassVar[Any] = None
 

@@ -22,7 +22,7 @@ BATCHES = {
 SCALARS = {
     name: one
     for name, one in BATCHES.items()
-    if isinstance(one, d.Distribution) and not one._is_costly and not one.event_shape and len(one.batch_shape) == 1
+    if isinstance(one, d.Distribution) and one._cost == "elements" and not one.event_shape and len(one.batch_shape) == 1
 }
 
 

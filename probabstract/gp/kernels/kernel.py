@@ -35,7 +35,7 @@ class PositiveSemidefiniteKernel(Parameterized):
 
     feature_ndims: int = option(default=1, kw_only=True)
 
-    _is_costly = True
+    _cost = "pairs"
     is_stationary = False
     """Whether k depends on x − y alone, so that the points may be centred."""
 
