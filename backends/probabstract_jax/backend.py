@@ -189,6 +189,9 @@ class JaxBackend(ArrayApiBackend):
     def stop_gradient(self, x: Array) -> Array:
         return lax.stop_gradient(x) if isinstance(x, Tracer) else x
 
+    def is_tracked(self, x: Array) -> bool:
+        return isinstance(x, Tracer)
+
     def with_derivative(self, rule: DerivativeRule, arguments: Arrays) -> Array:
         return _by_rule(rule, *arguments) if any(isinstance(x, Tracer) for x in arguments) else rule.value(*arguments)
 

@@ -25,6 +25,3 @@ class JaxOnHost(OnHost):
         return batched_device_put(
             ShapedArray(array.shape, array.dtype), sharding, [np.asarray(array)], [device], is_committed
         )
-
-    def is_tracked(self, x: Array) -> bool:
-        return False  # such an array is a tracer, which `peek` does not show

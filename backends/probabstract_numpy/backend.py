@@ -124,6 +124,9 @@ class NumpyBackend(ArrayApiBackend):
     def stop_gradient(self, x: Array) -> Array:
         return getval(x)
 
+    def is_tracked(self, x: Array) -> bool:
+        return type(x) is ArrayBox
+
     def with_derivative(self, rule: DerivativeRule, arguments: Arrays) -> Array:
         return _by_rule(*arguments, rule=rule, outputs=[]) if is_tracked(*arguments) else rule.value(*arguments)
 

@@ -1,6 +1,7 @@
 """Host loops over a batch that write into memory of the caller's choosing."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -13,7 +14,9 @@ from probabstract.runtime.arrays import dtype_of
 from probabstract_numpy import threads
 from probabstract_numpy.memory import Layout, aligned_empty
 
+Job = Callable[[], Any]
 SIZE_PER_THREAD = 80_000
+_do = np.errstate(all="ignore")(operator.call)
 
 
 class BatchedLoop(NamedTuple):
@@ -23,10 +26,11 @@ class BatchedLoop(NamedTuple):
     """For each argument. A call may leave out the last ones."""
     events: Callable[..., Sequence[Layout]]
     """The results for one member of the batch, from the dtype, each argument's event shape, and the options."""
-    kernel: Callable[..., None]
+    job: Callable[..., Job]
     """(results, arguments, members, **options), with flat batches. Member n reads row members[n, i] of argument i.
 
-    The option `dtype` is added: the caller's, which the arrays may have been widened from.
+    The option `dtype` is added: the caller's, which the arrays may have been widened from. Each thread gets a job. All
+    are prepared first, since passing the interpreter's lock between threads takes longer than preparing does.
     """
     narrow_from: float = math.inf
     """The size from which the kernel takes float32 as it is, which saves a copy and costs a second compilation."""
@@ -60,15 +64,12 @@ class BatchedLoop(NamedTuple):
             flat[-1].setflags(write=False)  # or Numba would compile again for each mix of the two kinds
         rows = [x.reshape(size, *x.shape[len(batch) :]) for x in results]
         members = members.reshape(-1, len(arguments))
-
-        def run(share: slice) -> None:
-            with np.errstate(all="ignore"):
-                self.kernel([x[share] for x in rows], flat, members[share], **options)
-
         units, work = math.ceil(size / self.together), size * self.cost(*events) // SIZE_PER_THREAD
         count = min(units, work, threads.available()) if work > 1 else min(units, 1)
         ends = [units * i // max(count, 1) * self.together for i in range(count + 1)]
-        threads.in_parallel(run, [slice(*pair) for pair in pairwise(ends)], count)
+        with np.errstate(all="ignore"):
+            jobs = [self.job([x[a:b] for x in rows], flat, members[a:b], **options) for a, b in pairwise(ends)]
+        threads.in_parallel(_do, jobs, count)
 
     def __call__(self, *arguments: np.ndarray, **options: Any) -> Any:
         layouts = self.layouts(arguments[0].dtype, tuple([x.shape for x in arguments]), **options)

@@ -1,8 +1,10 @@
 """The radial log likelihood in one matrix, of which LAPACK touches one triangle.
 
-Correlations are made a band of rows at a time, so that they stay in cache, and made again for the gradient.
+Correlations are made a band of rows at a time, so that they stay in cache. For the gradient, those of the first bands
+are kept and the rest are made again.
 """
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -24,10 +26,13 @@ from probabstract.gp.radial_likelihood import (
 )
 from probabstract.gp.terms import Factor, Profiles, Term, packed, unpacked
 from probabstract.runtime.placement import host
+from probabstract_numpy import threads
 from probabstract_numpy.linalg import lapack
 
 BAND = 2**15
 """Entries in a band."""
+KEPT = 2**21
+"""Correlations that are kept for the gradient, between all factors."""
 
 
 def pairwise_squared_distances(rows: np.ndarray, columns: np.ndarray) -> Any:
@@ -52,21 +57,23 @@ def _below_diagonal(size: int) -> np.ndarray:
 class _Factor:
     """One in float64, with the sums over bands that its slopes come from."""
 
-    def __init__(self, given: Factor) -> None:
+    def __init__(self, given: Factor, kept_rows: int) -> None:
         self.given, self.profile, self.shape = given, PROFILES[given.profile], given.shape.astype(float)
         count, width = given.points.shape
         self.padded = np.ones((count, width + 1))
         self.centred = np.subtract(given.points, given.points.sum(0, float) / count, self.padded[:, :-1])
         self.scaled, self.products, self.in_shape = self.centred * given.inverse_scale, np.zeros_like(self.padded), 0.0
-        self.kept: Table | None = None
+        self.kept_rows = kept_rows
+        self.kept: dict[int, Table] = {}
 
     def band(self, start: int, stop: int) -> Table:
         """From some rows to every point up to the last of them."""
-        if self.kept is not None:
-            return self.kept
+        if start in self.kept:
+            return self.kept.pop(start)
         squared = cdist(self.scaled[start:stop], self.scaled[:stop], "sqeuclidean")
         table = squared, self.profile.value(squared, self.shape)
-        self.kept = table if stop - start == len(self.scaled) else None
+        if start < self.kept_rows:
+            self.kept[start] = table
         return table
 
     def add(self, start: int, stop: int, table: Table, in_correlation: np.ndarray) -> None:
@@ -85,20 +92,33 @@ class _Factor:
 
 class _Likelihood:
     def __init__(
-        self, residual: np.ndarray, noise: np.ndarray, *arrays: np.ndarray, profiles: Profiles, ladder: bool
+        self,
+        residual: np.ndarray,
+        noise: np.ndarray,
+        *arrays: np.ndarray,
+        profiles: Profiles,
+        ladder: bool,
+        kept: int = 0,
     ) -> None:
         self.dtype, count, terms = residual.dtype, len(residual), unpacked(arrays, profiles)
-        self.terms = [(term.variance.astype(float), [_Factor(one) for one in term.factors]) for term in terms]
+        kept_rows = math.isqrt(2 * kept // sum(map(len, profiles)))
+        self.terms = [
+            (term.variance.astype(float), [_Factor(one, kept_rows) for one in term.factors]) for term in terms
+        ]
         diagonal, self.rung, narrow = noise, 0.0, host(self.dtype.name)
         if ladder and not narrow.run(is_noisy_enough, noise, total_variance(terms) + noise):
             diagonal = narrow.run(covariance_parts, noise, terms, True)[1]
             self.rung = share_of_jitter(diagonal, noise, terms)
         matrix = np.empty((count, count), self.dtype)
-        for start, stop in _bands(count):
+
+        def fill(start: int, stop: int) -> None:
             each = [
                 times_correlations(variance, [one.band(start, stop) for one in own]) for variance, own in self.terms
             ]
             matrix[start:stop, :stop] = sum(each[1:], each[0])
+
+        bands = list(_bands(count))
+        threads.in_parallel(lambda band: host().run(fill, *band), bands, min(threads.available(), len(bands) // 4 + 1))
         matrix.flat[:: count + 1] += diagonal
         # To LAPACK, our row-major lower triangle is the upper triangle of the transpose.
         self.upper, failed = lapack("potrf", matrix)(matrix.T, lower=False, overwrite_a=True, clean=False)
@@ -134,7 +154,7 @@ def radial_log_likelihood(*arguments: np.ndarray, **options: Any) -> np.ndarray:
 
 def radial_likelihood_and_slopes(*arguments: np.ndarray, **options: Any) -> tuple[np.ndarray, ...]:
     def both() -> tuple[np.ndarray, ...]:
-        likelihood = _Likelihood(*arguments, **options)
+        likelihood = _Likelihood(*arguments, **options, kept=KEPT)
         spoilt = np.isnan(likelihood.value)
         return likelihood.value, *[
             np.asarray(x * np.nan if spoilt else x, likelihood.dtype) for x in likelihood.slopes()

@@ -15,7 +15,7 @@ from numpy import inf, nan, ndarray as Array
 
 from probabstract.hmm.chain import TIES, Logs, steepest
 from probabstract_numpy import expectations, semirings as rings
-from probabstract_numpy.batched import BatchedLoop
+from probabstract_numpy.batched import BatchedLoop, Job
 from probabstract_numpy.blocks import backward_block, first_block, forward_block, is_exact, next_block
 from probabstract_numpy.grids import Grid, copy, fill, from_corner, in_lane, numbers, rows_of_lanes, transposed
 from probabstract_numpy.groups import (
@@ -224,47 +224,62 @@ def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, d
     )
 
 
-def _exactly(loop: Callable[..., bool], arguments: Sequence[Array], members: Array, options: Any, *others: Any) -> None:
-    if not loop(_chains(SCALED, arguments, members, **options), *others):
-        loop(_chains(LOGS, arguments, members, **options), *others)
+def _exactly(loop: Callable[..., bool], arguments: Sequence[Array], members: Array, options: Any, *others: Any) -> Job:
+    scaled = _chains(SCALED, arguments, members, **options)
+    return lambda: loop(scaled, *others) or loop(_chains(LOGS, arguments, members, **options), *others)
 
 
-def _run_forward(results: Any, arguments: Any, members: Array, **options: Any) -> None:
-    _exactly(_filter, arguments, members, options, results[0][:, None], np.empty((0, 0, 0), results[0].dtype))
+def _scoring(results: Any, arguments: Any, members: Array, **options: Any) -> Job:
+    return _exactly(_filter, arguments, members, options, results[0][:, None], np.empty((0, 0, 0), results[0].dtype))
 
 
-def _run_filter(results: Any, arguments: Any, members: Array, **options: Any) -> None:
-    _exactly(_filter, arguments, members, options, np.empty((len(members), 1), results[0].dtype), results[0])
+def _filtering(results: Any, arguments: Any, members: Array, **options: Any) -> Job:
+    return _exactly(_filter, arguments, members, options, np.empty((len(members), 1), results[0].dtype), results[0])
 
 
-def _smoothed(results: Any, arguments: Any, members: Array, options: Any, limits: Any, by_step: bool) -> Array:
-    """Returns the members whose sequences are impossible or flawed."""
+def _both_passes(results: Any, arguments: Any, members: Array, options: Any, limits: Any, by_step: bool) -> Job:
+    """The job returns the members whose sequences are impossible or flawed."""
     totals, firsts, moves, states, *normal = results
     absent = np.empty((0, 0), totals.dtype)
     rows = totals[:, None], firsts, moves.reshape(len(moves), -1), states, *(normal or [absent, absent])
     kept = _lanes((arguments[2].shape[2] // BLOCK + 1) * firsts.shape[1] * WIDTH)
-    _exactly(_smooth, arguments, members, options, limits, by_step, rows, kept)
-    return np.flatnonzero(~(totals > -inf))
+    passes = _exactly(_smooth, arguments, members, options, limits, by_step, rows, kept)
+
+    def job() -> Array:
+        passes()
+        return np.flatnonzero(~(totals > -inf))
+
+    return job
 
 
-def _run_marginals(results: Any, arguments: Any, members: Array, **options: Any) -> None:
+def _smoothing(results: Any, arguments: Any, members: Array, **options: Any) -> Job:
     (marginals,), size = results, len(members)
     unused = [np.empty(shape, marginals.dtype) for shape in (size, (size, marginals.shape[-1]), (size, 0))]
-    marginals[_smoothed([*unused, marginals], arguments, members, options, (0.0, 0.0, 0.0), True)] = nan
+    passes = _both_passes([*unused, marginals], arguments, members, options, (0.0, 0.0, 0.0), True)
+
+    def job() -> None:
+        marginals[passes()] = nan
+
+    return job
 
 
-def _run_smoother(results: Any, arguments: Any, members: Array, slopes: Logs, **options: Any) -> None:
+def _counting(results: Any, arguments: Any, members: Array, slopes: Logs, **options: Any) -> Job:
     limits = tuple([steepest(options["dtype"]) if wanted else 0.0 for wanted in slopes])
-    failed = _smoothed(results, arguments, members, options, limits, False)
-    for counts in results[1:] if failed.size else ():
-        counts[failed] = np.where(np.isnan(results[0][failed]), nan, 0).reshape(-1, *[1] * (counts.ndim - 1))
+    passes = _both_passes(results, arguments, members, options, limits, False)
+
+    def job() -> None:
+        failed = passes()
+        for counts in results[1:] if failed.size else ():
+            counts[failed] = np.where(np.isnan(results[0][failed]), nan, 0).reshape(-1, *[1] * (counts.ndim - 1))
+
+    return job
 
 
-def _run_viterbi(results: Any, arguments: Any, members: Array, **options: Any) -> None:
+def _decoding(results: Any, arguments: Any, members: Array, **options: Any) -> Job:
     chains = _chains(BEST, arguments, members, **options)
     pointers = np.empty((chains.steps + WIDTH * BLOCK) * (chains.count + 1) * min(len(members), WIDTH), np.uint16)
     totals, walkers = np.empty((len(members), 1)), np.empty(3 * WIDTH, int)
-    _viterbi(chains, TIES[options["dtype"]], totals, pointers, walkers, results[0])
+    return partial(_viterbi, chains, TIES[options["dtype"]], totals, pointers, walkers, results[0])
 
 
 def _by_step(dtype: Any, initial: Any, _: Any, emission: Any, *__: Any, **___: Any) -> list[Layout]:
@@ -281,13 +296,13 @@ def _cost(initial: Any, _: Any, emission: Any, *__: Any) -> int:
 
 
 _loop = partial(BatchedLoop, narrow_from=50_000, cost=_cost, together=WIDTH)
-forward = _loop((1, 3, 2, 1, 1), lambda dtype, *_, **__: [((), dtype)], _run_forward)
-filtered = _loop((1, 3, 2, 1, 1), _by_step, _run_filter)
-marginals = _loop((1, 3, 2, 1, 1), _by_step, _run_marginals)
-smoothed = _loop((1, 3, 2, 0, 1, 1), _counts, _run_smoother)
-viterbi = _loop((1, 3, 2, 0, 1, 1), lambda _, *shapes, **__: [(shapes[2][1:], np.int32)], _run_viterbi)
+forward = _loop((1, 3, 2, 1, 1), lambda dtype, *_, **__: [((), dtype)], _scoring)
+filtered = _loop((1, 3, 2, 1, 1), _by_step, _filtering)
+marginals = _loop((1, 3, 2, 1, 1), _by_step, _smoothing)
+smoothed = _loop((1, 3, 2, 0, 1, 1), _counts, _counting)
+viterbi = _loop((1, 3, 2, 0, 1, 1), lambda _, *shapes, **__: [(shapes[2][1:], np.int32)], _decoding)
 draw = BatchedLoop(
     (3, 2, 1),
     lambda _, *shapes, **__: [(shapes[2], np.int32)],
-    lambda results, arguments, members, **_: _draw(*arguments, members, results[0]),
+    lambda results, arguments, members, **_: partial(_draw, *arguments, members, results[0]),
 )

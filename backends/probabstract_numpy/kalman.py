@@ -1,7 +1,8 @@
 """The Kalman filter and smoother as Numba loops, in float64. `probabstract.hmm.kalman` defines them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -246,20 +247,20 @@ def _filtered(arguments: Sequence[Array], members: Array, kept: dict[int, Array]
     return states, totals, history
 
 
-def _run_forward(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
+def _run_forward(results: Sequence[Array], arguments: Sequence[Array], members: Array) -> None:
     results[0][...] = _filtered(arguments, members, None)[1]
 
 
-def _run_filter(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
+def _run_filter(results: Sequence[Array], arguments: Sequence[Array], members: Array) -> None:
     _filtered(arguments, members, dict(enumerate(results)))
 
 
-def _run_smoother(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
+def _run_smoother(results: Sequence[Array], arguments: Sequence[Array], members: Array) -> None:
     states, _totals, history = _filtered(arguments, members, dict(enumerate(results, 1)))
     _smooth(states, tuple(arguments), members, history)
 
 
-def _run_slopes(results: Sequence[Array], arguments: Sequence[Array], members: Array, **_: Any) -> None:
+def _run_slopes(results: Sequence[Array], arguments: Sequence[Array], members: Array) -> None:
     states, totals, history = _filtered(arguments, members, {})
     results[0][...] = totals
     slopes = results[1:]
@@ -272,7 +273,11 @@ def _moments(dtype: Any, *shapes: tuple[int, ...], **_: Any) -> list[Layout]:
     return [((shapes[7][0], *shapes[0] * rank), dtype) for rank in range(3)]
 
 
-forward = BatchedLoop(EVENT_NDIMS, lambda dtype, *_, **__: [((), dtype)], _run_forward)
-filtered = BatchedLoop(EVENT_NDIMS, _moments, _run_filter)
-smoothed = BatchedLoop(EVENT_NDIMS, lambda *given, **_: _moments(*given)[1:], _run_smoother)
-slopes = BatchedLoop(EVENT_NDIMS, lambda dtype, *shapes, **_: [(one, dtype) for one in ((), *shapes[:8])], _run_slopes)
+def _loop(events: Callable[..., Sequence[Layout]], run: Callable[..., None]) -> BatchedLoop:
+    return BatchedLoop(EVENT_NDIMS, events, lambda *given, **_: partial(run, *given))
+
+
+forward = _loop(lambda dtype, *_, **__: [((), dtype)], _run_forward)
+filtered = _loop(_moments, _run_filter)
+smoothed = _loop(lambda *given, **_: _moments(*given)[1:], _run_smoother)
+slopes = _loop(lambda dtype, *shapes, **_: [(one, dtype) for one in ((), *shapes[:8])], _run_slopes)

@@ -190,6 +190,12 @@ class Recorded(StandIn):
     def any(self, *axes: Any, **options: Any) -> Any:
         return np.any(self, *axes, **options) if axes or options else not self.verdict(_none)
 
+    def min(self, *axes: Any, **options: Any) -> Any:
+        return np.min(self, *axes, **options) if self.ndim else self
+
+    def max(self, *axes: Any, **options: Any) -> Any:
+        return np.max(self, *axes, **options) if self.ndim else self
+
     def astype(self, dtype: Any, copy: bool = True) -> "Recorded":
         if self.dtype == dtype:
             return self
@@ -213,7 +219,7 @@ class Recorded(StandIn):
         return self.tape.record(operator.getitem, [self, index], False, "{}[{}]")
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("min", "max", "sum", "reshape"):
+        if name in ("sum", "reshape"):
             return lambda *arguments, **options: getattr(np, name)(self, *arguments, **options)
         raise (AttributeError if name.startswith("_") else Unrecordable)(name)
 
@@ -251,11 +257,14 @@ def _typed(operands: Sequence[Any]) -> list[Any]:
     return [np.array(x, dtype) if type(x) in (float, int) and dtype.kind == "f" else x for x in operands]
 
 
-def _foregone(condition: Any, a: Any, b: Any) -> "Recorded | None":
-    """`where(condition, a, b)` as a guard and one of the sides, if the tape speculates and the mask is all one way."""
-    if type(condition) is not Recorded or not condition.tape.speculates:
+def _chosen_whole(condition: Any, a: Any, b: Any) -> "Recorded | None":
+    """`where(condition, a, b)` as one of its sides: for a single boolean, or if a tape speculates, behind a guard."""
+    if type(condition) is not Recorded:
         return None
-    for test, side in ((_all, a), (_none, b)):
+    is_alike = all(isinstance(x, (Recorded, *ARRAYS)) for x in (a, b)) and (a.shape, a.dtype) == (b.shape, b.dtype)
+    if is_alike and not condition.ndim and condition.tape.length is None:
+        return condition.tape.record(lambda a, c, b: a if c else b, [a, condition, b], False, "({} if {} else {})")
+    for test, side in ((_all, a), (_none, b)) if condition.tape.speculates else ():
         if test(condition.value) and type(side) is Recorded and side.is_spread == condition.is_spread:
             is_whole = side.shape == np.broadcast_shapes(*map(np.shape, (condition, a, b)))
             if is_whole and side.dtype == np.result_type(a, b):
@@ -266,7 +275,7 @@ def _foregone(condition: Any, a: Any, b: Any) -> "Recorded | None":
 
 def recorded(function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any], pointwise: bool) -> Any:
     """A call with a recorded array among its arguments, as one step."""
-    if function is long_arrays.where and (side := _foregone(*arguments)) is not None:
+    if function is long_arrays.where and (side := _chosen_whole(*arguments)) is not None:
         return side
     every = [*arguments, *options.values()]
     tape = next(

@@ -42,10 +42,6 @@ class OnHost:
         """A tensor on the first CPU, which may use the array's memory."""
         return array
 
-    def is_tracked(self, x: Array) -> bool:
-        """Whether a gradient may be asked for, of a native tensor that `peek` shows."""
-        return type(x) is ArrayBox
-
     def connect(self, value: Array, sources: Arrays, gradient: "Gradient") -> Array:
         """`value`, as a differentiable function of the tracked tensors `sources`."""
         return _connected(*sources, value=value, gradient=gradient)
@@ -64,7 +60,7 @@ class OnHost:
             if type(x) is np.ndarray:
                 pass
             elif isinstance(x, (backend.array_types, backend.variable_types)):
-                tracked = (*tracked, len(arrays)) if self.is_tracked(x) else tracked
+                tracked = (*tracked, len(arrays)) if backend.is_tracked(x) else tracked
                 x = self.seen(backend, x)
             else:
                 x = np.array(float(x)) if isinstance(x, (int, float)) else on_host(x)
@@ -110,7 +106,7 @@ class Gradient(NamedTuple):
 
     def __call__(self, cotangent: Array, sources: Callable[[], Arrays], natively: bool) -> Arrays:
         """A gradient that will itself be differentiated must be found `natively`."""
-        seen = None if natively or self.path.is_tracked(cotangent) else ops.peek(cotangent)
+        seen = None if natively or self.place.backend.is_tracked(cotangent) else ops.peek(cotangent)
         if type(seen) is not np.ndarray:
             return self.place.run(self.path.pull_back_natively, self._natively, sources(), cotangent)
         gradients = self.kept and host(self.place.dtype).run(self.kept, seen)
@@ -145,8 +141,8 @@ def _is_small(method: Method, is_tracked: bool, arrays: Arrays, shape: Shape | N
     if method.cost == "steps":
         return size <= MOST_STEPS
     if method.cost == "pairs":
-        longest = max([length for x in arrays for length in x.shape], default=1)
-        return method.members(arrays) * max(size, longest**2) <= MOST_PAIRS
+        pairs = max([size, *[length**2 for x in arrays for length in x.shape]])
+        return pairs <= MOST_PAIRS and pairs * method.members(arrays) <= MOST_PAIRS
     return size <= (LARGEST_TRACKED if is_tracked and method.spread is None else LARGEST_WHOLE)
 
 

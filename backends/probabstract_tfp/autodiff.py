@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 import tensorflow as tf
-from tensorflow.python.eager import record  # nothing public says whether a tape is watching
+from tensorflow.python.eager import forwardprop_util, record  # nothing public says whether a tape is watching
 
 from probabstract.plugin import Array, DerivativeRule
 from probabstract.plugin.contract import Arrays
@@ -27,6 +27,10 @@ def may_need_gradients(arguments: Arrays) -> list[bool]:
 
 def is_tracked(*tensors: Array) -> bool:
     return any(may_need_gradients(tensors))
+
+
+def has_tangent(x: Array) -> bool:
+    return record.could_possibly_record() and bool(forwardprop_util.pack_tangents([tf.convert_to_tensor(x)])[1])
 
 
 def _unbroadcast(gradient: Array, target: Array) -> Array:

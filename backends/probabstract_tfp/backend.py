@@ -246,6 +246,10 @@ class TensorFlowBackend(Backend):
             tf.ensure_shape(b.stack(), (inputs[0].shape[0], *y.shape)) for b, y in zip(buffers, samples, strict=True)
         ]
 
+    def is_tracked(self, x: Array) -> bool:
+        x = tf.convert_to_tensor(x) if isinstance(x, tf.Variable) else x  # reading it tells the tapes
+        return autodiff.is_tracked(x) or autodiff.has_tangent(x)
+
     def register_node(self, cls: Any) -> None:
         def flatten(node: Any) -> tuple[Any, tuple[Any, ...]]:
             children, static = node.tree_flatten()

@@ -153,6 +153,9 @@ class TorchBackend(Backend):
     def stop_gradient(self, x: Array) -> Array:
         return x.detach()
 
+    def is_tracked(self, x: Array) -> bool:
+        return (x.requires_grad and torch.is_grad_enabled()) or autodiff.is_transformed()
+
     def register_node(self, cls: Any) -> None:
         def flatten(node: Any) -> tuple[list[Any], Any]:
             children, static = node.tree_flatten()

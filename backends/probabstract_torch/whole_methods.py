@@ -37,9 +37,6 @@ class TorchOnHost(OnHost):
     def adopt(self, array: np.ndarray) -> Array:
         return torch.from_numpy(np.asarray(array))
 
-    def is_tracked(self, x: Array) -> bool:
-        return x.requires_grad and torch.is_grad_enabled()
-
     def connect(self, value: Array, sources: Arrays, gradient: Gradient) -> Array:
         return _Connected.apply([value], gradient, *sources)
 

@@ -3,6 +3,7 @@
 from probabstract import ops
 from probabstract.gp.inputs import about_their_mean
 from probabstract.ops import Array
+from probabstract.runtime.arrays import is_tracked
 
 FEW_FEATURES = 2
 """Up to here, differentiating the differences themselves is as cheap as anything."""
@@ -16,6 +17,8 @@ def squared_distance(x1: Array, x2: Array) -> Array:
     if not is_table or not ops.same_shape(first[-1:], second[-1:]) or not first[-1]:
         return ops.sum(ops.square(x1 - x2), -1)
     rows, columns = x1[..., 0, :], x2[..., 0, :, :]
+    if not (is_tracked(rows) or is_tracked(columns)):
+        return pairwise_squared_distances(rows, columns)
     if first[-1] <= FEW_FEATURES:
         return _summed_squares(rows, columns)
     # |a|² − 2a·b + |b|² is one cheap product to differentiate, but it cancels. So it supplies the derivatives alone.

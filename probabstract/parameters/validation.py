@@ -17,7 +17,8 @@ from probabstract.runtime.placement import host
 if TYPE_CHECKING:
     from probabstract.parameters.table import Parameterized
 
-QuickTests = list[tuple[str, Callable[[Any], bool]]]
+QuickTests = list[tuple[str, Callable[[Any], bool], int]]
+"""For each parameter: its name, a test of its values, and its number of event axes."""
 
 
 class InvalidParameterError(ValueError):
@@ -25,38 +26,43 @@ class InvalidParameterError(ValueError):
 
 
 def quick_tests(table: dict[str, Field]) -> QuickTests | None:
-    """A test of each parameter, if the table has only batches of scalars, each in a fixed interval."""
-    tests = []
+    """None unless the table has only batched parameters, each with a constraint and a fixed number of event axes."""
+    tests: QuickTests = []
     for name, field in table.items():
-        if field.kind != "option":
-            is_plain = field.batched and field.event_ndims == 0 and isinstance(field.constraint, Interval)
-            if not (is_plain and field.constraint.has_constant_ends):  # type: ignore[union-attr]
-                return None
-            tests.append((name, field.constraint.span_test()))  # type: ignore[union-attr]
+        constraint, rank = field.constraint, field.event_ndims
+        if field.kind == "option":
+            continue
+        if constraint is None or not field.batched or not isinstance(rank, int):
+            return None
+        is_span = isinstance(constraint, Interval) and constraint.has_constant_ends
+        tests.append((name, constraint.span_test() if is_span else constraint.holds, rank))  # type: ignore[attr-defined]
     return tests
 
 
 def batch_at_a_glance(values: dict[str, Any], tests: QuickTests, seen: dict[str, Any]) -> Shape | None:
-    """The batch shape, if the parameters are numbers and arrays of one kind and shape, and can be seen to be valid.
+    """The batch shape, if the parameters are numbers and arrays of one kind and batch, and can be seen to be valid.
 
     That is how most objects are built. For any other, the full checks find out what is wrong, if anything. The values
     that were looked at are put in `seen`.
     """
     batch: Shape = ()
     backend = None
-    for name, holds in tests:
+    for name, holds, rank in tests:
         x = values[name]
         if x is None:
             continue
-        if type(x) is not float:
+        if type(x) is not float or rank:
             if type(x) is not np.ndarray:
                 owner = owner_of(type(x))
                 if owner is None or owner is not (backend or owner) or owner.device_of(x) != "cpu:0":
                     return None
                 backend, x = owner, owner.peek(x)
-            if type(x) is not np.ndarray or (batch and x.ndim and x.shape != batch):
+            if type(x) is not np.ndarray or x.ndim < rank:
                 return None
-            batch = batch or x.shape
+            own = x.shape[:-rank] if rank else x.shape
+            if batch and own and own != batch:
+                return None
+            batch = batch or own
         if not holds(x):
             return None
         seen[name] = x

@@ -229,6 +229,10 @@ class Backend:
         """`x`, as a constant to differentiation."""
         return x
 
+    def is_tracked(self, x: Array) -> bool:
+        """Whether a derivative may be following `x`. False lets a formula skip work that only a derivative needs."""
+        return self.has_gradients
+
     def with_derivative(self, rule: DerivativeRule, arguments: Arrays) -> Array:
         """`rule.value(*arguments)`, differentiated to any order by the rule."""
         return rule.value(*arguments)

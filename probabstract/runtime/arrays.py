@@ -75,6 +75,12 @@ def peek(value: Array) -> np.ndarray | None:
     return owner.peek(value) if owner else on_host(value)
 
 
+def is_tracked(value: Array) -> bool:
+    """Whether a derivative may be following the array."""
+    owner = owner_of(type(value))
+    return owner is not None and (is_interpreted() or owner.is_tracked(value))
+
+
 def shape_of(value: Array) -> Shape:
     """The shape as a tuple. Under a trace, a length that is not known yet is a scalar tensor."""
     if type(value) is np.ndarray:

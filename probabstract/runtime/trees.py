@@ -118,7 +118,7 @@ def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     if not isinstance(structure, tuple):
         return None if structure is None else next(leaves)
     kind, static, parts = structure
-    children = [_unflatten(part, leaves) for part in parts]
+    children = [next(leaves) if part == "leaf" else _unflatten(part, leaves) for part in parts]
     if issubclass(kind, Node):
         return kind.tree_unflatten(static, children)
     if issubclass(kind, dict):

@@ -155,10 +155,13 @@ def test_new_lengths_compile_nothing_on_jax():
     def listen(event, *_, **__):
         compilations.append(event) if "compile" in event else None
 
+    chain = d.HiddenMarkovModel(d.Categorical(probs=[1, 1]), d.Categorical(probs=np.eye(2)), d.Poisson([1, 2]))
     jax.monitoring.register_event_duration_secs_listener(listen)
     for x in inputs:
         assert isinstance(d.Gamma(2.0, x).log_prob(x), jax.Array)
         assert d.Dirichlet(jax.device_put(np.ones((len(x), 2)))).sample(seed=0).shape == (len(x), 2)
+        assert isinstance(chain.posterior_mode(x), jax.Array)
+        assert isinstance(d.GaussianProcess(pa.kernels.Linear(), np.ones(len(x)), 0.0, 1.0).log_prob(x), jax.Array)
     assert compilations == []
     jax.jit(lambda x: x + 1)(inputs[-1])
     jax.monitoring.unregister_event_duration_listener(listen)
@@ -264,3 +267,60 @@ def test_a_sum_whose_length_depends_on_the_values():
     for count in 1.0, 1.0, 1.0, 300.0, 30.0, 1e-3:
         entropy = special.entr(stats.nbinom.pmf(np.arange(1000), count, 0.5)).sum()
         np.testing.assert_allclose(d.NegativeBinomial(count, probs=0.5).entropy(), entropy, 1e-10)
+
+
+def chain_score(parameters, x):
+    moves, rates = parameters
+    model = d.HiddenMarkovModel(d.Categorical(probs=[0.5, 0.5]), d.Categorical(probs=moves), d.Poisson(rates))
+    return ops.sum(model.log_prob(x) * [1.0, -2.0, 0.0])
+
+
+def process_score(parameters, x):
+    scales, noise = parameters
+    kernel = pa.kernels.MaternThreeHalves(scales[0, 0], scales[0, 1]) + pa.kernels.Linear(scales[1, 0])
+    return ops.sum(d.GaussianProcess(kernel, x[0], observation_noise_variance=noise[0]).log_prob(x))
+
+
+@pytest.mark.parametrize("score", [chain_score, process_score])
+def test_a_kept_gradient_follows_the_values_of_each_call(score):
+    generator = np.random.default_rng(0)
+    for call in range(8):
+        matrix, vector = generator.uniform(0.1, 3, (2, 2)), generator.uniform(0.1, 3, 2)
+        if call % 3 == 2 and score is chain_score:
+            matrix[0, 1] = vector[1] = 0
+        x = generator.poisson(2, (3, 7)).astype(float)
+        found, expected = both_ways(lambda given=((matrix, vector), x): pa.value_and_grad(score)(*given))
+        for ours, theirs in zip([found[0], *found[1]], [expected[0], *expected[1]], strict=True):
+            np.testing.assert_allclose(ours, theirs, 1e-10, 1e-12)
+
+
+def test_a_loss_that_is_kept_on_torch_holds_no_arrays():
+    torch = pytest.importorskip("torch")
+    loc, x, losses = torch.zeros((), requires_grad=True), torch.ones(10_000), []
+
+    def train(steps):
+        for _ in range(steps):
+            losses.append(d.Normal(loc, 1.0).log_prob(x).sum())
+            losses[-1].backward()
+
+    train(2)
+    tracemalloc.start()
+    try:
+        train(50)
+        assert tracemalloc.get_traced_memory()[0] < 5 * x.nbytes
+    finally:
+        tracemalloc.stop()
+    with pytest.raises(RuntimeError, match="second time"):
+        losses[0].backward()
+
+
+def test_a_graph_that_is_retained_on_torch_gives_the_same_gradient_again():
+    torch = pytest.importorskip("torch")
+    x = torch.tensor([0.0, 1.0], requires_grad=True)
+    y = bijectors.Exp().forward(x)
+    total = y.sum()
+    y.detach().zero_()
+    for _ in range(2):
+        (gradient,) = torch.autograd.grad(total, x, retain_graph=True)
+        np.testing.assert_allclose(gradient, np.exp([0, 1]), 1e-6)
+        gradient.zero_()

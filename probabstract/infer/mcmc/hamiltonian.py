@@ -18,11 +18,16 @@ USUAL_STEP, CAUTION = 1.3, 4
 """If a step under that many times the median diverged in tuning, the rejection rate aimed for is divided by this."""
 
 
-def leapfrog(evaluate: Evaluate, point: Point, momentum: Array, tuning: Tuning) -> tuple[Point, Array]:
-    step, transposed = tuning.step_size, tuning.scale if tuning.scale.ndim == 1 else ops.matrix_transpose(tuning.scale)
-    momentum = momentum + step / 2 * stretched(transposed, point.gradient)
-    point = evaluate(point.position + step * stretched(tuning.scale, momentum))
-    return point, momentum + step / 2 * stretched(transposed, point.gradient)
+def kicked(momentum: Array, point: Point, tuning: Tuning) -> Array:
+    """The momentum after half a step, which is also the last part of a leapfrog."""
+    transposed = tuning.scale if tuning.scale.ndim == 1 else ops.matrix_transpose(tuning.scale)
+    return momentum + tuning.step_size / 2 * stretched(transposed, point.gradient)
+
+
+def leap(point: Point, momentum: Array, tuning: Tuning) -> tuple[Array, Array]:
+    """Where a leapfrog lands, and its momentum on the way."""
+    momentum = kicked(momentum, point, tuning)
+    return point.position + tuning.step_size * stretched(tuning.scale, momentum), momentum
 
 
 def energy(point: Point, momentum: Array) -> Array:
@@ -82,11 +87,13 @@ class HMC(Hamiltonian):
     ) -> tuple[Point, dict[str, Array]]:
         momentum, jitter, u = noise
         tuning = tuning._replace(step_size=tuning.step_size * jitter)
-        end, _ = ops.scan(
-            lambda state, _: (leapfrog(evaluate, state[0], state[1], tuning), None),
-            (point, momentum),
-            length=self.num_leapfrog_steps,
-        )
+
+        def leapfrog(state: tuple[Point, Array], _: None) -> tuple[tuple[Point, Array], None]:
+            position, midway = leap(*state, tuning)
+            landed = evaluate(position)
+            return (landed, kicked(midway, landed, tuning)), None
+
+        end, _ = ops.scan(leapfrog, (point, momentum), length=self.num_leapfrog_steps)
         before, after = energy(point, momentum), energy(*end)
         rate = acceptance(before - after)
         stats = {

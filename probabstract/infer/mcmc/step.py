@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, wraps
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from probabstract import ops
 from probabstract.infer.unconstrained import Block
 from probabstract.ops import Array
+from probabstract.runtime import trees
+from probabstract.runtime.placement import Placement, decide
 
 MOST_DENSE = 100
 """Up to this many numbers, a step learns their correlations. Beyond, it learns their scales."""
@@ -49,6 +52,24 @@ class Tuning(NamedTuple):
 
 
 Evaluate = Callable[[Array], Point]
+
+
+def arithmetic(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks a pure function of trees of arrays, between two evaluations of the model, for the host to fuse."""
+
+    @cache
+    def fused(place: Placement, structure: trees.Structure) -> Callable[..., Any]:
+        return place.backend.fuse(lambda *leaves: function(*trees.unflatten(structure, leaves)))
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        place = decide([])
+        if place.backend.has_compiler:  # it is part of one program already
+            return function(*arguments)
+        leaves, structure = trees.flatten(arguments)
+        return fused(place, structure)(*leaves)
+
+    return call
 
 
 def stretched(scale: Array, vector: Array) -> Array:
