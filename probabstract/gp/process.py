@@ -117,10 +117,8 @@ class Process(Distribution):
     def _has(self, name: str) -> bool:
         return getattr(self, name) is not None
 
-    def _is_fusable(self) -> bool:
-        """Compiling a whole method would narrow the points first."""
-        sets = list(self._point_sets().values())
-        return super()._is_fusable() and inputs.far_origin(sets, self.kernel.feature_ndims) is None
+    def _survives_narrowing(self) -> bool:
+        return inputs.far_origin(list(self._point_sets().values()), self.kernel.feature_ndims) is None
 
     def _members(self, batch: Shape, positions: Array, inner: int) -> Self:
         # A batch of vectors would be taken for one set of points with many features.

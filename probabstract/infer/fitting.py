@@ -74,7 +74,7 @@ _SHARED: dict[Any, Minimizer] = {}
 
 def _is_ours(value: Any) -> bool:
     if isinstance(value, Parameterized):
-        return value._is_fusable() and _is_ours(tuple(vars(value).values()))
+        return value._is_fusable() and value._survives_narrowing() and _is_ours(tuple(vars(value).values()))
     if isinstance(value, tuple):
         return all(_is_ours(one) for one in value)
     return not callable(value) or value.__module__.startswith("probabstract.")

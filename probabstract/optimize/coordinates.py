@@ -36,7 +36,7 @@ def described(tree: Any, path: str = "", moves: bool = True) -> Iterator[Leaf]:
         for name, field in tree._fields().items():
             value = vars(tree)[name]
             if field.kind == "parameter" and value is not None and not isinstance(value, Node):
-                stays_wide = field.conversion == "none" and not tree._is_fusable()
+                stays_wide = field.conversion == "none" and not (tree._is_fusable() and tree._survives_narrowing())
                 yield Leaf(prefix + name, value, field.constraint if field.trainable and moves else None, stays_wide)
             elif field.kind != "option":
                 # A variable's bijector states its constraint, and is not itself to be fitted.

@@ -43,7 +43,7 @@ def placed(
                 **{name: value if name in kept else _converted(place, value) for name, value in arguments.items()}
             )
 
-        whole = WholeCalls(run, constants, pointwise)
+        whole = WholeCalls(run, constants, as_given, pointwise)
 
         @wraps(formula)
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -58,7 +58,7 @@ def placed(
                 keywords = {name: value for name, value in kwargs.items() if name != "name" or name in names}
                 given, args = (*given, *keywords), (*args, *keywords.values())
             is_nested = outer is not None and args and getattr(args[0], "_placement", None) is outer
-            if not (as_given or is_nested or is_interpreted()):
+            if not (is_nested or is_interpreted()):
                 result = whole.call(given, args)
                 if result is not NotImplemented:
                     return result

@@ -60,6 +60,7 @@ class WholeCalls(NamedTuple):
 
     run: Run
     constants: Sequence[str]
+    as_given: Sequence[str]
     pointwise: bool
 
     def call(self, names: tuple[str, ...], data: tuple[Any, ...]) -> Any:
@@ -86,9 +87,10 @@ class WholeCalls(NamedTuple):
         result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
         if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
             return result
-        if method.cost == "pairs" and not _is_fusable(data, fixed):  # for these it depends on the values
+        objects = _objects(data)
+        if place.dtype == "float32" and (self.as_given or not all(one._survives_narrowing() for one in objects)):
             return NotImplemented
-        for one in _objects(data):
+        for one in objects:
             check_values(one)  # while the values can still be seen
         ready = [_compiler_input(place, x) for x in arrays]
         return place.run(_compiled(method, place, shape, len(ready)), ready)

@@ -98,6 +98,10 @@ class Parameterized(Declared):
         options = [self.__dict__[name] for name, field in self.table.items() if field.kind == "option"]
         return self._is_built_in() and not any(callable(value) for value in options)
 
+    def _survives_narrowing(self) -> bool:
+        """Whether its unconverted parameters may be made float32 before its formulas see them, as a compiler would."""
+        return True
+
     def _is_pointwise(self) -> bool:
         """Whether the batch is all that the arrays' axes stand for, so that each element can be computed alone."""
         fields = [field for field in self._fields().values() if field.kind != "option"]

@@ -157,7 +157,7 @@ def _run(kernel: Kernel, formula: str, x1: Array, x2: Array, constant: Any) -> A
 
 _with_floats = placed(constants=["formula", "constant"])(_run)
 _with_wide_points = placed(constants=["formula", "constant"], as_given=["x1", "x2"])(_run)
-"""Leaves the points to be centred, at the price of not being compiled as a whole."""
+"""Leaves the points to be centred, at the price of not being compiled as a whole in float32."""
 
 
 class Combination(Kernel):
