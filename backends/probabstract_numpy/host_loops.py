@@ -102,7 +102,7 @@ def _once_it_repays(name: str, location: str) -> Callable[..., Any]:
 
 
 HOST_LOOPS: dict[str, Callable[..., Any]] = {
-    **SOLVERS,
+    **{name: solver.function for name, solver in SOLVERS.items()},
     **{name: _imported_at_first_call(location) for name, location in BATCHED_LOOPS.items()},
     **{name: _once_it_repays(name, location) for name, location in _OF_DRAWS.items()},
     "pairwise_squared_distances": _imported_at_first_call("gp_likelihood:pairwise_squared_distances"),

@@ -61,7 +61,7 @@ class Tape:
         self.inputs.append(f"x{len(self.inputs)}")
         return Recorded(self, self.inputs[-1], value, is_spread)
 
-    def pull_back(self, function: Callable[[Any], Sequence[Any]], result: "Recorded") -> Lines:
+    def pull_back(self, function: Callable[[Any], Any], result: "Recorded") -> Lines:
         """Take off the tape the steps from a cotangent of `result` to gradients, as a function inside the program."""
         count, cotangent = len(self.steps), Recorded(self, "g", np.ones_like(result.value), result.is_spread)
         try:

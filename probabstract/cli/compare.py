@@ -16,6 +16,7 @@ from probabstract.cli import display
 from probabstract.plugin import MissingCapabilityError, discovery
 from probabstract.runtime import settings
 from probabstract.runtime.arrays import device_of, to_numpy
+from probabstract.runtime.sources import DEFAULTS
 
 TOLERANCE = {"float64": 1e-7, "float32": 2e-4}
 """Wider than for one operation, since a whole model amplifies rounding by its condition number."""
@@ -107,7 +108,7 @@ def run(target: str, tolerance: float | None) -> int:
     sys.path.insert(0, str(path.resolve().parent))  # as `python FILE` would
     settings.current()  # a faulty setting is not any one backend's failure
     screen, outcomes, failed, absent = display.console(), {}, [], []
-    for name in sorted(discovery.registry().specs, key=lambda name: (name != "numpy", name)):
+    for name in sorted(discovery.registry().specs, key=lambda name: (name != DEFAULTS["backend"].value, name)):
         try:
             discovery.load(name)
         except discovery.BackendUnavailableError:
