@@ -22,7 +22,7 @@ Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 
 def placed(
-    *, constants: Sequence[str] = (), as_given: Sequence[str] = (), pointwise: bool = False
+    *, constants: Sequence[str] = (), as_given: Sequence[str] = (), pointwise: bool = False, is_pure: bool = True
 ) -> Callable[[Formula], Formula]:
     """Run a method, or a function of objects, where its arguments decide.
 
@@ -31,7 +31,8 @@ def placed(
     have a say but are not converted. One named `like` has a say and nothing else.
 
     A `pointwise` method of objects with scalar events has one result for each element of the broadcast of all its
-    arrays and of a constant named `shape`, and no result depends on another element.
+    arrays and of a constant named `shape`, and no result depends on another element. A method is not pure if a constant
+    may be a function that holds arrays of its own, which nothing could record or compile it for.
     """
 
     def decorate(formula: Formula) -> Formula:
@@ -58,7 +59,7 @@ def placed(
                 keywords = {name: value for name, value in kwargs.items() if name != "name" or name in names}
                 given, args = (*given, *keywords), (*args, *keywords.values())
             is_nested = outer is not None and args and getattr(args[0], "_placement", None) is outer
-            if not (is_nested or is_interpreted()):
+            if is_pure and not (is_nested or is_interpreted()):
                 result = whole.call(given, args)
                 if result is not NotImplemented:
                     return result

@@ -1,5 +1,6 @@
 """A call of a built-in method, taken whole: the unit that a backend compiles, or that a plugin's fast path replaces."""
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -113,7 +114,8 @@ def _objects(values: Sequence[Any]) -> list[Parameterized]:
 
 def _is_fusable(data: Sequence[Any], constants: dict[str, Any]) -> bool:
     """Whether none of a user's code would run."""
-    is_ours = all(value.__module__.startswith("probabstract.") for value in constants.values() if callable(value))
+    functions = [value for value in constants.values() if callable(value)]
+    is_ours = all(inspect.isfunction(one) and one.__module__.startswith("probabstract.") for one in functions)
     return is_ours and all(one._is_fusable() for one in _objects(data))
 
 

@@ -324,3 +324,19 @@ def test_a_graph_that_is_retained_on_torch_gives_the_same_gradient_again():
         (gradient,) = torch.autograd.grad(total, x, retain_graph=True)
         np.testing.assert_allclose(gradient, np.exp([0, 1]), 1e-6)
         gradient.zero_()
+
+
+def test_an_integrand_that_holds_arrays_keeps_their_gradient(backend):
+    class Power(bijectors.Bijector):
+        def __init__(self, power):
+            self.power = power
+            super().__init__(forward_min_event_ndims=0)
+
+        def _forward(self, x):
+            return x**self.power
+
+        def _inverse(self, y):
+            return y ** (1 / self.power)
+
+    value, slope = pa.value_and_grad(lambda power: d.TransformedDistribution(d.Uniform(), Power(power)).mean())(3.0)
+    assert (float(value), float(slope)) == pytest.approx((1 / 4, -1 / 16))

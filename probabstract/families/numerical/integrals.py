@@ -181,7 +181,7 @@ def _average(spread: _Shares, values: Array) -> Array:
     return ops.where(is_lost, ops.nan, ops.sum(terms, 0) + ops.sum(beyond, 0))
 
 
-@placed(constants=["function"])
+@placed(constants=["function"], is_pure=False)
 def expectation(distribution: "Distribution", function: Callable[[Array], Array]) -> Array:
     """E[function(X)] for a scalar distribution, by summation or quadrature. It carries gradients.
 
