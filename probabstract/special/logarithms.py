@@ -27,6 +27,11 @@ def one_at_origin(x: Array, y: Array) -> Array:
     return y if ops.surely(y != 0) else ops.where((x == 0) & (y == 0), 1, y)
 
 
+def unless_infinite(slope: Array, x: Array, y: Array) -> Array:
+    """The `slope` of a sum with the term x·log y, but 0 where that is infinite. A mixture would make it 0·∞."""
+    return slope if ops.surely(y != 0) else ops.where((y == 0) & (x != 0), 0, slope)
+
+
 @ops.routine(fused=True)
 def log1pmx(x: Array) -> Array:
     """log(1 + x) − x."""
@@ -83,6 +88,12 @@ def _usable(x: Array, y: Array, lowest: float) -> Array:
 
 _log_ratio.derivatives(lambda _, a, b, gap: 1 / a, lambda _, a, b, gap: -1 / b, None)
 log1pmx.derivatives(lambda _, x: relative_gap(1.0, 1 + x, -x))
-xlogy.derivatives(lambda _, x, y: ops.log(_usable(x, y, 0)), lambda _, x, y: x / _usable(x, y, 0))
-xlog1py.derivatives(lambda _, x, y: ops.log1p(_usable(x, y, -1)), lambda _, x, y: x / (1 + _usable(x, y, -1)))
+xlogy.derivatives(
+    lambda _, x, y: unless_infinite(ops.log(_usable(x, y, 0)), x, y),
+    lambda _, x, y: unless_infinite(x / _usable(x, y, 0), x, y),
+)
+xlog1py.derivatives(
+    lambda _, x, y: unless_infinite(ops.log1p(_usable(x, y, -1)), x, 1 + y),
+    lambda _, x, y: unless_infinite(x / (1 + _usable(x, y, -1)), x, 1 + y),
+)
 log1mexp.derivatives(lambda _, x: -ops.exp(x) / ops.abs(ops.expm1(x)))

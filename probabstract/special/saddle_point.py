@@ -10,7 +10,7 @@ from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special.gamma import HALF_LOG_TWO_PI, digamma_remainder, lgamma, stirling_from_one
 from probabstract.special.gamma_ratios import digamma_difference, lgamma_size
-from probabstract.special.logarithms import NEAR, atanh_excess, log_ratio, one_at_origin, relative_gap
+from probabstract.special.logarithms import NEAR, atanh_excess, log_ratio, one_at_origin, relative_gap, unless_infinite
 from probabstract.special.short_cuts import absolute, short_cut
 
 
@@ -44,12 +44,12 @@ def log_poisson_term(k: Array, rate: Array) -> Array:
 
 def _poisson_count_slope(_: Array, k: Array, rate: Array) -> Array:
     rate = one_at_origin(k, rate)
-    return log_ratio(rate, k + 1, (rate - k) - 1) - digamma_remainder(k + 1)
+    return unless_infinite(log_ratio(rate, k + 1, (rate - k) - 1) - digamma_remainder(k + 1), k, rate)
 
 
 def _poisson_rate_slope(_: Array, k: Array, rate: Array) -> Array:
     rate = one_at_origin(k, rate)
-    return relative_gap(k, rate, k - rate)
+    return unless_infinite(relative_gap(k, rate, k - rate), k, rate)
 
 
 def log_of_share(p: Array, q: Array) -> Array:
@@ -84,13 +84,13 @@ def _binomial_count_slope(k: Array, m: Array, p: Array, q: Array) -> Array:
     # The step to k + m + 2 keeps digamma's argument positive.
     is_low = k + m < 0
     difference = digamma_difference(k + 1, ops.where(is_low, m + 1, m))
-    return difference - 1 / ops.where(is_low, k + m + 1, math.inf) + log_p
+    return unless_infinite(difference - 1 / ops.where(is_low, k + m + 1, math.inf) + log_p, k, p)
 
 
 log_poisson_term.derivatives(_poisson_count_slope, _poisson_rate_slope)
 log_binomial_term.derivatives(
     lambda _, k, m, p, q: _binomial_count_slope(k, m, p, q),
     lambda _, k, m, p, q: _binomial_count_slope(m, k, q, p),
-    lambda _, k, m, p, q: k / one_at_origin(k, p),
-    lambda _, k, m, p, q: m / one_at_origin(m, q),
+    lambda _, k, m, p, q: unless_infinite(k / one_at_origin(k, p), k, p),
+    lambda _, k, m, p, q: unless_infinite(m / one_at_origin(m, q), m, q),
 )

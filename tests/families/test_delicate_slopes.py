@@ -1,6 +1,7 @@
 """Gradients and small results that plain formulas lose, against mpmath."""
 
 import mpmath as mp
+import numpy as np
 import pytest
 
 import probabstract as pa
@@ -64,3 +65,28 @@ def test_kumaraswamy_spread_where_the_mean_underflows(sweep):
         return b * mp.beta(1 + 2 / a, b) - (b * mp.beta(1 + 1 / a, b)) ** 2
 
     sweep(lambda a, b: pd.Kumaraswamy(a, b).variance(), truth, a=[2.7e-4, 0.01], b=[184, 5])
+
+
+IMPOSSIBLE = {
+    "Gamma": (lambda a: pd.Gamma(a, 1.0), 0.0, [2.0, 900.0]),
+    "Beta": (lambda a: pd.Beta(a, a), [[0.0], [1.0]], [2.0, 900.0]),
+    "Chi": (pd.Chi, 0.0, [3.0]),
+    "FisherSnedecor": (lambda a: pd.FisherSnedecor(a, 3.0), 0.0, [5.0]),
+    "NoncentralChi2": (lambda a: pd.NoncentralChi2(a, 3.0), 0.0, [5.0]),
+    "PERT": (lambda a: pd.PERT(0.0, a, 1.0), [[0.0], [1.0]], [0.25]),
+    "Poisson": (pd.Poisson, 2.0, [0.0]),
+    "Binomial": (lambda p: pd.Binomial(4, probs=p), 2.0, [0.0, 1.0]),
+    "NegativeBinomial": (lambda p: pd.NegativeBinomial(4, probs=p), 2.0, [0.0]),
+}
+
+
+@pytest.mark.parametrize("name", IMPOSSIBLE)
+def test_a_component_that_rules_out_a_value_spoils_no_gradient(name):
+    build, x, values = IMPOSSIBLE[name]
+
+    def total(parameter):
+        return ops.sum(
+            pd.Mixture(pd.Categorical(probs=[0.5, 0.5]), [build(parameter), pd.Normal(0.0, 1.0)]).log_prob(x)
+        )
+
+    np.testing.assert_array_equal(pa.grad(total)(np.array(values)), 0)
