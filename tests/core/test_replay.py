@@ -338,5 +338,8 @@ def test_an_integrand_that_holds_arrays_keeps_their_gradient(backend):
         def _inverse(self, y):
             return y ** (1 / self.power)
 
+        def _forward_log_det_jacobian(self, x):
+            return ops.log(self.power) + (self.power - 1) * ops.log(x)
+
     value, slope = pa.value_and_grad(lambda power: d.TransformedDistribution(d.Uniform(), Power(power)).mean())(3.0)
     assert (float(value), float(slope)) == pytest.approx((1 / 4, -1 / 16))
