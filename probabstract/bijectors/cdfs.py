@@ -1,6 +1,7 @@
 """Distribution functions, which map onto (0, 1). The log-determinant of each is its log density."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from probabstract import ops, special
@@ -11,6 +12,15 @@ from probabstract.parameters import constraints, parameter, part
 from probabstract.parameters.constraints import Constraint, Interval
 
 _LOG_SQRT_2PI = math.log(2 * math.pi) / 2
+
+
+def _fixing(is_fixed: Array, function: Callable[[Array], Array], x: Array, log_slope: Callable[[], Array]) -> Array:
+    """`function(x)`, given ends that it leaves in place. There its own slopes would be 0·∞."""
+    if ops.surely(~is_fixed):
+        return function(x)
+    end, slope = ops.stop_gradient(x), ops.stop_gradient(ops.exp(log_slope()))
+    line = end + (x - end) * ops.where(is_fixed & ops.isfinite(slope), slope, 0)
+    return ops.where(is_fixed, line, function(ops.where(is_fixed, 0.5, x)))
 
 
 class _CDF(Bijector):
@@ -158,7 +168,7 @@ class _FromHazard(_CDF):
     def _forward_and_log_det(self, x: Array) -> tuple[Array, Array]:
         x = ops.where(x >= 0, x, math.nan)
         hazard, log_rate = self._hazard(x)
-        log_density, is_saturated = log_rate - hazard, hazard > 1e3
+        log_density, is_saturated = ops.where(hazard == math.inf, -math.inf, log_rate - hazard), hazard > 1e3
         if not ops.surely(~is_saturated):  # y is long since 1, and its slope must be 0, not 0·∞
             early = ops.stop_gradient(self._time_to(ops.ones(())))
             hazard = ops.where(is_saturated, math.inf, self._hazard(ops.where(is_saturated, early, x))[0])
@@ -176,7 +186,8 @@ class WeibullCDF(_FromHazard):
 
     def _hazard(self, x: Array) -> tuple[Array, Array]:
         z, k = x / self.scale, self.concentration
-        return ops.pow(z, k), ops.log(k / self.scale) + special.xlogy(k - 1, z)
+        hazard = _fixing(z == 0, lambda z: ops.pow(z, k), z, lambda: special.xlogy(k - 1, z))
+        return hazard, ops.log(k / self.scale) + special.xlogy(k - 1, z)
 
     def _time_to(self, hazard: Array) -> Array:
         return self.scale * ops.pow(hazard, 1 / self.concentration)
@@ -222,12 +233,18 @@ class KumaraswamyCDF(_CDF):
 
     def _forward_and_log_det(self, x: Array) -> tuple[Array, Array]:
         a, b = self.concentration1, self.concentration0
-        log_rest = special.log1mexp(a * ops.log(x))
-        upper = (b - 1) * ops.where((b == 1) & (x == 1), 0.0, log_rest)
-        return -ops.expm1(b * log_rest), ops.log(a * b) + special.xlogy(a - 1, x) + upper
+        is_end = (x == 0) | (x == 1)
+        log_rest = special.log1mexp(a * ops.log(x if ops.surely(~is_end) else ops.where(is_end, 0.5, x)))
+        upper = (b - 1) * log_rest
+        upper = upper if ops.surely(~is_end) else ops.where(is_end, special.xlog1py(b - 1, -x), upper)
+        log_density = ops.log(a * b) + special.xlogy(a - 1, x) + upper
+        return _fixing(is_end, lambda _: -ops.expm1(b * log_rest), x, lambda: log_density), log_density
 
     def _inverse(self, y: Array) -> Array:
-        return ops.exp(special.log1mexp(ops.log1p(-y) / self.concentration0) / self.concentration1)
+        def inside(y: Array) -> Array:
+            return ops.exp(special.log1mexp(ops.log1p(-y) / self.concentration0) / self.concentration1)
+
+        return _fixing((y == 0) | (y == 1), inside, y, lambda: self._inverse_log_det_jacobian(y))
 
     def _inverse_log_det_jacobian(self, y: Array) -> Array:
         """From y itself, since x may have rounded to an end."""

@@ -224,3 +224,18 @@ def test_zero_sum_over_several_axes():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_ends_of_a_distribution_function_do_not_move_with_its_parameters():
+    shapes, ends = np.array([0.5, 1.0, 3.0]), np.array([[0.0], [1.0]])
+    for moved in [
+        lambda a: b.KumaraswamyCDF(a, a).forward(ends),
+        lambda a: b.KumaraswamyCDF(a, a).inverse(ends),
+        lambda a: b.WeibullCDF(a, a).forward(0.0),
+    ]:
+        np.testing.assert_array_equal(pa.grad(lambda a, moved=moved: pa.ops.sum(moved(a)))(shapes), 0)
+    slopes = pa.grad(lambda x: pa.ops.sum(b.KumaraswamyCDF([1.0, 2.0], [3.0, 1.0]).forward(x)))(np.array([0.0, 1.0]))
+    np.testing.assert_allclose(slopes, [3, 2])
+    assert (
+        b.RayleighCDF().inverse_log_det_jacobian(1.0) == b.GompertzCDF(1.0, 1.0).inverse_log_det_jacobian(1.0) == np.inf
+    )

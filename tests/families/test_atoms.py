@@ -143,3 +143,16 @@ def test_a_spike_on_a_density_has_only_its_own_mass():
         pd.Inflated(CLIPPED, inflated_loc_probs=0.25, inflated_loc=[0, 2]).prob([0, 2]),
         [0.25, 0.25 + 0.75 * NORMAL.sf(2)],
     )
+
+
+def test_a_window_that_opens_on_a_density_starts_from_nothing(sweep):
+    window, low = pd.Truncated(CLIPPED, 1.0), 1 + 2.0**-16
+    np.testing.assert_allclose(window.cdf([1, low]), [0, (NORMAL.cdf(low) - NORMAL.cdf(1)) / NORMAL.sf(1)], 1e-4)
+
+
+@pytest.mark.parametrize("scale", [2.0, -2.0, -0.3])
+def test_the_quantiles_of_stretched_outcomes_lead_back(scale):
+    stretched = bijectors.Shift(0.3125)(bijectors.Scale(scale)(FEW))
+    masses = FEW.probs[:: int(np.sign(scale))]
+    points = stretched.quantile(np.cumsum(masses) - 0.05)
+    np.testing.assert_allclose([stretched.prob(points), stretched.cdf(points)], [masses, np.cumsum(masses)])

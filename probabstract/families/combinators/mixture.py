@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from probabstract import ops
 from probabstract.families import numerical, weighted
+from probabstract.families.combinators.batch_broadcast import BatchBroadcast
 from probabstract.families.combinators.mixing import Mixing
 from probabstract.families.combinators.reweighting import shift_by_weights
 from probabstract.families.combinators.supports import hull_of_last_axis
@@ -145,7 +146,8 @@ class MixtureSameFamily(_Chosen):
             return ops.reshape(ops.broadcast_to(x, (*batch, count, length)), (*batch, count * length))
 
         atoms = [Atoms(*[flattened(x, ops.shape(group.points)[-1]) for x in group]) for group in each.atoms]
-        return Pieces(atoms, [_mixed_share(MixtureSameFamily, *share) for share in each.shares])
+        shares = [_mixed_share(MixtureSameFamily, BatchBroadcast(one, count), weights) for one, weights in each.shares]
+        return Pieces(atoms, shares)
 
     def _draw_chosen(self, key: Key, chosen: Array) -> Array:
         components, shape = self.components_distribution, ops.shape(chosen)

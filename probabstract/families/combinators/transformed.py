@@ -125,10 +125,11 @@ class TransformedDistribution(Distribution):
         if self._rank():
             raise self._missing("log_prob over vectors that may hold both atoms and a density")
         base, reach = self.distribution, 2 * rounding_error(self.bijector, y, x, log_det, whole=False)
-        up_to, beyond = base.log_cdf(x + reach), base.log_survival_function(x - reach)
+        before = just_below(base, x - reach)
+        up_to, beyond = base.log_cdf(x + reach), base.log_survival_function(before)
         is_lower = up_to < beyond
         outer = ops.where(is_lower, up_to, beyond)
-        inner = ops.where(is_lower, base.log_cdf(x - reach), base.log_survival_function(x + reach))
+        inner = ops.where(is_lower, base.log_cdf(before), base.log_survival_function(x + reach))
         jumps = outer - inner > 64 * ops.finfo(x).eps * (1 - outer)
         log_mass = outer + special.log1mexp(ops.where(jumps, inner - outer, -1.0))
         is_atom = jumps & (log_mass > log_prob + ops.log(ops.minimum(64 * reach, 0.5)))
@@ -158,7 +159,8 @@ class TransformedDistribution(Distribution):
                 x, log_det = ops.where(is_it, other, x), ops.where(is_it, other_log_det, log_det)
             if self._jumps():  # step past an atom at x, which belongs to the lower tail of y
                 reach = rounding_error(self.bijector, y, x, log_det, whole=base.is_discrete)
-                x = x + ops.where(rises, reach, -reach)
+                before = just_below(self.distribution, x - reach) if self.distribution.has_atoms else x - reach
+                x = ops.where(rises, x + reach, before)
         if self.bijector._is_increasing() is True:
             return same(x)
         return spoiler * ops.branch(rises, same, opposite, x)

@@ -77,6 +77,15 @@ def is_atom(base: Distribution, x: Array, log_prob: Array) -> Array:
     return ops.abs(log_mass(base, just_below(base, x), x) - log_prob) < 0.1
 
 
+def start_of(base: Distribution, low: Array) -> Array:
+    """Where a window from `low` opens. It is `just_below`, unless that would only let in a sliver of density."""
+    start = just_below(base, low)
+    if not base.has_atoms:
+        return start
+    log_sliver = base.log_prob(low) + ops.log(ops.minimum(64 * (low - start), 0.5))
+    return ops.where(ops.isfinite(log_sliver) & (log_mass(base, start, low) < log_sliver), low, start)
+
+
 def is_brief(log_masses: Array) -> Array:
     """Whether masses along the first axis fall so fast that those after them would add nothing."""
     return ~(log_masses[-1, ...] > log_masses[0, ...] - 25)

@@ -4,7 +4,7 @@ import math
 
 from probabstract import ops
 from probabstract.families import numerical
-from probabstract.families.combinators.truncated.masses import just_below, log_mass, refined_at_ends
+from probabstract.families.combinators.truncated.masses import log_mass, refined_at_ends, start_of
 from probabstract.families.continuous.standard.elementary import log_chance
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical.searches import search
@@ -84,7 +84,7 @@ class GeneralWindow(Window):
 
     def __init__(self, base: Distribution, low: Array, high: Array) -> None:
         super().__init__(low, high)
-        self.base, self.start = base, just_below(base, low)
+        self.base, self.start = base, start_of(base, low)
 
     def log_density(self, x: Array) -> Array:
         return self.base.log_prob(x)
