@@ -14,8 +14,8 @@ from autograd.tracer import getval
 
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
-from probabstract_numpy import fusing, linalg, primitives
-from probabstract_numpy.recording import Recorded, Unrecordable
+from probabstract_numpy import fusing, linalg, long_arrays, primitives
+from probabstract_numpy.recording import Recorded, Unrecordable, as_one_step
 
 BLOCK = 2**16
 """Elements that `replace_where` evaluates at a time, so that intermediate results stay in the cache."""
@@ -24,7 +24,7 @@ _DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _SAME_NAME = (
     *("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh"),
-    *("floor", "isnan", "maximum", "minimum", "reshape", "matmul"),
+    *("floor", "isnan", "maximum", "minimum", "reshape"),
 )
 _FROM_AUTOGRAD = {
     **{name: name for name in _SAME_NAME},
@@ -98,6 +98,11 @@ class NumpyBackend(ArrayApiBackend):
 
     def argmax(self, x: Array, axis: int) -> Array:
         return np.argmax(getval(x), axis)
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        if a.ndim == b.ndim == 2 and len(a) == 1 and b.size > BLOCK and b.dtype == float and not is_tracked(a, b):
+            return as_one_step(long_arrays.weighted_rows)(a, b)
+        return anp.matmul(a, b)
 
     def stack(self, arrays: Arrays, axis: int) -> Array:
         return primitives.stack(axis, *arrays)

@@ -26,7 +26,6 @@ from probabstract.gp.radial_likelihood import (
 )
 from probabstract.gp.terms import Factor, Profiles, Term, packed, unpacked
 from probabstract.runtime.placement import host
-from probabstract_numpy import threads
 from probabstract_numpy.linalg import lapack
 
 BAND = 2**15
@@ -110,15 +109,11 @@ class _Likelihood:
             diagonal = narrow.run(covariance_parts, noise, terms, True)[1]
             self.rung = share_of_jitter(diagonal, noise, terms)
         matrix = np.empty((count, count), self.dtype)
-
-        def fill(start: int, stop: int) -> None:
+        for start, stop in _bands(count):
             each = [
                 times_correlations(variance, [one.band(start, stop) for one in own]) for variance, own in self.terms
             ]
             matrix[start:stop, :stop] = sum(each[1:], each[0])
-
-        bands = list(_bands(count))
-        threads.in_parallel(lambda band: host().run(fill, *band), bands, min(threads.available(), len(bands) // 4 + 1))
         matrix.flat[:: count + 1] += diagonal
         # To LAPACK, our row-major lower triangle is the upper triangle of the transpose.
         self.upper, failed = lapack("potrf", matrix)(matrix.T, lower=False, overwrite_a=True, clean=False)

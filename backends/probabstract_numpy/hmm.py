@@ -205,7 +205,7 @@ def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, d
     if dtype == "float32":  # rows that sum to one only in float32 would drift over a long gap
         sums = (matrices if ring == SCALED else np.exp(matrices)).sum(-1, keepdims=True)
         matrices = _in_form(matrices / sums if ring == SCALED else matrices - np.log(sums), True, True)
-    ends = np.minimum(rest[0][members[:, 3]], steps).astype(int) if has_lengths else np.full(len(members), steps)
+    ends = np.minimum(rest[0], steps).astype(int)[members[:, 3]] if has_lengths else np.full(len(members), steps)
     loc, scale = [_in_form(x, True, True) for x in rest[has_lengths:]] or [_ABSENT, _ABSENT]
     return Chains(
         ring,
@@ -218,7 +218,7 @@ def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, d
         loc,
         scale,
         members,
-        members[:, 1].argsort(kind="stable"),
+        members[:, 1].argsort(kind="stable") if len(matrices) > 1 else np.arange(len(members)),
         ends,
         _lanes(memory_size(count)),
     )

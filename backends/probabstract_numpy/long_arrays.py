@@ -34,6 +34,11 @@ def horner(x: np.ndarray, *, coefficients: tuple[float, ...]) -> np.ndarray:
     return total
 
 
+def weighted_rows(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`weights @ rows` for one row of weights. BLAS is no quicker, and its threads then spin on the cores of ours."""
+    return np.einsum("ij,jk->ik", weights, rows)
+
+
 def reduced(reduce: Callable[..., np.ndarray], x: np.ndarray, axes: tuple[int, ...], *dtype: Any) -> np.ndarray:
     """NumPy starts a loop for each row, so many short ones are better reduced as columns."""
     if x.size >= LONG and axes == (x.ndim - 1,) and x.shape[-1] <= SHORT_AXIS:

@@ -62,7 +62,7 @@ def _check_batch(title: str, name: str, shape: Shape, batch: Shape) -> None:
 
 def _check_covered(title: str, value: Array, rank: int, masks: list[Array], lengths: Array) -> None:
     seen = ops.peek(value)
-    if seen is None or not np.isnan(seen).any():
+    if seen is None or not seen.size or not np.isnan(seen.min()):
         return
     uncovered = np.isnan(seen).any(tuple(range(-rank, 0)))
     covers = [ops.peek(mask) for mask in masks]

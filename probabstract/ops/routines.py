@@ -15,7 +15,7 @@ from probabstract.runtime.placement import Placement, decide
 
 Partials = Callable[..., Sequence[Array]]
 ROUTINES: dict[str, "Routine"] = {}
-LARGE = 2**16
+LARGE = 2**11
 
 
 class Routine:
