@@ -15,8 +15,9 @@ from jax.custom_derivatives import SymbolicZero
 
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
-from probabstract_jax import logarithms
+from probabstract.special.vectorised import vectorise
 
+LONG = 2048
 # On CPUs, jaxlib 0.10 can fuse a long float32 sum with the steps after it into wrong numbers.
 _SHORT_SUM = 4096
 _SAFE_FUSIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
@@ -91,8 +92,9 @@ class JaxBackend(ArrayApiBackend):
 
     def __init__(self) -> None:
         self.matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
-        self.solve, self.log, self.log1p = jnp.linalg.solve, logarithms.log, logarithms.log1p
+        self.solve = jnp.linalg.solve
         super().__init__(jnp)
+        vectorise(self, lax.bitcast_convert_type)
 
     def devices(self) -> Sequence[str]:
         return tuple(_devices())
@@ -176,6 +178,10 @@ class JaxBackend(ArrayApiBackend):
 
     def register_node(self, cls: type) -> None:
         _register_once(cls)
+
+    def is_long_in_cpu_code(self, x: Array) -> bool:
+        is_long = isinstance(x, Tracer) and isinstance(x.size, int) and x.size >= LONG
+        return is_long and jax.default_backend() == "cpu"
 
     def cond(self, condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
         return lax.cond(condition, if_true, if_false)

@@ -12,8 +12,10 @@ from tensorflow.python.autograph.core import config as autograph
 
 from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import OPERATIONS, Arrays
+from probabstract.special.vectorised import vectorise
 from probabstract_tfp import autodiff, compiling, keras_steps
 
+LONG = 8192
 LONG_SUM = 64
 """Some of TensorFlow's kernels add one element at a time. Past this many, float32 sums run in float64."""
 LARGE_MATRIX = 200
@@ -79,6 +81,7 @@ class TensorFlowBackend(Backend):
         for name in OPERATIONS:
             if not hasattr(self, name):
                 setattr(self, name, _RENAMED.get(name) or getattr(tf.math, name))
+        vectorise(self, tf.bitcast)
 
     def device_of(self, x: Array) -> str | None:
         return _device_name(x.device) if tf.executing_eagerly() else None
@@ -257,6 +260,10 @@ class TensorFlowBackend(Backend):
 
         cls.__tf_flatten__ = flatten
         cls.__tf_unflatten__ = classmethod(lambda kind, static, children: kind.tree_unflatten(static, children))
+
+    def is_long_in_cpu_code(self, x: Array) -> bool:
+        is_long = tf.is_symbolic_tensor(x) and (x.shape.num_elements() or 0) >= LONG
+        return is_long and "gpu:0" not in _devices() and tf.__internal__.get_enclosing_xla_context() is not None
 
     def is_tracing(self) -> bool:
         return tf.inside_function()

@@ -268,6 +268,10 @@ class Backend:
         """Whether Python's side effects here would be frozen into a compiled function."""
         return False
 
+    def is_long_in_cpu_code(self, x: Array) -> bool:
+        """Whether `x` is being compiled for a CPU, and is so long that quicker code repays a slower compilation."""
+        return False
+
     def traced_entropy(self) -> Array | None:
         """Under a trace, two int32 words that differ at every run, or None if the framework has no such state."""
         return None

@@ -38,6 +38,12 @@ def fitted(table: tuple[float, ...], t: Array) -> Array:
     return horner(t, coefficients=_powers(table, ops.finfo(t).eps))
 
 
+def fitted_in_parallel(table: tuple[float, ...], t: Array) -> Array:
+    """`fitted` for compiled code: four short chains of products, which a processor overlaps, in place of a long one."""
+    powers, fourth = _powers(table, ops.finfo(t).eps), ops.square(t * t)
+    return polynomial([polynomial(powers[first::4], fourth) for first in range(4)], t)
+
+
 def fitted_with_chord(table: tuple[float, ...], t: Array, other: Array) -> tuple[Array, Array]:
     """f(t), and (f(other) − f(t))/(other − t) without cancellation."""
     *rest, value = _powers(table, ops.finfo(t).eps)

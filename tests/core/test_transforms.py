@@ -95,6 +95,29 @@ def test_a_fused_routine_inside_another_passes_on_its_gradient(backend):
     assert pa.to_numpy(pa.grad(pa.grad(cube_plus_self))(2.0)) == 12
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_angles_and_roots_of_long_compiled_arrays(backend, dtype):
+    generator = np.random.default_rng(0)
+    ends = np.array(np.meshgrid(*[[0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan]] * 2)).reshape(2, -1)
+    sizes = 10 ** (generator.uniform(-1, 1, (2, 10_000)) * np.repeat([1, 9], 5000))
+    y, x = np.concatenate([sizes * generator.choice([-1, 1], sizes.shape), ends], -1).astype(dtype)
+
+    def values(y, x):
+        return ops.atan(x), ops.atan2(y, x), ops.divide(1, ops.sqrt(ops.abs(x)))
+
+    def slopes(y, x):
+        return pa.grad(lambda y, x: ops.sum(ops.stack(values(y, x))), (0, 1))(y, x)
+
+    with pa.using(dtype=dtype), np.errstate(all="ignore"):
+        found, (in_y, in_x) = pa.jit(values)(y, x), pa.jit(slopes)(y, x)
+        y, x, close = y.astype(float), x.astype(float), 8 * np.finfo(dtype).eps
+        for ours, expected in zip(found, [np.arctan(x), np.arctan2(y, x), abs(x) ** -0.5], strict=True):
+            np.testing.assert_allclose(pa.to_numpy(ours), expected, close)
+        terms = np.array([1 / (1 + x * x), -y / (x * x + y * y), -0.5 * abs(x) ** -0.5 / x])[:, :10_000]
+        assert np.all(abs(pa.to_numpy(in_x)[:10_000] - terms.sum(0)) <= close * abs(terms).sum(0))
+        np.testing.assert_allclose(pa.to_numpy(in_y)[:10_000], (x / (x * x + y * y))[:10_000], close)
+
+
 def test_logarithms_of_long_compiled_arrays(backend):
     generator = np.random.default_rng(0)
     sizes = np.concatenate([10 ** generator.uniform(-300, 300, 2000), 10 ** generator.uniform(-16, 0, 2000)])

@@ -40,6 +40,11 @@ def log_near_one(t):
     return (mp.log1p(f) - f) / f**2
 
 
+def arctangent(t):
+    x = mp.sqrt((t + 1) / 2)
+    return (mp.atan(x) - x) / x**3
+
+
 def sinc(t):
     return mp.sincpi(mp.sqrt((t + 1) / 8))
 
@@ -50,6 +55,7 @@ TABLES = {
     "LGAMMA_NEAR_TWO": (lgamma_near_two, "lgamma(2 + z)/z for |z| ≤ ½, in t = 2z."),
     "HAZARD_EXCESS": (hazard_excess, "(x + 3)·(1/(√π·erfcx x) − x) for x ≥ 0, in t = 1 − 6/(x + 3)."),
     "LOG_NEAR_ONE": (log_near_one, "(log(1 + f) − f)/f² for −5/16 ≤ f ≤ 7/16, in t = (8f − ½)/3."),
+    "ARCTANGENT": (arctangent, "(atan x − x)/x³ for |x| ≤ 1, in t = 2x² − 1."),
     "SINC": (sinc, "sin(πx)/(πx) for |x| ≤ ½, in t = 8x² − 1."),
 }
 

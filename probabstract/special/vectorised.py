@@ -1,0 +1,86 @@
+"""Elementary functions as plain arithmetic, for a compiler that would take them one element at a time on a CPU."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from probabstract import ops
+from probabstract.ops import Array
+from probabstract.plugin import Backend
+from probabstract.special import tables
+from probabstract.special.series import fitted_in_parallel
+
+Bitcast = Callable[[Array, str], Array]
+_BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+
+@ops.routine(fused=True)
+def _log_from_bits(x: Array, *, bitcast: Bitcast) -> Array:
+    bits = bitcast(x, "int64")
+    exponent = ops.bitwise_right_shift(bits - _BITS_OF_ROOT_HALF, 52)
+    f = bitcast(bits - ops.bitwise_left_shift(exponent, 52), "float64") - 1
+    near = f + (f * f) * fitted_in_parallel(tables.LOG_NEAR_ONE, f * (8 / 3) - 1 / 6)
+    value = ops.astype(ops.astype(exponent, "int32"), float) * math.log(2) + near
+    return ops.where(x > 0, ops.where(x < math.inf, value, x), ops.where(x == 0, -math.inf, math.nan))
+
+
+@ops.routine(fused=True)
+def _log1p_from_bits(x: Array, *, bitcast: Bitcast) -> Array:
+    rounded = ops.abs(1 + x)  # which keeps a compiler from simplifying (1 + x) − 1, whose rounding error is the point
+    lost = ops.where(ops.abs(x) < 1, (x - (rounded - 1)) / rounded, 0)
+    return _log_from_bits.portable(1 + x, bitcast=bitcast) + lost
+
+
+@ops.routine()
+def _separate_root(x: Array, *, sqrt: Callable[[Array], Array]) -> Array:
+    """XLA turns a division by a bare root into one operation, and then vectorises none of the loop around it."""
+    return ops.abs(sqrt(x))
+
+
+def _atan_up_to_one(x: Array) -> Array:
+    return x + x * (x * x) * fitted_in_parallel(tables.ARCTANGENT, 2 * (x * x) - 1)
+
+
+@ops.routine(fused=True)
+def _atan_by_table(x: Array) -> Array:
+    is_steep = ops.abs(x) > 1
+    angle = _atan_up_to_one(ops.where(is_steep, -1 / x, x))
+    return ops.where(is_steep, ops.where(x < 0, -math.pi / 2, math.pi / 2) + angle, angle)
+
+
+@ops.routine(fused=True)
+def _atan2_by_table(y: Array, x: Array) -> Array:
+    rise, run = ops.abs(y), ops.abs(x)
+    # Adding a reciprocal brings out the sign of a zero.
+    is_left, is_below = x + 1 / x < 0, y + 1 / y < 0
+    angle = _atan_by_table.portable(ops.where(rise == run, ops.sign(run), rise / run))
+    angle = ops.where(is_left, math.pi - angle, angle)
+    return ops.where(is_below, -angle, angle)
+
+
+_log_from_bits.derivatives(lambda _, x, bitcast: 1 / x)
+_log1p_from_bits.derivatives(lambda _, x, bitcast: 1 / (1 + x))
+_separate_root.derivatives(lambda root, _, sqrt: 0.5 / root)
+_atan_by_table.derivatives(lambda _, x: 1 / (1 + x * x))
+_atan2_by_table.derivatives(lambda _, y, x: x / (x * x + y * y), lambda _, y, x: -y / (x * x + y * y))
+
+
+def vectorise(backend: Backend, bitcast: Bitcast) -> None:
+    """Replace the backend's own operations wherever an operand `is_long_in_cpu_code`."""
+
+    def replace(name: str, ours: Callable[..., Array], dtypes: tuple[str, ...] = ("float64",)) -> None:
+        theirs = getattr(backend, name)
+
+        def operation(*operands: Array) -> Array:
+            is_long = any(map(backend.is_long_in_cpu_code, operands))
+            return (ours if is_long and backend.dtype_of(operands[0]) in dtypes else theirs)(*operands)
+
+        setattr(backend, name, operation)
+
+    replace("log", partial(_log_from_bits, bitcast=bitcast))
+    replace("log1p", partial(_log1p_from_bits, bitcast=bitcast))
+    replace("sqrt", partial(_separate_root, sqrt=backend.sqrt))
+    replace("atan", _atan_by_table, ("float32", "float64"))
+    replace("atan2", _atan2_by_table, ("float32", "float64"))
