@@ -16,6 +16,7 @@ from jax.custom_derivatives import SymbolicZero
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.special.vectorised import vectorise
+from probabstract_jax.short_arrays import in_a_loop
 
 LONG = 2048
 # On CPUs, jaxlib 0.10 can fuse a long float32 sum with the steps after it into wrong numbers.
@@ -216,7 +217,10 @@ class JaxBackend(ArrayApiBackend):
         return lambda *arguments: (outermost if trace_state_clean() else nested)(*arguments)
 
     def fuse(self, function: Callable[..., Arrays], elementwise: bool = False) -> Callable[..., Arrays]:
-        return self.jit(function)
+        def arranged(*arguments: Array) -> Arrays:
+            return function(*arguments) if in_haste.value else in_a_loop(function, *arguments)
+
+        return self.jit(arranged if elementwise else function)
 
     def jit_in_haste(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
         def marked(*arguments: Array) -> Arrays:

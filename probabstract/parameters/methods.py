@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from probabstract.ops.transforms import Compiled, partition
@@ -127,4 +127,5 @@ def _compiler_input(place: Placement, x: Array) -> Array:
 @lru_cache(maxsize=MOST_METHODS)
 def _compiled(method: Method, place: Placement, shape: Shape | None, count: int) -> Compiled:
     _, rest = partition((0.0,) * count)
-    return Compiled(lambda *arrays: method(place, arrays, shape), rest, place, place.backend.fuse)
+    fuse = partial(place.backend.fuse, elementwise=method.spread is not None and shape is None)
+    return Compiled(lambda *arrays: method(place, arrays, shape), rest, place, fuse)
