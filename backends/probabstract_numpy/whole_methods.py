@@ -76,7 +76,8 @@ class OnHost:
         replay = method.prepared.get(key) or _prepared(method, *key)
         outputs = replay(arrays, shape)
         if outputs is NotImplemented:
-            if not replay.is_small(arrays, shape):
+            is_plain_draw = shape and not tracked and method.cost == "elements"  # the host redraws only its rejects
+            if not (is_plain_draw or replay.is_small(arrays, shape)):
                 return NotImplemented
             outputs = _run(replay, arrays, shape)
         (structure, varies), found, reverse = outputs

@@ -6,7 +6,12 @@ from probabstract.families.gamma_beta import VonMises
 from probabstract.families.multivariate import PowerSpherical, SphericalUniform, VonMisesFisher
 from probabstract.families.multivariate.roots import squared_norm
 from probabstract.families.multivariate.spherical import Axial
-from probabstract.families.multivariate.von_mises_fisher import angle_integrals, mean_cosine
+from probabstract.families.multivariate.von_mises_fisher import (
+    cosine_variance,
+    log_peak_ratio,
+    mean_cosine,
+    mean_versine,
+)
 from probabstract.kl.gamma_beta import dirichlet_divergence
 from probabstract.kl.terms import of_large_terms, tangent_gap
 from probabstract.ops import Array
@@ -15,11 +20,10 @@ from probabstract.ops import Array
 def _fisher_divergence(a: Array, b: Array, versine: Array, d: int) -> Array:
     """Between the concentrations a and b, where `versine` is 1 − cos of the angle between the mean directions."""
     a, b = ops.broadcast_arrays(a, b)
-    log_peak, own_versine, _, across = angle_integrals(a, d=d)
     is_near = ops.abs(b - a) < ops.maximum(a, d) / 2
-    near = tangent_gap(lambda kappa: angle_integrals(kappa, d=d)[2], a, ops.where(is_near, b - a, 0))
-    far = log_peak - angle_integrals(b, d=d)[0] + (b - a) * own_versine
-    return ops.where(is_near, near, far) + b * mean_cosine(a, own_versine, across, d) * versine
+    near = tangent_gap(lambda kappa: cosine_variance(kappa, d=d), a, ops.where(is_near, b - a, 0))
+    far = log_peak_ratio(a, d=d) - log_peak_ratio(b, d=d) + (b - a) * mean_versine(a, d=d)
+    return ops.where(is_near, near, far) + b * mean_cosine(a, d=d) * versine
 
 
 @register_kl(VonMises, VonMises)

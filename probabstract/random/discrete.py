@@ -120,8 +120,12 @@ def _binomial_proposal(
 def _binomial_at(k0: Array, k1: Array, elements: Array, n: Array, p: Array) -> Array:
     """For p ≤ ½."""
     is_small = n * p < SMALL_MEAN
-    log_peak = _log_binomial_mass(ops.floor((n + 1) * p), n, p)
-    large = until_accepted(k0, k1, n * p >= SMALL_MEAN, elements, n, p, log_peak, propose=_binomial_proposal)
+
+    def by_rejection() -> list[Array]:
+        log_peak = _log_binomial_mass(ops.floor((n + 1) * p), n, p)
+        return [until_accepted(k0, k1, n * p >= SMALL_MEAN, elements, n, p, log_peak, propose=_binomial_proposal)]
+
+    (large,) = ops.cond(ops.all(is_small), lambda: [ops.zeros_like(elements, dtype=float)], by_rejection)
     if ops.surely(~is_small):
         return large
     u, odds = uniform_at(k0, k1, elements, word(0)), p / (1 - p)

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from probabstract import ops
-from probabstract.ops import Array
+from probabstract.ops import Array, Shape
+from probabstract.ops.shapes import is_known
 from probabstract.random.keys import Seed, as_key
 from probabstract.runtime.placement import decide
 
@@ -26,9 +27,19 @@ def draw(sampler: Callable[..., Array], seed: Seed, shape: Any, like: Array, *pa
         if isinstance(count, int) and count >= 2**31:
             raise ValueError(f"one call draws fewer than 2³¹ numbers, and the shape {full} has {count}")
         words = place.cast(key.words, "int32")
-        return sampler(words[0], words[1], ops.reshape(ops.arange(count, dtype="int32"), full), *arrays)
+        elements = ops.reshape(ops.arange(count, dtype="int32"), full)
+        if not (_has_many_short_rows(full) and any(x.ndim for x in arrays)):
+            return sampler(words[0], words[1], elements, *arrays)
+        # Broadcasting along a short last axis is slow, so it goes first. Each element keeps its number.
+        numbers = ops.reshape(ops.arange(full[-1], dtype="int32"), (-1, *[1] * len(full[:-1])))
+        columns = [ops.moveaxis(x[(None,) * (len(full) - x.ndim) + (...,)], -1, 0) if x.ndim else x for x in arrays]
+        return ops.moveaxis(sampler(words[0], words[1], numbers + elements[..., 0], *columns), 0, -1)
 
     return place.run(run)
+
+
+def _has_many_short_rows(shape: Shape) -> bool:
+    return len(shape) > 1 and is_known(shape) and 1 < shape[-1] <= 12 and math.prod(shape) >= 2**14
 
 
 def word(value: int) -> Array:

@@ -9,9 +9,13 @@ from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special.gamma import lgamma
 from probabstract.special.logarithms import xlogy
+from probabstract.special.piecewise import piecewise
 from probabstract.special.quadrature import along_first_axis, depth, in_chunks, legendre, reach
 from probabstract.special.series import by_precision, polynomial
 from probabstract.special.tails import exp_excess
+
+LOG_REACH = 32.0
+"""Beyond this |log x|, K₁(x)·eˣ is a power of x."""
 
 
 def _size(x: Array) -> Array:
@@ -134,6 +138,20 @@ def log_bessel_kve(v: Array, x: Array) -> Array:
     is_edge = (x == 0) | (x == math.inf)
     value = _log_cosh_integral(_size(v), ops.where(is_edge, 1, x))
     return ops.where(is_edge, -ops.log(ops.stop_gradient(x)) + 0 * v, value)
+
+
+def _scaled_first_order(u: Array) -> Array:
+    x = ops.exp(LOG_REACH * (2 * u - 1))
+    return ops.log(x / ops.sqrt(1 + x)) + log_bessel_kve(1.0, x)
+
+
+@ops.routine(fused=True, elementwise=True)
+def log_k1e(x: Array) -> Array:
+    """`log_bessel_kve` of order 1, from a table."""
+    log_x = ops.log(x)
+    held = ops.clip(log_x, -LOG_REACH, LOG_REACH)
+    value = piecewise(_scaled_first_order, held / (2 * LOG_REACH) + 0.5) + ops.log1p(x) / 2 - log_x
+    return ops.where(x == math.inf, -math.inf, value)
 
 
 def _log_cosh_integral(v: Array, x: Array) -> Array:

@@ -50,7 +50,7 @@ def _off_integer(x: Array) -> Array:
     return x - ops.floor(x + 0.5)
 
 
-def _sine(x: Array) -> Array:
+def scaled_sine(x: Array) -> Array:
     """sin(πx)/π for |x| ≤ ½. Compilers vectorise a polynomial and not a sine."""
     return x * fitted(tables.SINC, 8 * (x * x) - 1)
 
@@ -67,7 +67,7 @@ def lgamma(x: Array) -> Array:
     value = ops.where(size < 2.5, small, large)
     if ops.surely(x >= 0):
         return value
-    reflected = -ops.log(ops.abs(_sine(_off_integer(x)))) - ops.log(size) - value
+    reflected = -ops.log(ops.abs(scaled_sine(_off_integer(x)))) - ops.log(size) - value
     return ops.where((x < 0) & (x > -math.inf), reflected, value)
 
 
@@ -115,7 +115,7 @@ def _polygamma(x: Array, *, order: int) -> Array:
 def _cotangent_derivative(x: Array, order: int) -> Array:
     """A derivative of π·cot πx, which is NaN at the poles."""
     offset = _off_integer(x)
-    cotangent = _sine(0.5 - ops.abs(offset)) / _sine(ops.where(offset == 0, math.nan, offset))
+    cotangent = scaled_sine(0.5 - ops.abs(offset)) / scaled_sine(ops.where(offset == 0, math.nan, offset))
     return polynomial(_cotangent_polynomial(order), cotangent)
 
 

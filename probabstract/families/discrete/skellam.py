@@ -128,8 +128,7 @@ class Skellam(Distribution):
         return constraints.integer
 
     def _sample(self, key: Key, shape: Shape) -> Array:
-        rates = ops.stack([ops.broadcast_to(rate, shape) for rate in self._rates()])
-        first, second = ops.unstack(random.poisson(key, rates))
+        first, second = [random.poisson(*own, shape) for own in zip(random.split(key), self._rates(), strict=True)]
         return first - second
 
     def _log_prob(self, x: Array) -> Array:

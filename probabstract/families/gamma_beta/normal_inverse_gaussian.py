@@ -1,12 +1,13 @@
 import math
 from collections.abc import Iterable
 
-from probabstract import ops, random, special
+from probabstract import ops, random
 from probabstract.families.continuous import InverseGaussian
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.random import Key
+from probabstract.special.bessel import log_k1e
 
 
 class NormalInverseGaussian(Distribution):
@@ -42,7 +43,7 @@ class NormalInverseGaussian(Distribution):
         total = alpha * radius + ops.where(along > 0, along, -along)
         exponent = -unit * ops.where(along > 0, across * (across / total), total)
         log_factor = ops.log(alpha * self.scale / math.pi) - (ops.log(radius) + ops.log(unit))
-        return log_factor + special.log_bessel_kve(1.0, alpha * radius * unit) + exponent
+        return log_factor + log_k1e(alpha * radius * unit) + exponent
 
     def _mean(self) -> Array:
         return self.loc + self.scale * self.skewness / self._gamma()

@@ -32,6 +32,12 @@ def _log_density(a: Array, x: Array) -> Array:
     return ops.sum(log_gamma_density(a, s * x), -1) + ((count - 1) * ops.log(s) - log_gamma_density(total, s))[..., 0]
 
 
+@ops.routine(fused=True)
+def _shares(logs: Array) -> Array:
+    terms = ops.exp(logs - ops.stop_gradient(ops.max(logs, -1, keepdims=True)))
+    return terms / ops.sum(terms, -1, keepdims=True)
+
+
 class Dirichlet(Distribution):
     """The distribution on the simplex with density ∝ Π xᵢ^(aᵢ − 1), for a = `concentration`."""
 
@@ -49,17 +55,18 @@ class Dirichlet(Distribution):
     def _total(self) -> Array:
         return ops.sum(self.concentration, -1, keepdims=True)
 
-    def _log_draw(self, key: Key, shape: Shape) -> Array:
-        return ops.log_softmax(random.log_gamma(key, self.concentration, (*shape, *self.event_shape)))
+    def _log_gammas(self, key: Key, shape: Shape) -> Array:
+        return random.log_gamma(key, self.concentration, (*shape, *self.event_shape))
 
     def _sample(self, key: Key, shape: Shape) -> Array:
-        return ops.exp(self._log_draw(key, shape))
+        return _shares(self._log_gammas(key, shape))
 
     def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
-        log_x = self._log_draw(key, shape)
+        logs = self._log_gammas(key, shape)
+        log_x = ops.log_softmax(logs)
         floored = ops.maximum(log_x, LOG_FLOOR)
         descent = ops.sum((self.concentration - 1) * (log_x - floored), -1)
-        return ops.exp(log_x), self._log_prob(ops.exp(floored)) + descent
+        return _shares(logs), self._log_prob(ops.exp(floored)) + descent
 
     def _log_prob(self, x: Array) -> Array:
         # What x lacks of summing to 1 counts as it does in the plain formula, unless that is only rounding.

@@ -56,6 +56,24 @@ class SphericalUniform(Distribution):
         return ops.asarray(log_area(self.dimension))
 
 
+def _half_angle_squares(tangent: Array) -> tuple[Array, Array]:
+    """sin²(θ/2) and cos²(θ/2), from tan(θ/2)."""
+    far = 1 / (1 + tangent * tangent)
+    return tangent * tangent * far, far
+
+
+@ops.routine(fused=True)
+def _tilted(axis: Array, tangent: Array, sideways: Array) -> Array:
+    """The unit vector at the angle 2·atan(tangent) from `axis`, toward a direction among those across it."""
+    near, far = _half_angle_squares(tangent)
+    stretch = 2 * tangent * far / ops.sqrt(squared_norm(sideways))
+    x = ops.concat([(far - near)[..., None], stretch[..., None] * sideways], -1)
+    # A reflection takes the first coordinate axis to ∓axis, whichever is further from it.
+    sign = ops.where(axis[..., :1] < 0, -1.0, 1.0)
+    mirror = ops.concat([axis[..., :1] + sign, axis[..., 1:]], -1)
+    return (sign * mirror / (1 + sign * axis[..., :1])) * ops.vecdot(mirror, x)[..., None] - sign * x
+
+
 class AngleMoments(NamedTuple):
     """Moments of the angle θ between a draw and the mean direction."""
 
@@ -75,7 +93,8 @@ class Axial(Distribution):
     mean_direction: Array = parameter(constraints.sphere)
     concentration: Array = parameter(constraints.nonnegative)
 
-    def _angle(self, key: Key, shape: Shape) -> Array:
+    def _half_tangent(self, key: Key, shape: Shape) -> Array:
+        """Draws of tan(θ/2)."""
         raise NotImplementedError
 
     def _log_ratio(self, near: Array, far: Array) -> Array:
@@ -100,23 +119,17 @@ class Axial(Distribution):
     def _axis(self) -> Array:
         return unit(self.mean_direction)
 
-    def _draw_with_angle(self, key: Key, shape: Shape) -> tuple[Array, Array]:
-        (first, second), (d,), axis = random.split(key), self.event_shape, self._axis()
-        angle = self._angle(first, shape)
-        sideways = ops.sin(angle)[..., None] * unit(random.normal(second, (*shape, d - 1)))
-        x = ops.concat([ops.cos(angle)[..., None], sideways], -1)
-        # A reflection takes the first coordinate axis to ∓axis, whichever is further from it.
-        sign = ops.where(axis[..., :1] < 0, -1.0, 1.0)
-        mirror = ops.concat([axis[..., :1] + sign, axis[..., 1:]], -1)
-        return sign * (mirror * (ops.vecdot(mirror, x)[..., None] / (1 + sign * axis[..., :1])) - x), angle
+    def _draw_with_tangent(self, key: Key, shape: Shape) -> tuple[Array, Array]:
+        first, second = random.split(key)
+        tangent = self._half_tangent(first, shape)
+        return _tilted(self._axis(), tangent, random.normal(second, (*shape, self.event_shape[0] - 1))), tangent
 
     def _sample(self, key: Key, shape: Shape) -> Array:
-        return self._draw_with_angle(key, shape)[0]
+        return self._draw_with_tangent(key, shape)[0]
 
     def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
-        draws, angle = self._draw_with_angle(key, shape)
-        log_ratio = self._log_ratio(ops.square(ops.sin(angle / 2)), ops.square(ops.cos(angle / 2)))
-        return draws, log_ratio - log_area(*self.event_shape)
+        draws, tangent = self._draw_with_tangent(key, shape)
+        return draws, self._log_ratio(*_half_angle_squares(tangent)) - log_area(*self.event_shape)
 
     def _log_prob(self, x: Array) -> Array:
         x, axis = unit(x), self._axis()
@@ -157,9 +170,9 @@ class PowerSpherical(Axial):
         half = (self.event_shape[0] - 1) / 2
         return self.concentration + half, half
 
-    def _angle(self, key: Key, shape: Shape) -> Array:
+    def _half_tangent(self, key: Key, shape: Shape) -> Array:
         (first, second), (a, b) = random.split(key), self._betas()
-        return 2 * ops.atan(ops.exp((random.log_gamma(second, b, shape) - random.log_gamma(first, a, shape)) / 2))
+        return ops.exp((random.log_gamma(second, b, shape) - random.log_gamma(first, a, shape)) / 2)
 
     def _log_peak(self) -> Array:
         # lgamma(2b + κ) − lgamma(2b) − lgamma(b + κ) + lgamma(b), paired so that the smaller of b and κ is the step.

@@ -1,4 +1,4 @@
-"""The von Mises–Fisher distribution, by quadrature over the angle θ from its mean direction.
+"""The von Mises–Fisher distribution, by tables of integrals over the angle θ from its mean direction.
 
 Its moments are also ratios of Bessel functions, but those cancel at large concentrations.
 """
@@ -10,11 +10,13 @@ from probabstract.families.multivariate.spherical import AngleMoments, Axial, lo
 from probabstract.ops import Array, Shape
 from probabstract.random import Key
 from probabstract.random.bits import uniform_at
-from probabstract.random.elements import draw, until_accepted
+from probabstract.random.elements import draw, until_accepted, word
+from probabstract.special.gamma import scaled_sine
+from probabstract.special.piecewise import piecewise
 from probabstract.special.quadrature import along_first_axis, legendre
 from probabstract.special.series import polynomial
 
-REACH = 14.0
+REACH = 18.0
 """The standard deviations of θ that are integrated on each side of its peak."""
 
 
@@ -45,24 +47,60 @@ def _nodes(start: Array, end: Array, count: int) -> tuple[Array, Array]:
     return start + (end - start) * nodes, (end - start) * weights
 
 
-@ops.routine(fused=True)
-def angle_integrals(kappa: Array, *, d: int) -> tuple[Array, Array, Array, Array]:
-    """The log of the density at the mode over the uniform one; then E[1 − cos θ], Var cos θ and E sin²θ."""
-    angles, weights = _nodes(*_window(kappa, d), 64)
-    log_terms = ops.log(weights) + _log_kernel(angles, kappa, d)
+def _knee(d: int) -> float:
+    """The functions of κ below are tabulated in κ/(κ + knee), with their growth or decay taken out."""
+    return d + 8.0
+
+
+def _scaled_integral(u: Array, d: int, name: str) -> Array:
+    total = _knee(d) / (1 - u)
+    angles, weights = _nodes(*_window(u * total, d), 128)
+    log_terms = ops.log(weights) + _log_kernel(angles, u * total, d)
     shares, versines = ops.softmax(log_terms, 0), _versine(angles)
     mean = ops.sum(shares * versines, 0)
-    return (
-        (log_area(d) - log_area(d - 1)) - ops.logsumexp(log_terms, 0),
-        mean,
-        ops.sum(shares * ops.square(versines - mean), 0),
-        ops.sum(shares * ops.square(ops.sin(angles)), 0),
-    )
+    return {
+        "peak": (log_area(d) - log_area(d - 1)) - ops.logsumexp(log_terms, 0) + (d - 1) / 2 * ops.log1p(-u),
+        "versine": mean * total,
+        "along": ops.sum(shares * ops.square(versines - mean), 0) * total * total,
+        "across": ops.sum(shares * ops.square(ops.sin(angles)), 0) * total,
+    }[name]
 
 
-def mean_cosine(kappa: Array, versine: Array, across: Array, d: int) -> Array:
-    """E cos θ. Integration by parts gives the first form, which does not cancel at small κ."""
-    return ops.where(kappa < d, kappa * across / (d - 1), 1 - versine)
+def _tabulated(name: str, kappa: Array, d: int) -> Array:
+    return piecewise(_scaled_integral, kappa / (kappa + _knee(d)), d, name)
+
+
+@ops.routine(fused=True)
+def log_peak_ratio(kappa: Array, *, d: int) -> Array:
+    """The log of the density at the mode over the uniform one."""
+    return _tabulated("peak", kappa, d) + (d - 1) / 2 * ops.log1p(kappa / _knee(d))
+
+
+@ops.routine(fused=True)
+def mean_versine(kappa: Array, *, d: int) -> Array:
+    """E[1 − cos θ]."""
+    return _tabulated("versine", kappa, d) / (kappa + _knee(d))
+
+
+@ops.routine(fused=True, elementwise=True)
+def cosine_variance(kappa: Array, *, d: int) -> Array:
+    return _tabulated("along", kappa, d) / (kappa + _knee(d)) / (kappa + _knee(d))
+
+
+@ops.routine(fused=True)
+def mean_cosine(kappa: Array, *, d: int) -> Array:
+    """Integration by parts gives the first form, which does not cancel at small κ."""
+    return ops.where(kappa < d, kappa * _mean_squared_sine(kappa, d=d) / (d - 1), 1 - mean_versine(kappa, d=d))
+
+
+@ops.routine(fused=True, elementwise=True)
+def _mean_squared_sine(kappa: Array, *, d: int) -> Array:
+    return _tabulated("across", kappa, d) / (kappa + _knee(d))
+
+
+log_peak_ratio.derivatives(lambda _, kappa, d: mean_versine(kappa, d=d))
+mean_versine.derivatives(lambda _, kappa, d: -cosine_variance(kappa, d=d))
+mean_cosine.derivatives(lambda _, kappa, d: cosine_variance(kappa, d=d))
 
 
 def _proposal(attempt: Array, k0: Array, k1: Array, elements: Array, kappa: Array, b: Array, *, d: int) -> Array:
@@ -70,46 +108,54 @@ def _proposal(attempt: Array, k0: Array, k1: Array, elements: Array, kappa: Arra
     log_height = 2 / (d - 2) * ops.log(first) if d > 2 else ops.full_like(first, -ops.inf)
     radius = ops.sqrt(-ops.expm1(log_height))
     inset = ops.exp(log_height) / (1 + radius)
-    near = b * (inset + 2 * radius * ops.square(ops.sin(math.pi / 2 * second)))
-    far = inset + 2 * radius * ops.square(ops.cos(math.pi / 2 * second))
+    near = b * (inset + 2 * radius * ops.square(math.pi * scaled_sine(second / 2)))
+    far = inset + 2 * radius * ops.square(math.pi * scaled_sine((1 - second) / 2))
     bound = (d - 1) * special.log1pmx(2 * kappa / (d - 1) * (near / (near + far) - b / (1 + b)))
-    return ops.where(ops.log(third) < bound, 2 * ops.atan2(ops.sqrt(near), ops.sqrt(far)), ops.nan)
+    return ops.where(ops.log(third) < bound, ops.sqrt(near / far), ops.nan)
+
+
+def _inverted(u: Array, kappa: Array) -> Array:
+    """tan(θ/2) in three dimensions, where sin²(θ/2) is an exponential variable of rate 2κ that is cut off at 1."""
+    rate = 2 * ops.maximum(kappa, ops.finfo(u).eps)
+    near = ops.log1p((u - 1) * ops.expm1(-rate) / (u + (1 - u) * ops.exp(-rate))) / rate
+    return ops.sqrt(near / ops.maximum(1 - near, u))  # only rounding can take 1 − near below u
 
 
 @ops.routine(fused=True, keeps_integers=True)
-def _angle_at(k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:
+def _half_tangent_at(k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:
     """Wood's (1994) sampler in half angles, with Ulrich's (1984) closed form for its symmetric Beta draw."""
+    if d == 3:
+        return _inverted(uniform_at(k0, k1, elements, word(0)), kappa)
     b = (d - 1) / (2 * kappa + _hypotenuse(kappa, d))
     return until_accepted(k0, k1, kappa >= 0, elements, kappa, b, propose=_proposal, d=d)
 
 
-def _angle_slope(angle: Array, k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:
-    """dθ/dκ at a fixed quantile, integrated over the side of θ on which the integrand keeps its sign."""
-    mean, (low, high) = angle_integrals(kappa, d=d)[1], _window(kappa, d)
-    others, weights = _nodes(ops.where(_versine(angle) < mean, low, high), angle, 40)
+def _half_tangent_slope(tangent: Array, k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:
+    """From dθ/dκ at a fixed quantile, integrated over the side of θ on which the integrand keeps its sign."""
+    angle, mean, (low, high) = 2 * ops.atan(tangent), mean_versine(kappa, d=d), _window(kappa, d)
+    others, weights = _nodes(ops.where(_versine(angle) < mean, low, high), angle, 48)
     ratios = ops.exp(_log_kernel(others, kappa, d) - _log_kernel(angle, kappa, d))
-    return ops.sum(weights * (_versine(others) - mean) * ratios, 0)
+    return (1 + tangent * tangent) / 2 * ops.sum(weights * (_versine(others) - mean) * ratios, 0)
 
 
-_angle_at.derivatives(None, None, None, _angle_slope)
+_half_tangent_at.derivatives(None, None, None, _half_tangent_slope)
 
 
 class VonMisesFisher(Axial):
     """Unit vectors with density ∝ exp(κ μ·x), for μ = `mean_direction` and κ = `concentration`."""
 
-    def _angle(self, key: Key, shape: Shape) -> Array:
-        return draw(lambda *each: _angle_at(*each, d=self.event_shape[0]), key, shape, None, self.concentration)
+    def _half_tangent(self, key: Key, shape: Shape) -> Array:
+        return draw(lambda *each: _half_tangent_at(*each, d=self.event_shape[0]), key, shape, None, self.concentration)
 
     def _log_peak(self) -> Array:
-        return angle_integrals(self.concentration, d=self.event_shape[0])[0]
+        return log_peak_ratio(self.concentration, d=self.event_shape[0])
 
     def _log_ratio(self, near: Array, far: Array) -> Array:
         return self._log_peak() - 2 * self.concentration * near
 
     def _moments(self) -> AngleMoments:
-        (d,), kappa = self.event_shape, self.concentration
-        _, versine, along, across = angle_integrals(kappa, d=d)
-        return AngleMoments(mean_cosine(kappa, versine, across, d), versine, along, across)
+        moments = (mean_cosine, mean_versine, cosine_variance, _mean_squared_sine)
+        return AngleMoments(*[moment(self.concentration, d=self.event_shape[0]) for moment in moments])
 
     def _mean_log_ratio(self) -> Array:
         # While it is small, it comes from the series for the uniform distribution's E exp(κ cos θ).
