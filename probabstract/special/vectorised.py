@@ -1,8 +1,9 @@
 """Elementary functions as plain arithmetic, for a compiler that would take them one element at a time on a CPU."""
 
 import math
+import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from probabstract.plugin import Backend
 from probabstract.special import tables
 from probabstract.special.series import fitted_in_parallel
 
+SMALL_MATRIX = 4
 Bitcast = Callable[[Array, str], Array]
 _BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
@@ -67,6 +69,16 @@ _atan_by_table.derivatives(lambda _, x: 1 / (1 + x * x))
 _atan2_by_table.derivatives(lambda _, y, x: x / (x * x + y * y), lambda _, y, x: -y / (x * x + y * y))
 
 
+def _substituted(lower: Array, b: Array, transpose: bool) -> Array:
+    """`solve_triangular`, written out row by row."""
+    size = lower.shape[-1]
+    rows: dict[int, Array] = {}
+    for i in reversed(range(size)) if transpose else range(size):
+        known = [(lower[..., j, i, None] if transpose else lower[..., i, j, None]) * row for j, row in rows.items()]
+        rows[i] = reduce(operator.sub, known, b[..., i, :]) / lower[..., i, i, None]
+    return ops.stack([rows[i] for i in range(size)], -2)
+
+
 def vectorise(backend: Backend, bitcast: Bitcast) -> None:
     """Replace the backend's own operations wherever an operand `is_long_in_cpu_code`."""
 
@@ -84,3 +96,10 @@ def vectorise(backend: Backend, bitcast: Bitcast) -> None:
     replace("sqrt", partial(_separate_root, sqrt=backend.sqrt))
     replace("atan", _atan_by_table, ("float32", "float64"))
     replace("atan2", _atan2_by_table, ("float32", "float64"))
+    one_at_a_time = backend.solve_triangular
+
+    def solve_triangular(lower: Array, b: Array, transpose: bool) -> Array:
+        are_many_and_small = backend.is_long_in_cpu_code(lower) and lower.shape[-1] <= SMALL_MATRIX
+        return (_substituted if are_many_and_small else one_at_a_time)(lower, b, transpose)
+
+    backend.solve_triangular = solve_triangular
