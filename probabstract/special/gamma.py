@@ -61,13 +61,14 @@ def lgamma(x: Array) -> Array:
     size = ops.abs(x)
     # Up to 2½ the recurrence leads to a series about 2, which keeps the zeros at 1 and 2 exact.
     z = size - ops.where(size < 0.5, 0.0, ops.where(size < 1.5, 1.0, 2.0))
-    logarithm = ops.log(ops.where(size < 0.5, size * (1 + size), size))
+    step = ops.where(size < 0.5, 1 + size, 1.0)
+    logarithm = ops.log(size * step)
     small = z * fitted(tables.LGAMMA_NEAR_TWO, 2 * z) - ops.where(size < 1.5, logarithm, 0)
     large = (size - 0.5) * (logarithm - 1) + (HALF_LOG_TWO_PI - 0.5) + stirling_from_one(size)
     value = ops.where(size < 2.5, small, large)
     if ops.surely(x >= 0):
         return value
-    reflected = -ops.log(ops.abs(scaled_sine(_off_integer(x)))) - ops.log(size) - value
+    reflected = -ops.log(ops.abs(scaled_sine(_off_integer(x))) / step) - logarithm - value
     return ops.where((x < 0) & (x > -math.inf), reflected, value)
 
 
