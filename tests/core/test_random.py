@@ -30,6 +30,12 @@ def test_more_draws_extend_fewer():
     np.testing.assert_array_equal(gamma.sample(1000, seed=0)[:10], gamma.sample(10, seed=0))
 
 
+def test_many_short_rows_extend_fewer(backend):
+    family = distributions.Dirichlet([[0.5, 2.0, 30.0], [1.0, 1.0, 1.0]])
+    many, few = [pa.to_numpy(family.sample(count, seed=3)) for count in (20_000, 50)]
+    np.testing.assert_allclose(many[:50], few, 1e-10)
+
+
 def test_jax_keys_seed_any_backend(backend):
     jax = pytest.importorskip("jax")
     for key in (jax.random.key(7), jax.random.PRNGKey(7)):

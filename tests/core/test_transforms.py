@@ -118,6 +118,16 @@ def test_angles_and_roots_of_long_compiled_arrays(backend, dtype):
         np.testing.assert_allclose(pa.to_numpy(in_y)[:10_000], (x / (x * x + y * y))[:10_000], close)
 
 
+@pytest.mark.parametrize("transpose", [False, True])
+def test_many_small_compiled_triangular_systems(backend, transpose):
+    generator = np.random.default_rng(0)
+    matrices, b = generator.uniform(1, 2, (1000, 3, 3)), generator.normal(size=(1000, 3, 2))
+    found = pa.jit(lambda a, b: ops.solve_triangular(a, b, transpose=transpose))(matrices, b)
+    lower = np.tril(matrices)
+    expected = np.linalg.solve(lower.swapaxes(1, 2) if transpose else lower, b)
+    np.testing.assert_allclose(pa.to_numpy(found), expected, 0, 1e-13)
+
+
 def test_logarithms_of_long_compiled_arrays(backend):
     generator = np.random.default_rng(0)
     sizes = np.concatenate([10 ** generator.uniform(-300, 300, 2000), 10 ** generator.uniform(-16, 0, 2000)])

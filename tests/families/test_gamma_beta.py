@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mpmath as mp
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import probabstract as pa
 from probabstract import distributions, ops
@@ -422,3 +422,11 @@ def test_parameters_that_do_not_fit_together():
         distributions.PERT(0.0, 2.0, 1.0)
     with pytest.raises(ValueError, match="skewness"):
         distributions.NormalInverseGaussian(0.0, 1.0, 1.0, -1.0)
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [("float64", 1e-11), ("float32", 1e-5)])
+def test_normal_inverse_gaussian_over_its_table_of_bessel_functions(dtype, limit):
+    alpha = np.exp(np.linspace(-36, 36, 500)).astype(dtype)
+    found = distributions.NormalInverseGaussian(0.0, 1.0, alpha, 0.0).log_prob(0.0)
+    alpha = alpha.astype(float)
+    np.testing.assert_allclose(found, np.log(alpha * special.k1e(alpha) / np.pi), limit, limit)

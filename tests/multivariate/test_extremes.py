@@ -95,6 +95,16 @@ def test_von_mises_fisher(close, length, kappa):
     close(family.kl_divergence(d.SphericalUniform(length)), constant + kappa * ratio + log_area(length))
 
 
+@pytest.mark.parametrize("length", [2, 3, 30])
+def test_von_mises_fisher_on_every_piece_of_its_tables(close, length):
+    shares, order = np.arange(1, 300) / 300, mp.mpf(length) / 2 - 1
+    kappas = (20 * shares / (1 - shares)).astype(np.float32).tolist()
+    ratios = np.array([mp.besseli(order + 1, kappa) / mp.besseli(order, kappa) for kappa in kappas])
+    family = d.VonMisesFisher(np.eye(length)[0], kappas)
+    close(family.mean()[:, 0], ratios)
+    close(family.variance()[:, 0], 1 - ratios**2 - (length - 1) * ratios / kappas)
+
+
 @pytest.mark.parametrize("length", [2, 3, 512])
 @pytest.mark.parametrize("kappa", [0.0, 2.0**-20, 3.0, 2.0**30])
 def test_power_spherical(close, length, kappa):
