@@ -91,7 +91,9 @@ def test_the_von_mises_fisher_slope_keeps_the_quantile(kappa):
     np.testing.assert_allclose(pa.grad(lambda k: ops.sum(versines(k)))(np.full(200, kappa)), expected, rtol=1e-8)
 
 
-@pytest.mark.parametrize(("length", "kappa"), [(2, 1e4), (3, 0.0), (3, 0.7), (3, 1e4), (5, 0.0), (5, 8.0), (300, 100.0)])
+@pytest.mark.parametrize(
+    ("length", "kappa"), [(2, 1e4), (3, 0.0), (3, 0.7), (3, 1e4), (5, 0.0), (5, 8.0), (300, 100.0)]
+)
 def test_von_mises_fisher_angles(length, kappa):
     cosines = d.VonMisesFisher(np.eye(length)[1], kappa).sample(4000, seed=0)[:, 1]
     angles = np.linspace(0, np.pi, 200_001)[1:-1]
