@@ -58,6 +58,7 @@ class NumpyBackend(ArrayApiBackend):
             setattr(self, name, getattr(linalg, name))
         self.abs, self.sum, self.max = primitives.absolute, primitives.total, primitives.largest
         self.any, self.tanh = primitives.any_of, primitives.tanh
+        self.searchsorted = as_one_step(long_arrays.searchsorted)
         super().__init__(np)
 
     def devices(self) -> Sequence[str]:

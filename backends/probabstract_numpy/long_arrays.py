@@ -44,3 +44,13 @@ def reduced(reduce: Callable[..., np.ndarray], x: np.ndarray, axes: tuple[int, .
     if x.size >= LONG and axes == (x.ndim - 1,) and x.shape[-1] <= SHORT_AXIS:
         return reduce(np.moveaxis(x, -1, 0).copy(), 0, *dtype)
     return reduce(x, axes, *dtype)
+
+
+def searchsorted(ordered: np.ndarray, values: np.ndarray, side: Any) -> np.ndarray:
+    """Among a few edges, a comparison with each is quicker than a search that branches."""
+    if values.size < LONG or len(ordered) > 2 * SHORT_AXIS or np.isnan(ordered).any():
+        return np.searchsorted(ordered, values, side)
+    is_before, positions = np.less_equal if side == "left" else np.less, np.full(values.shape, len(ordered), np.uint8)
+    for edge in ordered:
+        positions -= is_before(values, edge).view(np.uint8)
+    return positions.astype(np.intp)

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 # `tf.custom_gradient` and `tf.constant` do the same as these, in ten times the time.
-from tensorflow.python.eager import record
+from tensorflow.python.eager import context, record
 from tensorflow.python.framework.ops import EagerTensor
 
 from probabstract.plugin import Array, Backend
@@ -18,6 +18,7 @@ class TensorFlowOnHost(OnHost):
         return None if has_tangent(x) else backend.peek(x)
 
     def adopt(self, array: np.ndarray) -> Array:
+        context.ensure_initialized()  # this may be the program's first tensor
         return EagerTensor(np.asarray(array), "/device:CPU:0")
 
     def connect(self, value: Array, sources: Arrays, gradient: Gradient) -> Array:

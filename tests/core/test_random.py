@@ -36,6 +36,12 @@ def test_many_short_rows_extend_fewer(backend):
     np.testing.assert_allclose(many[:50], few, 1e-10)
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_many_values_among_a_few_edges(side):
+    edges, values = np.array([-np.inf, 0, 1, 1, 2.5]), np.resize([np.nan, -np.inf, -1, 0, 1, 2, 2.5, np.inf], 5000)
+    np.testing.assert_array_equal(ops.searchsorted(edges, values, side=side), np.searchsorted(edges, values, side))
+
+
 def test_jax_keys_seed_any_backend(backend):
     jax = pytest.importorskip("jax")
     for key in (jax.random.key(7), jax.random.PRNGKey(7)):
