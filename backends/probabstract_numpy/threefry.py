@@ -6,8 +6,12 @@ from numba import njit, uint32
 from probabstract.random.bits import PARITY, ROTATIONS, SINE_SERIES
 from probabstract_numpy.caching import ON_DISK
 
-BLOCK = 2**14
-"""Elements worked on at a time, so that several passes over them stay in the cache."""
+BLOCK = 512
+"""Words are made so many at a time, in a loop of their own, since a vector holds more of them than of floats."""
+LOG_SERIES = {
+    dtype: tuple(2 / (2 * k + 1) for k in reversed(range(terms))) for dtype, terms in (("float32", 5), ("float64", 11))
+}
+"""log((1 + s)/(1 − s))/s, in powers of s²."""
 
 
 @njit(forceinline=True)
@@ -39,26 +43,46 @@ def _fill_words(k0: int, k1: int, c0: np.ndarray, c1: int, first: np.ndarray, se
 
 @njit(cache=ON_DISK, nogil=True)
 def _fill_uniform(k0: int, k1: int, c0: np.ndarray, c1: int, below_one: float, out: np.ndarray) -> None:
-    real = out.dtype.type
-    for i in range(c0.size):
-        high, low = _block(k0, k1, c0[i], c1)
-        coarse, fine = real(np.int32(high >> 1)), real(np.int32(low >> 1))
-        fraction = (coarse + (fine + real(0.5)) * real(2.0**-31)) * real(2.0**-31)
-        out[i] = fraction if fraction < 1 else real(below_one)
+    real, high, low = out.dtype.type, np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
+    for start in range(0, c0.size, BLOCK):
+        _fill_words(k0, k1, c0[start : start + BLOCK], c1, high, low)
+        part = out[start : start + BLOCK]
+        for i in range(part.size):
+            fraction = (real(_top_bits(high[i])) + (real(_top_bits(low[i])) + real(0.5)) * real(2.0**-31)) * real(
+                2.0**-31
+            )
+            part[i] = fraction if fraction < 1 else real(below_one)
 
 
-@njit(cache=ON_DISK, nogil=True)
-def _fill_polar(
-    k0: int, k1: int, c0: np.ndarray, c1: int, series: tuple[float, ...], tail: np.ndarray, sine: np.ndarray
+@njit(forceinline=True)
+def _top_bits(word: int) -> np.int32:
+    return np.int32(uint32(word) >> 1)
+
+
+@njit(forceinline=True)
+def _odd_series(coefficients: tuple[float, ...], x: float, real: type) -> float:
+    total = real(0)
+    for coefficient in coefficients:
+        total = total * (x * x) + real(coefficient)
+    return x * total
+
+
+@njit(cache=ON_DISK, nogil=True, error_model="numpy", fastmath={"contract"})
+def _fill_normal(
+    k0: int, k1: int, c0: np.ndarray, c1: int, sine: tuple[float, ...], log: tuple[float, ...], out: np.ndarray
 ) -> None:
-    real = tail.dtype.type
-    for i in range(c0.size):
-        first, second = _block(k0, k1, c0[i], c1)
-        tail[i] = (real(np.int32(first >> 1)) + real(0.5)) * real(2.0**-31)
-        angle, total = (real(np.int32(second)) + real(0.5)) * real(np.pi * 2.0**-32), real(0)
-        for coefficient in series:
-            total = total * (angle * angle) + real(coefficient)
-        sine[i] = angle * total
+    real, first, second = out.dtype.type, np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
+    for start in range(0, c0.size, BLOCK):
+        _fill_words(k0, k1, c0[start : start + BLOCK], c1, first, second)
+        part = out[start : start + BLOCK]
+        for i in range(part.size):
+            tail = (real(_top_bits(first[i])) + real(0.5)) * real(2.0**-31)
+            # Numba's own logarithm is not vectorised. This one is measured from the nearest power of two.
+            bits = np.int32(np.float32(tail * real(2**0.5)).view(np.int32) & 0x7F800000)
+            power, exponent = real(np.int32(bits).view(np.float32)), real(np.int32((bits >> 23) - 127))
+            log_tail = exponent * real(np.log(2)) + _odd_series(log, (tail - power) / (tail + power), real)
+            angle = (real(second[i]) + real(0.5)) * real(np.pi * 2.0**-32)
+            part[i] = np.sqrt(real(-2) * log_tail) * _odd_series(sine, angle, real)
 
 
 def threefry(k0: np.ndarray, k1: np.ndarray, c0: np.ndarray, c1: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,12 +104,6 @@ def uniform_at(k0: np.ndarray, k1: np.ndarray, c0: np.ndarray, c1: np.ndarray, *
 def normal_at(k0: np.ndarray, k1: np.ndarray, c0: np.ndarray, c1: np.ndarray, *, dtype: str) -> np.ndarray:
     if k0.ndim or c1.ndim:
         return NotImplemented
-    counters, out, sines = np.ravel(c0), np.empty(c0.size, dtype), np.empty(min(c0.size, BLOCK), dtype)
-    for start in range(0, c0.size, BLOCK):
-        radius = out[start : start + BLOCK]
-        sine = sines[: radius.size]
-        _fill_polar(int(k0), int(k1), counters[start : start + BLOCK], int(c1), SINE_SERIES[dtype], radius, sine)
-        # NumPy's logarithm is vectorised, and Numba's is not.
-        np.sqrt(-2 * np.log(radius), out=radius)
-        radius *= sine
-    return out.reshape(c0.shape)
+    out = np.empty(c0.shape, dtype)
+    _fill_normal(int(k0), int(k1), np.ravel(c0), int(c1), SINE_SERIES[dtype], LOG_SERIES[dtype], out.reshape(-1))
+    return out
