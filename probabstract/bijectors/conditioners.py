@@ -13,6 +13,7 @@ from probabstract.bijectors.bijector import Bijector
 from probabstract.bijectors.spline import FreeSpline
 from probabstract.ops import Array
 from probabstract.ops.dispatch import on_floats
+from probabstract.ops.shapes import is_known
 from probabstract.parameters import Parameterized, constraints, option, parameter, part, placed
 from probabstract.random import Seed
 from probabstract.runtime.placement import decide, host
@@ -97,6 +98,11 @@ class Conditioner(Parameterized):
         return tuple(array for layer in self.layers for array in (layer.weight, layer.bias))
 
     def __call__(self, x: Array, count: int | None = None) -> tuple[Array, Array] | Bijector:
+        inputs, outputs = self.layers[0].weight.shape[0], self.layers[-1].weight.shape[1]
+        built = inputs, outputs // _numbers_for_each(self.bins)
+        asked = ops.shape(x)[-1], count or built[1]
+        if is_known(asked) and asked != built:
+            raise ValueError("the Conditioner takes {} entries and steers {}, not {} and {}".format(*built, *asked))
         if self.bins is None:
             return self._shift_and_log_scale(x)
         return FreeSpline(self._spline_numbers(x), self.bound)

@@ -66,6 +66,8 @@ class _Flow(Bijector):
             check_bijectors(self, bijector)
             return bijector
         both = self.shift_and_log_scale_fn(*given)
+        if isinstance(both, Bijector):
+            raise TypeError(f"{type(self).__name__}: a function that gives a bijector must be passed as bijector_fn")
         return _ShiftAndScale(*(both if isinstance(both, (tuple, list)) else ops.unstack(both, -1)))
 
 
@@ -105,7 +107,14 @@ class RealNVP(_Flow):
         split = self._split(ops.shape(value)[-1])
         order = -1 if split < 0 else 1
         kept, moving = [value[..., :split], value[..., split:]][::order]
-        return self._conditional(kept, ops.shape(moving)[-1]), moving, lambda moved: joined([kept, moved][::order])
+        count = ops.shape(moving)[-1]
+
+        def whole(moved: Array) -> Array:
+            shape = ops.shape(moved)
+            self._require(shape[-1] == count, f"a function for the {count} entries that it moves", shape)
+            return joined([kept, moved][::order])
+
+        return self._conditional(kept, count), moving, whole
 
     def _forward(self, x: Array) -> Array:
         step, moving, whole = self._coupled(x)

@@ -79,3 +79,17 @@ def test_autocast_leaves_a_spline_in_single_precision(backend):
 def test_a_spline_spreads_a_nan_from_its_network():
     y, log_det = flows(4)[0].forward_and_log_det([np.nan, 0.5, 9.0])
     assert np.isnan(y).all() and np.isnan(log_det)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (Conditioner.coupling(1, 1), "takes 1 entries and steers 1, not 2 and 1"),
+        (Conditioner.coupling(2, 4), "takes 2 entries and steers 4, not 2 and 1"),
+        (Conditioner.coupling(2, 1, bins=4), "must be passed as bijector_fn"),
+        (lambda kept, count: (kept, None), "a function for the 1 entries that it moves"),
+    ],
+)
+def test_a_network_that_does_not_fit_its_flow_is_named(function, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        bijectors.RealNVP(2, shift_and_log_scale_fn=function).forward(np.ones((4, 3)))

@@ -154,10 +154,12 @@ def test_a_subclass_with_its_own_call():
     assert model.evaluate(X, Y, batch_size=64, verbose=0) == pytest.approx(expected, 1e-4)
 
 
-@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="SavedModel is TensorFlow's format")
+@pytest.mark.skipif(keras.backend.backend() == "torch", reason="Keras needs torch_xla for it")
 def test_an_exported_model_gives_fresh_draws(tmp_path):
-    line().export(tmp_path, verbose=False)
-    served = pytest.importorskip("tensorflow").saved_model.load(tmp_path)
+    tensorflow = pytest.importorskip("tensorflow")
+    signature = [keras.InputSpec("float32", X.shape)] if keras.backend.backend() == "jax" else None
+    line().export(tmp_path, verbose=False, input_signature=signature)
+    served = tensorflow.saved_model.load(tmp_path)
     assert len(np.unique([served.serve(X), served.serve(X)])) == 128
 
 
