@@ -57,7 +57,7 @@ class TorchBackend(Backend):
             return value if stays else value.to(_native_device(device) if device else value.device, kind)
         if not isinstance(value, np.ndarray):
             return self.full((), value, dtype, device)
-        if not torch.compiler.is_compiling():
+        if not (torch.compiler.is_compiling() or (value.dtype == dtype and value.flags.carray)):
             with np.errstate(all="ignore"):
                 value = np.require(value, dtype, ["C", "W"])  # torch cannot share read-only or reversed memory
         return torch.from_numpy(value).to(_native_device(device), kind)

@@ -33,7 +33,9 @@ class Linear(Parameterized):
     """Of the inputs and of the outputs. An output sees only the inputs of no higher degree."""
 
     def _masked(self) -> Array:
-        return self.weight if self.degrees is None else ops.multiply(self.weight, _mask(self.degrees))
+        return (
+            self.weight if self.degrees is None else self.weight * vars(self)["_placement"].floats(_mask(self.degrees))
+        )
 
 
 @ops.routine()
@@ -57,6 +59,8 @@ class Conditioner(Parameterized):
     layers: Sequence[Linear] = part(batched=False)
     bins: int | None = option(default=None)
     bound: float = option(default=4.0)
+
+    _cost = "units"
 
     @classmethod
     def coupling(
@@ -115,22 +119,26 @@ class Conditioner(Parameterized):
             rows = dense(rows, layer._masked(), layer.bias, bends=True)
         return rows
 
-    def _by_entry(self, rows: Array, x: Array) -> Array:
-        each = _numbers_for_each(self.bins)
-        return ops.reshape(rows, (*ops.shape(x)[:-1], ops.shape(rows)[-1] // each, each))
-
     @placed()
     def _shift_and_log_scale(self, x: Array) -> tuple[Array, Array]:
         last = self.layers[-1]
-        shift, raw = ops.unstack(self._by_entry(dense(self._hidden(x), last._masked(), last.bias, bends=False), x), -1)
-        return shift, LARGEST_LOG_SCALE * _tanh(raw / LARGEST_LOG_SCALE)
+        rows = dense(self._hidden(x), last._masked(), last.bias, bends=False)
+        pairs = ops.reshape(rows, (*ops.shape(x)[:-1], ops.shape(rows)[-1] // 2, 2))
+        return pairs[..., 0], LARGEST_LOG_SCALE * _tanh(pairs[..., 1] / LARGEST_LOG_SCALE)
 
     @placed()
     def _spline_numbers(self, x: Array) -> Array:
-        """Computed as a transpose, so that the batch is last in memory, as the spline wants it."""
-        last, turned = self.layers[-1], ops.matrix_transpose
-        columns = dense(turned(last._masked()), turned(self._hidden(x)), last.bias[:, None], bends=False)
-        return self._by_entry(turned(columns), x)
+        """Computed with the axes reversed, so that they lie in memory as the spline wants them."""
+        hidden, last, each = self._hidden(x), self.layers[-1], _numbers_for_each(self.bins)
+        (rows, width), entries = ops.shape(hidden), ops.shape(last.bias)[0] // each
+
+        def turned(weights: Array, inputs: int) -> Array:
+            by_entry = ops.reshape(weights, (inputs, entries, each))
+            return ops.reshape(ops.permute_dims(by_entry, (2, 1, 0)), (each * entries, inputs))
+
+        columns = dense(turned(last._masked(), width), ops.matrix_transpose(hidden), turned(last.bias, 1), bends=False)
+        numbers = ops.permute_dims(ops.reshape(columns, (each, entries, rows)), (2, 1, 0))
+        return ops.reshape(numbers, (*ops.shape(x)[:-1], entries, each))
 
 
 def _numbers_for_each(bins: int | None) -> int:

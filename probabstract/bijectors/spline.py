@@ -126,33 +126,31 @@ class FreeSpline(_Spline):
     bound: float = option(default=4.0)
 
     def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> list[Array]:
-        """With the batch as the last axis, since every framework is slow along an axis as short as the bins."""
-        shape = ops.broadcast_shapes(ops.shape(value), self.batch_shape)
-        rows = (math.prod(shape[:-1]), *(shape[-1:] or (1,)))
-
-        def turned(x: Array, *event: int) -> Array:
-            return ops.moveaxis(ops.reshape(ops.broadcast_to(x, (*shape, *event)), (*rows, *event)), 0, -1)
-
-        value = turned(value)
-        piece = self._bin_of(value, turned(self.numbers, ops.shape(self.numbers)[-1]), inverts)
+        """With the axes reversed, since every framework is slow along a last axis as short as the bins."""
+        shape, count = ops.broadcast_shapes(ops.shape(value), self.batch_shape), ops.shape(self.numbers)[-1]
+        rows, entries = math.prod(shape[:-1]), math.prod(shape[-1:])
+        numbers = ops.reshape(ops.broadcast_to(self.numbers, (*shape, count)), (rows, entries, count))
+        numbers = ops.reshape(ops.permute_dims(numbers, (2, 1, 0)), (count, entries * rows))
+        value = ops.reshape(ops.matrix_transpose(ops.reshape(ops.broadcast_to(value, shape), (rows, entries))), -1)
+        piece = self._bin_of(value, numbers, inverts)
         results = (piece.inverse if inverts else piece.forward)(value, with_log_det)
-        return [ops.reshape(ops.matrix_transpose(x), shape) for x in results]
+        return [ops.reshape(ops.matrix_transpose(ops.reshape(x, (entries, rows))), shape) for x in results]
 
     def _bin_of(self, value: Array, numbers: Array, inverts: bool) -> Bin:
-        entries, count, batch = ops.shape(numbers)
+        """For a vector of values, with a column of numbers for each."""
+        count, size = ops.shape(numbers)
         bins = (count + 1) // 3
-        shares = plain_softmax(ops.reshape(numbers[:, : 2 * bins, :], (entries, 2, bins, batch)), axis=2)
-        both = ops.matmul(_knots_of_shares(bins, self.bound), shares)
-        knots = ops.stop_gradient(both)[:, int(inverts), ...]
-        is_inside = ~((value <= knots[:, 0, :]) | (value >= knots[:, -1, :]))  # so that a NaN knot spreads
-        value = ops.where(is_inside, value, knots[:, 0, :])
-        index = ops.sum(value[:, None, :] >= knots[:, 1:-1, :], 1)
-        pair = ops.stack([index, index + 1], 1)
-        ends = ops.take_along_axis(both, pair[:, None, ...], 2)
-        x0, x1, y0, y1 = ops.unstack(ops.reshape(ends, (entries, 4, batch)), 1)
-        raw = ops.take_along_axis(numbers, 2 * bins - 1 + ops.minimum(pair, bins - 1), 1)
+        shares = plain_softmax(ops.reshape(numbers[: 2 * bins, :], (2, bins, size)), axis=1)
+        both = ops.matmul(_knots_of_shares(bins, self.bound), ops.reshape(shares, (2 * bins, size)))
+        knots = ops.stop_gradient(both)[int(inverts) :: 2, :]
+        is_inside = ~((value <= knots[0, :]) | (value >= knots[-1, :]))  # so that a NaN knot spreads
+        value = ops.where(is_inside, value, knots[0, :])
+        index = ops.sum(value >= knots[1:-1, :], 0)
+        x0, y0, x1, y1 = ops.unstack(ops.take_along_axis(both, 2 * index + ops.arange(4)[:, None], 0))
+        ends = ops.stack([index, index + 1])
+        raw = ops.take_along_axis(numbers, 2 * bins - 1 + ops.minimum(ends, bins - 1), 0)
         slopes = LEAST_SHARE + (1 - LEAST_SHARE) / math.log(2) * ops.softplus(raw)
-        d0, d1 = ops.unstack(ops.where((pair > 0) & (pair < bins), slopes, 1.0), 1)
+        d0, d1 = ops.unstack(ops.where((ends > 0) & (ends < bins), slopes, 1.0))
         start, end, other_start, other_end = (y0, y1, x0, x1) if inverts else (x0, x1, y0, y1)
         s = (y1 - y0) / (x1 - x0)
         return Bin(is_inside, *_shares(value - start, end - value), other_start, other_end, s, d0, d1)
@@ -160,9 +158,13 @@ class FreeSpline(_Spline):
 
 @cache
 def _knots_of_shares(bins: int, bound: float) -> np.ndarray:
-    """The matrix that takes shares of sum 1 to knots, keeping some room for each bin."""
-    before = [[(1 - LEAST_SHARE) * (one < k) + LEAST_SHARE * k / bins for one in range(bins)] for k in range(bins + 1)]
-    return bound * (2 * np.array(before, "float64") - 1)
+    """The matrix from the shares of the widths and then of the heights, to the x and y of each knot in turn."""
+    rows = []
+    for knot in range(bins + 1):
+        before = [(1 - LEAST_SHARE) * (one < knot) + LEAST_SHARE * knot / bins for one in range(bins)]
+        row = [bound * (2 * share - 1) for share in before]
+        rows += [row + [0.0] * bins, [0.0] * bins + row]
+    return np.array(rows, "float64")
 
 
 @ops.routine()
