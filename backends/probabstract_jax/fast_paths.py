@@ -10,9 +10,10 @@ from jax.experimental.buffer_callback import buffer_callback
 
 from probabstract.ops.routines import ROUTINES
 from probabstract.parameters.methods import WHOLE_METHOD
-from probabstract.plugin import Array
+from probabstract.plugin import Array, Differentiable
 from probabstract.runtime.placement import decide
 from probabstract_jax.backend import in_haste
+from probabstract_jax.networks import dense
 from probabstract_jax.special import SPECIAL
 from probabstract_jax.whole_methods import JaxOnHost
 from probabstract_numpy.host_loops import BATCHED_LOOPS, DENSE_SOLVERS, SOLVERS, loop_or_solver
@@ -59,4 +60,9 @@ def on_host(name: str) -> Callable[..., Any]:
     return call
 
 
-FAST_PATHS = {**SPECIAL, WHOLE_METHOD: JaxOnHost(), **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS]}}
+FAST_PATHS = {
+    **SPECIAL,
+    "dense": Differentiable(dense),
+    WHOLE_METHOD: JaxOnHost(),
+    **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS]},
+}

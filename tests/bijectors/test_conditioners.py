@@ -52,19 +52,20 @@ def test_a_flow_beats_a_gaussian_on_held_out_eruptions(shared):
     assert fitted.log_prob(test).mean() > gaussian.logpdf(test).mean() + 0.2
 
 
-@pytest.mark.parametrize("backend", ["torch"], indirect=True)
-@pytest.mark.parametrize("flow", [*flows(None), *flows(4)])
-def test_a_large_batch_on_torch_has_the_values_and_gradients_of_numpy(backend, flow):
+@pytest.mark.parametrize("backend", ["torch", "jax"], indirect=True)
+@pytest.mark.parametrize("bins", [None, 4])
+def test_a_large_batch_has_the_values_and_gradients_of_numpy(backend, bins):
     def loss(flow, x):
         y, log_det = flow.inverse_and_log_det(x)
         return ops.mean(ops.sum(y * y, -1) - log_det)
 
-    generator = np.random.default_rng(0)
-    flow = trees.map_leaves(lambda leaf: generator.normal(0, 0.5, leaf.shape), flow)
+    generator, role = np.random.default_rng(0), "bijector_fn" if bins else "shift_and_log_scale_fn"
+    flow = bijectors.MaskedAutoregressiveFlow(**{role: Conditioner.autoregressive(3, (32, 40), bins=bins)})
+    flow = trees.map_leaves(lambda leaf: generator.normal(0, 0.2, leaf.shape), flow)
     x = generator.normal(size=(3, 2000, 3))
     with pa.using(backend="numpy"):
         expected = trees.flatten(pa.value_and_grad(loss)(flow, x))[0]
-    for ours, theirs in zip(trees.flatten(pa.value_and_grad(loss)(flow, x))[0], expected, strict=True):
+    for ours, theirs in zip(trees.flatten(pa.jit(pa.value_and_grad(loss))(flow, x))[0], expected, strict=True):
         np.testing.assert_allclose(pa.to_numpy(ours), theirs, 1e-9, 1e-12)
 
 
