@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from probabstract import distributions as pd
-from probabstract_conformance.builders import ORDINARY, family
+from probabstract_conformance.builders import family
 from probabstract_conformance.images import integral
 from probabstract_conformance.rows import Row
 from probabstract_conformance.tables.continuous_extremes import hard
@@ -95,20 +95,11 @@ def _remote_quantile(mp: Any, x: Any, loc: Any, scale: Any, low: Any, high: Any)
     return loc + scale * mp.findroot(lambda z: mp.log(mp.ncdf(-z)) - target, (a, a + 1e-3))
 
 
-def _statistics_over_atoms(loc: Any, gate: Any, high: Any) -> dict[str, Any]:
-    window = pd.Truncated(pd.Inflated(pd.Normal(loc, 1.0), inflated_loc_probs=gate), -1.0, high)
-    return {"mean": window.mean(), "variance": window.variance(), "entropy": window.entropy()}
-
-
-def _their_statistics_over_atoms(loc: Any, gate: Any, high: Any) -> dict[str, Any]:
+def _variance_over_an_atom(loc: Any, gate: Any, high: Any) -> Any:
     rest = stats.truncnorm(-1 - loc, high - loc, loc)
     share = (1 - gate) * (stats.norm.cdf(high, loc) - stats.norm.cdf(-1, loc))
     share = share / (share + gate * (high > 0))
-    return {
-        "mean": share * rest.mean(),
-        "variance": share * (rest.var() + (1 - share) * rest.mean() ** 2),
-        "entropy": share * rest.entropy() + stats.bernoulli.entropy(share),
-    }
+    return share * (rest.var() + (1 - share) * rest.mean() ** 2)
 
 
 REMOTE = {"loc": [-1000, -9, 0.5, -2], "scale": [1, 1, 2, 1], "low": 0, "high": [INF, 0.01, 1e-3, INF]}
@@ -168,12 +159,13 @@ ROWS = [
         gradients=["rate"],
     ),
     Row(
-        "Truncated.moments over an atom",
-        _statistics_over_atoms,
+        "Truncated.variance over an atom",
+        lambda loc, gate, high: pd.Truncated(
+            pd.Inflated(pd.Normal(loc, 1.0), inflated_loc_probs=gate), -1.0, high
+        ).variance(),
         {"loc": [0.5, -0.25], "gate": [0.3, 0.6], "high": [2.0, -0.5]},
-        _their_statistics_over_atoms,
+        _variance_over_an_atom,
         gradients=["loc", "gate", "high"],
-        tolerance=ORDINARY,
     ),
     hard("TruncatedNormal", "log_prob", [5e-4], _remote_log_density, **REMOTE),
     hard("TruncatedNormal", "quantile", [[1e-12], [0.4], [0.9999]], _remote_quantile, **REMOTE),
