@@ -90,3 +90,53 @@ def test_a_component_that_rules_out_a_value_spoils_no_gradient(name):
         )
 
     np.testing.assert_array_equal(pa.grad(total)(np.array(values)), 0)
+
+
+def test_a_hurdle_on_a_rate_that_underflows(sweep):
+    def hurdle(log_rate):
+        return pd.Hurdle(pd.Poisson(log_rate=log_rate), 0.25)
+
+    def mean(log_rate):
+        return 0.75 * mp.exp(log_rate) / -mp.expm1(-mp.exp(log_rate))
+
+    far = [-3.0, -95.0, -200.0, -1000.0]
+    sweep(lambda log_rate: hurdle(log_rate).mean(), mean, log_rate=far)
+    sweep(
+        lambda log_rate: hurdle(log_rate).variance(),
+        lambda log_rate: mean(log_rate) * (1 + mp.exp(log_rate) - mean(log_rate)),
+        log_rate=far,
+    )
+    sweep(
+        slope(lambda log_rate: hurdle(log_rate).entropy(), "log_rate"),
+        lambda log_rate: 0,
+        floor=1e-20,
+        log_rate=far[1:],
+    )
+
+
+def test_entropy_of_counts_with_a_subnormal_chance(sweep):
+    def ours(logit, rare):
+        return pd.Multinomial(1, logits=ops.stack([logit, rare, 0 * rare], -1)).entropy()
+
+    sweep(slope(ours, "logit"), lambda logit, rare: -logit / (2 + 2 * mp.cosh(logit)), logit=1.0, rare=[-90.0, -720.0])
+
+
+def test_a_quantile_within_a_few_floats_of_a_bound_moves_with_it(sweep):
+    def ours(low, steps):
+        level = steps * sweep.limits.eps * 32 / 0.0625
+        return pd.Truncated(pd.Gamma(3.0, 0.0625), low, low + 0.0625).quantile(np.stack([level, 1 - level]))
+
+    found = pa.grad(lambda low: ops.sum(ours(low, np.array([0.7, 1.3, 2.4, 5.5]))))(np.full(4, 35.5))
+    np.testing.assert_allclose(found, 2, 1e-4)
+
+
+def test_the_last_quantiles_beyond_a_hurdle(sweep):
+    def ours(p, gate):
+        return pd.Hurdle(pd.Pareto(1.5, 1.0), gate).quantile(p)
+
+    def truth(p, gate):
+        return ((1 - gate) / (1 - p)) ** (1 / mp.mpf(1.5))
+
+    levels = 1 - np.array([1, 3, 100, 1e4, 1e6]) * sweep.limits.eps / 2
+    sweep(ours, truth, p=levels, gate=0.3)
+    sweep(slope(ours, "gate"), true_slope(truth, "gate"), p=levels[1:], gate=0.3)

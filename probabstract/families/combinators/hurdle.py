@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 from probabstract import ops, random, special
 from probabstract.families.combinators.inflated import Spiked
 from probabstract.families.combinators.truncated.masses import MOST_SUMMED, is_brief, refined_at_ends
@@ -43,29 +41,36 @@ class _Positive(Distribution):
         between = lower + special.log1mexp(ops.where(is_lower, at_zero, -1) - ops.where(is_lower, lower, 0))
         return both_tails(ops.where(is_lower, between, upper) - self._log_share(), is_lower)
 
-    def _mean(self) -> Array:
-        return self.base.mean() * ops.exp(-self._log_share())
+    def _first_counts(self) -> tuple[Array, Array, Array]:
+        """Where 1 is nearly certain and the first counts hold all the mass, those counts less 1, and their log masses.
 
-    def _unless_brief(self, value: Array, summed: Callable[[Array, Array], Array]) -> Array:
-        """`value`, which cancels where 1 is nearly certain. There it is `summed` from counts less 1 and log masses."""
+        There the base's moments would cancel, or underflow with its share.
+        """
         steps = leading(range(MOST_SUMMED), ops.zeros(self.batch_shape))
         log_masses = self.base.log_prob(steps + 1)
         is_likely, log_probs = log_masses[0, ...] - self._log_share() > -0.1, ops.log_softmax(log_masses, 0)
-        return ops.where(is_likely & is_brief(log_probs[1:, ...]), summed(steps, log_probs), value)
+        return is_likely & is_brief(log_probs[1:, ...]), steps, log_probs
+
+    def _boost(self, is_summed: Array) -> Array:
+        return ops.exp(ops.where(is_summed, 0, -self._log_share()))
+
+    def _mean(self) -> Array:
+        is_summed, steps, log_probs = self._first_counts()
+        mean = self.base.mean() * self._boost(is_summed)
+        return ops.where(is_summed & ~ops.isinf(mean), 1 + ops.sum(ops.exp(log_probs) * steps, 0), mean)
 
     def _variance(self) -> Array:
-        def summed(steps: Array, log_probs: Array) -> Array:
-            return ops.sum(ops.exp(log_probs) * steps * steps, 0) - ops.square(ops.sum(ops.exp(log_probs) * steps, 0))
-
-        variance, mean = self.base.variance() * ops.exp(-self._log_share()), self._mean()
+        is_summed, steps, log_probs = self._first_counts()
+        variance, mean = [moment * self._boost(is_summed) for moment in (self.base.variance(), self.base.mean())]
         variance = variance - ops.square(ops.where(ops.isinf(mean), 0, mean)) * self.base.prob(0.0)
-        return ops.where(ops.isinf(variance), variance, self._unless_brief(variance, summed))
+        first, second = [ops.sum(ops.exp(log_probs) * power, 0) for power in (steps, steps * steps)]
+        return ops.where(is_summed & ~ops.isinf(variance), second - first * first, variance)
 
     def _entropy(self) -> Array:
-        at_zero = self.base.log_prob(0.0)
+        (is_summed, _, log_probs), at_zero = self._first_counts(), self.base.log_prob(0.0)
         rest = self.base.entropy() + times_log(ops.exp(at_zero), at_zero)
-        entropy = rest * ops.exp(-self._log_share()) + self._log_share()
-        return self._unless_brief(entropy, lambda _, logs: -ops.sum(times_log(ops.exp(logs), logs), 0))
+        entropy = rest * self._boost(is_summed) + self._log_share()
+        return ops.where(is_summed, -ops.sum(times_log(ops.exp(log_probs), log_probs), 0), entropy)
 
 
 class Hurdle(Spiked):

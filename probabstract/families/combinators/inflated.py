@@ -11,11 +11,27 @@ from probabstract.families.discrete.odds import Odds, odds_of, times_log
 from probabstract.families.discrete.poisson import Poisson
 from probabstract.families.discrete.polya import paired
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical import scalar_support
 from probabstract.families.numerical.pieces import has_mass
 from probabstract.ops import Array, Shape
 from probabstract.parameters import InvalidParameterError, constraints, parameter, part
 from probabstract.parameters.constraints import Constraint, Interval
 from probabstract.random import Key
+from probabstract.special.series import by_precision
+
+
+def _with_upper_tail(base: Distribution, x: Array, tail: Array, is_wanted: Array) -> Array:
+    """The point near x that has this much mass above it, by Newton's steps."""
+    support = scalar_support(base)
+    for _ in range(4):
+        is_free = is_wanted & ops.less(x, support.high)
+        start = ops.where(is_free, x, support.inner_point(x))
+        log_tail = base.log_survival_function(start)
+        step = (log_tail - ops.log(tail)) * ops.stop_gradient(
+            ops.exp(ops.where(is_free, log_tail - base.log_prob(start), 0))
+        )
+        x = ops.where(is_free, ops.minimum(start + step, support.high), x)
+    return x
 
 
 class Spiked(Mixing):
@@ -90,10 +106,13 @@ class Spiked(Mixing):
         if has_mass(base):
             return super()._quantile(p)
         is_below, is_above = p <= gate._q() * base.cdf(point), 1 - p < gate._q() * base.survival_function(point)
-        level = ops.where(is_below, p, p - gate._p()) / ops.where(is_below | is_above, gate._q(), 1)
-        return ops.where(
-            is_below | is_above, base.quantile(ops.where(is_below | is_above, ops.clip(level, 0, 1), 0.5)), point
-        )
+        share = ops.where(is_below | is_above, gate._q(), 1)
+        rest = (1 - p) / share
+        level = ops.where(is_below, p / share, ops.where(rest < 0.5, 1 - rest, (p - gate._p()) / share))
+        x = base.quantile(ops.where(is_below | is_above, ops.clip(level, 0, 1), 0.5))
+        is_coarse = is_above & (rest < by_precision(p, 1e-3, 1e-5))  # a level this near 1 has lost digits of the rest
+        (x,) = ops.cond(ops.any(is_coarse), lambda: [_with_upper_tail(base, x, rest, is_coarse)], lambda: [x])
+        return ops.where(is_below | is_above, x, point)
 
     def _mode(self) -> Array:
         base, gate = self._base(), self._gate()

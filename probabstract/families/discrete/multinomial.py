@@ -42,7 +42,8 @@ class Multinomial(Tallies, Weights):
 
     def _entropy(self) -> Array:
         """Each Poisson term of the mass depends on one count, which is Binomial."""
-        n, means = self.total_count, self._mean()
-        marginals = Binomial(n[..., None], probs=ops.minimum(self._probs(), 1))
+        n, probs = self.total_count, self._probs()
+        probs = ops.where(probs < 1e4 * ops.finfo(probs).smallest_normal, 0, probs)  # whose reciprocal would overflow
+        marginals, means = Binomial(n[..., None], probs=ops.minimum(probs, 1)), n[..., None] * probs
         terms = numerical.expectation(marginals, lambda k: special.log_poisson_term(k, means))
         return special.log_poisson_term(n, n) - ops.sum(terms, -1)

@@ -89,6 +89,7 @@ def _bracketed_root(distribution: "Distribution", p: Array, guess: Array) -> tup
             following = ops.where(is_close, last, following)
             if distribution.has_atoms:  # within a jump, the quantile stands still
                 slope = ops.where(ops.abs(miss) < limits.eps**0.4, slope, ops.inf)
+            slope = ops.where(is_reached | is_close, slope, state.slope)  # it must be that of the point returned
         elif not whole:  # a rough slope, from the last point that is not lost in rounding
             slope = ops.where(ops.abs(miss) > limits.eps**0.5, ops.abs(miss) / (above - below), slope)
         answer = ops.where(ops.isnan(miss), ops.nan, _closed(below, above, low, whole))
