@@ -208,7 +208,7 @@ class Distribution(Parameterized):
         if self._value_shape() or self.has_atoms or not self._has_density():
             raise self._missing(method)
 
-    def _pieces(self) -> Pieces:
+    def _as_pieces(self) -> Pieces:
         """This scalar distribution, as its atoms and the rest."""
         if self.has_atoms and not self._value_shape():
             return self._pieces_with_atoms()
@@ -280,7 +280,7 @@ class Distribution(Parameterized):
 
     def _mean(self) -> Array:
         if self.has_atoms:
-            return self._pieces().mean(self.batch_shape)
+            return self._as_pieces().mean(self.batch_shape)
         self._require_density("mean")
         return widened(numerical.mean, self)
 
@@ -290,7 +290,7 @@ class Distribution(Parameterized):
         if self._defines("_covariance"):
             return ops.diagonal(self._covariance())
         if self.has_atoms:
-            return self._pieces().variance(self.batch_shape)
+            return self._as_pieces().variance(self.batch_shape)
         self._require_density("variance")
         return widened(numerical.variance, self)
 
@@ -302,12 +302,12 @@ class Distribution(Parameterized):
 
     def _mode(self) -> Array:
         if self.has_atoms:
-            return self._pieces().mode(self)
+            return self._as_pieces().mode(self)
         self._require_density("mode")
         return widened(numerical.mode, self)
 
     def _entropy(self) -> Array:
         if self.has_atoms:
-            return self._pieces().entropy(self.batch_shape)
+            return self._as_pieces().entropy(self.batch_shape)
         self._require_density("entropy")
         return widened(numerical.entropy, self)

@@ -78,7 +78,7 @@ class Censored(Distribution):
         return self._clipped(self.distribution.quantile(p))
 
     def _pieces_with_atoms(self) -> Pieces:
-        (atoms, shares), (low, high) = self.distribution._pieces(), limits(self)
+        (atoms, shares), (low, high) = self.distribution._as_pieces(), limits(self)
         atoms = [Atoms(clipped(points, low[..., None], high[..., None]), log_masses) for points, log_masses in atoms]
         for one, log_weight in shares:
             below = one.log_cdf(ops.ceil(low) - 1 if one.support.is_discrete else low)

@@ -33,7 +33,7 @@ class Folded(Distribution):
         return constraints.Interval(low, high, whole=base.is_discrete)
 
     def _pieces_with_atoms(self) -> Pieces:
-        atoms, shares = self.distribution._pieces()
+        atoms, shares = self.distribution._as_pieces()
         return Pieces(
             [Atoms(ops.abs(points), log_masses) for points, log_masses in atoms],
             [Share(Folded(one), log_weight) for one, log_weight in shares],

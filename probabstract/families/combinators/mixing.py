@@ -57,7 +57,7 @@ class Mixing(Distribution):
 
     def _pieces_with_atoms(self) -> Pieces:
         log_weights = ops.unstack(ops.moveaxis(self._log_weights(), -1, 0))
-        each = [one._pieces().weighted(weight) for one, weight in zip(self._components(), log_weights, strict=True)]
+        each = [one._as_pieces().weighted(weight) for one, weight in zip(self._components(), log_weights, strict=True)]
         shares = [share for pieces in each for share in pieces.shares]
         kinds = [[one for one in shares if has_mass(one.distribution) == kind] for kind in (True, False)]
         joined = [alike[0] if len(alike) == 1 else self._joined(alike) for alike in kinds if alike]

@@ -139,7 +139,7 @@ class MixtureSameFamily(_Chosen):
         return hull_of_last_axis(self.components_distribution._support(), len(self._value_shape()))
 
     def _pieces_with_atoms(self) -> Pieces:
-        each, batch = self.components_distribution._pieces().weighted(self._log_weights()), self.batch_shape
+        each, batch = self.components_distribution._as_pieces().weighted(self._log_weights()), self.batch_shape
         count = self._choice().num_categories
 
         def flattened(x: Array, length: int) -> Array:

@@ -6,6 +6,7 @@ Graves (2016). That takes components whose entries are independent, or Gaussian.
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from probabstract import ops
 from probabstract.families.combinators.blockwise import Blockwise
@@ -71,6 +72,10 @@ def _score(one: Distribution, x: Array) -> Array:
     return _finite(ops.grad(lambda x: ops.sum(one.log_prob(x)))(x))
 
 
+def _bound(side: int, one: Distribution, x: Array) -> Array:
+    return ends(one)[side] + ops.zeros_like(x)
+
+
 def _finite(x: Array) -> Array:
     return ops.where(ops.isfinite(x), x, 0)
 
@@ -107,7 +112,7 @@ def shift_by_weights(mixture: Mixing, x: Array) -> Array:
     else:
         couplings = None if all(_factorises(one) for one in parts) else mixture._each(_coupling, 2)
         slopes = _in_turn(pulls, shares * each(_score), _finite(shares * odds[..., 1:]), couplings)
-    low, high = [each(lambda one, x, side=side: ends(one)[side] + ops.zeros_like(x)) for side in (0, 1)]
+    low, high = [each(partial(_bound, side)) for side in (0, 1)]
     slopes = ops.where(_can_flow(low, high)[..., None, None], slopes, math.nan)
     return ops.reshape(slopes, (*ops.shape(x), count))
 

@@ -209,7 +209,7 @@ class TransformedDistribution(Distribution):
             points = ops.broadcast_to(points, (*self.batch_shape, ops.shape(points)[-1]))
             return ops.moveaxis(self.bijector.forward(ops.moveaxis(points, -1, 0)), 0, -1)
 
-        atoms, shares = self.distribution._pieces()
+        atoms, shares = self.distribution._as_pieces()
         return Pieces(
             [Atoms(mapped(points), log_masses) for points, log_masses in atoms],
             [Share(_transform(self.bijector, one), log_weight) for one, log_weight in shares],
@@ -224,7 +224,7 @@ class TransformedDistribution(Distribution):
         if self._averages_over_base():
             return numerical.variance(self._source(), self.bijector.forward)
         if self.distribution.has_atoms:
-            return self._pieces().variance(self.batch_shape)
+            return self._as_pieces().variance(self.batch_shape)
         self._require_density("variance")
         return numerical.variance(self)
 

@@ -29,7 +29,7 @@ class Wrapper(Distribution):
         return self.distribution._support()
 
     def _pieces_with_atoms(self) -> Pieces:
-        return self.distribution._pieces()
+        return self.distribution._as_pieces()
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         return self.distribution._draw(key, shape)

@@ -165,7 +165,7 @@ class Truncated(_Windowed):
 
     def _pieces_with_atoms(self) -> Pieces:
         base, (low, high) = self.distribution, limits(self)
-        atoms, shares = base._pieces()
+        atoms, shares = base._as_pieces()
         # An atom within rounding of a bound is on the side of it that the base's tails say.
         start, stop = just_below(base, low), -just_below(base, -high)
         stop = ops.where(base.log_survival_function(stop) < base.log_survival_function(high), high, stop)
