@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from probabstract import ops
 from probabstract.families.numerical import with_parts
 from probabstract.ops import Array
 from probabstract.parameters import Parameterized
@@ -34,3 +35,11 @@ def widened(formula: Callable[..., Array], *arguments: Any) -> Any:
         )
 
     return trees.map_leaves(place.floats, wide.run(run))
+
+
+def widened_if(is_delicate: Array, formula: Callable[..., Array], *arrays: Array, otherwise: Any = None) -> Array:
+    """`widened` if any element is delicate, also in compiled code. If none is, the formula or `otherwise()` serves."""
+    plain = otherwise or (lambda: formula(*arrays))
+    if not can_widen():
+        return plain()
+    return ops.cond(ops.any(is_delicate), lambda: [widened(formula, *arrays)], lambda: [plain()])[0]

@@ -131,11 +131,11 @@ WITH_ATOMS = {
 
 
 @pytest.mark.parametrize("name", WITH_ATOMS)
-def test_statistics_count_atoms_and_densities(sweep, name):
+def test_statistics_count_atoms_and_densities(name):
     ours, mode, *theirs = WITH_ATOMS[name]
-    np.testing.assert_allclose([ours.mean(), ours.variance(), ours.entropy()], _statistics(*theirs), sweep.tolerance)
+    np.testing.assert_allclose([ours.mean(), ours.variance(), ours.entropy()], _statistics(*theirs), 1e-9)
     if mode is not None:
-        np.testing.assert_allclose(ours.mode(), mode, sweep.tolerance, sweep.tolerance)
+        np.testing.assert_allclose(ours.mode(), mode, 1e-9, 1e-9)
 
 
 def test_a_spike_on_a_density_has_only_its_own_mass():

@@ -140,3 +140,9 @@ def test_the_last_quantiles_beyond_a_hurdle(sweep):
     levels = 1 - np.array([1, 3, 100, 1e4, 1e6]) * sweep.limits.eps / 2
     sweep(ours, truth, p=levels, gate=0.3)
     sweep(slope(ours, "gate"), true_slope(truth, "gate"), p=levels[1:], gate=0.3)
+
+
+def test_beta_binomial_at_a_large_concentration(sweep):
+    ours = slope(lambda k, n, a, b: pd.BetaBinomial(n, a, b).log_prob(k), "a")
+    truth = true_slope(lambda k, n, a, b: mp.log(mp.beta(k + a, n - k + b) / mp.beta(a, b)), "a")
+    sweep(ours, truth, k=[54634, 256], n=[54634, 256], a=[2493.7, 737.8], b=[0.04, 0.09])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from probabstract import ops, random, special
+from probabstract.families.widening import widened_if
 from probabstract.ops import Array, Shape
 from probabstract.random import Key
 from probabstract.special.quadrature import along_first_axis, legendre
@@ -54,10 +55,13 @@ def _partials(wanted: Sequence[bool], _: Sequence[Array], counts: Array, concent
     def in_count(k: Array, a: Array) -> Array:
         return special.digamma_difference(k + 1, a) - 1 / (k + a)
 
-    rise = special.digamma_difference
+    def in_concentration(k: Array, a: Array) -> Array:
+        rise = special.digamma_difference
+        return rise(a, k) - rise(ops.sum(a, -1, keepdims=True), ops.sum(k, -1, keepdims=True))
+
     return [
         in_count(counts, concentration) - in_count(total, weight) if wanted[0] else None,
-        rise(concentration, counts) - rise(weight, total) if wanted[1] else None,
+        widened_if(weight > 100, in_concentration, counts, concentration) if wanted[1] else None,
     ]
 
 

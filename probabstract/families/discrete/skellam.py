@@ -11,7 +11,7 @@ from probabstract.families.discrete.odds import times_log
 from probabstract.families.discrete.poisson import BELOW_INFINITY, held_rate
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical import both_tails
-from probabstract.families.widening import can_widen, widened
+from probabstract.families.widening import widened_if
 from probabstract.ops import Array, Shape
 from probabstract.ops.routines import Routine
 from probabstract.parameters import constraints, parameter
@@ -53,9 +53,8 @@ def _log_mass_over(base: Routine, value: Array, step: int, k: Array, *rates: Arr
         value = base(k, *rates) if value is None else value
         return _log_skellam_mass(k + step, *rates) - ops.where(value == -ops.inf, ops.inf, value)
 
-    if can_widen() and not ops.surely((value > -30) & (rates[0] + rates[1] < 100)):
-        return widened(difference, k, *rates)  # float32 has too few digits for logarithms this large or this close
-    return difference(k, *rates, value=value)
+    is_delicate = (value < -30) | (rates[0] + rates[1] > 100)  # the logarithms are too large or too close for float32
+    return widened_if(is_delicate, difference, k, *rates, otherwise=lambda: difference(k, *rates, value=value))
 
 
 _log_skellam_mass.derivatives(
