@@ -18,11 +18,10 @@ from probabstract.optimize import Minimizer
 from probabstract.optimize.coordinates import Leaf, selected
 from probabstract.optimize.minimizer import progress_bar
 from probabstract.parameters import constraints, placed
-from probabstract.parameters.methods import WHOLE_METHOD
+from probabstract.parameters.methods import hands_over
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import to_numpy
 from probabstract.runtime.placement import Placement, decide, host
-from probabstract.runtime.settings import thread
 
 TOLERANCE = {"float64": 1e-10, "float32": 1e-7}
 LEAST_SCALE = 1e-6
@@ -104,8 +103,7 @@ def where_quickest(job: Callable[[Placement], Any], model: Any, observations: An
     An iteration is many small steps. If the plugin would hand those to the host one at a time, all of them run there.
     """
     home = decide(trees.deciding_values([model, observations]))
-    hands_over = home.device == "cpu:0" and WHOLE_METHOD in home.backend.fast_paths and not thread.step_by_step
-    if hands_over and emissions.is_built_in(model) and _has_closed_form(getattr(model, EMISSION)):
+    if hands_over(home) and emissions.is_built_in(model) and _has_closed_form(getattr(model, EMISSION)):
         return host(home.dtype).run(job, host(home.dtype)), home
     return job(home), home
 

@@ -1,6 +1,7 @@
 """Maximum likelihood for any distribution, through its declared constraints."""
 
 import inspect
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,12 @@ from probabstract.gp.variational import VariationalGaussianProcess
 from probabstract.ops import Array
 from probabstract.optimize.minimizer import Minimizer, NotFiniteError
 from probabstract.parameters import Parameterized
+from probabstract.parameters.methods import hands_over
+from probabstract.runtime import trees
 from probabstract.runtime.arrays import to_numpy
+from probabstract.runtime.placement import decide
+
+FEW_POINTS, FEW_NUMBERS = 1024, 2**15
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,9 @@ def fit(
 
 def _carried_out(plan: processes.Plan) -> Fit:
     minimizer = Minimizer(plan.loss)
-    if _is_ours(plan):
+    if _is_ours(plan) and _suits_the_host(plan):
+        minimizer = Minimizer(plan.loss, on_host=True)
+    elif _is_ours(plan):
         minimizer = _SHARED.setdefault(plan.loss, minimizer)
     try:
         found = minimizer(plan.start, *plan.arguments, **plan.options)
@@ -74,10 +82,20 @@ _SHARED: dict[Any, Minimizer] = {}
 
 def _is_ours(value: Any) -> bool:
     if isinstance(value, Parameterized):
-        return value._is_fusable() and value._survives_narrowing() and _is_ours(tuple(vars(value).values()))
+        return value._is_fusable() and _is_ours(tuple(vars(value).values()))
     if isinstance(value, tuple):
         return all(_is_ours(one) for one in value)
     return not callable(value) or value.__module__.startswith("probabstract.")
+
+
+def _suits_the_host(plan: processes.Plan) -> bool:
+    """A small fit is over before it could be compiled, and takes fewer steps in float64 than in float32."""
+    given = [plan.start, plan.arguments]
+    if isinstance(plan.start, Process):
+        is_small = plan.start._has("index_points") and plan.start._count() <= FEW_POINTS
+    else:
+        is_small = all(math.prod(ops.shape(x)) <= FEW_NUMBERS for x in trees.flatten(given)[0])
+    return is_small and hands_over(decide(trees.deciding_values(given)))
 
 
 def _own_mask(distribution: Distribution) -> str | None:

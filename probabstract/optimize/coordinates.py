@@ -120,6 +120,12 @@ class Coordinates:
             return Static(leaf.value)
         return self.place.convert(leaf.value) if is_array(leaf.value) else leaf.value
 
+    def survives(self, vector: np.ndarray, dtype: str) -> bool:
+        """Whether the tree at `vector`, which is on the host, keeps to its constraints in a narrower `dtype`."""
+        narrow = host(dtype)
+        values = trees.flatten(narrow.run(self.layout.tree, narrow.floats(vector), self.parts))[0]
+        return all(leaf.constraint.holds(x) for leaf, x in zip(self.leaves, values, strict=True) if leaf.constraint)
+
     def tree(self, vector: np.ndarray) -> Any:
         """The tree at `vector`, with what was held exactly as it was given."""
         parts = [part if leaf.constraint else leaf.value for leaf, part in zip(self.leaves, self.parts, strict=True)]

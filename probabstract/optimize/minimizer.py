@@ -15,8 +15,8 @@ from probabstract.optimize.descent import Descent, Stop
 from probabstract.optimize.stochastic import adam
 from probabstract.parameters.constraints import Constraint
 from probabstract.runtime import trees
-from probabstract.runtime.arrays import to_numpy
-from probabstract.runtime.placement import decide
+from probabstract.runtime.arrays import is_native, to_numpy
+from probabstract.runtime.placement import decide, host
 from probabstract.runtime.trees import Static
 
 TOLERANCE = {"float64": 1e-9, "float32": 1e-6}
@@ -36,9 +36,14 @@ class Minimum:
 
 
 class Minimizer:
-    """Minimises one loss again and again. Trees and arguments of the same shapes reuse its compiled gradient."""
+    """Minimises one loss again and again. Trees and arguments of the same shapes reuse its compiled gradient.
 
-    def __init__(self, loss: Callable[..., Array]) -> None:
+    A search `on_host` runs on NumPy in float64, and only its result goes where the parameters are.
+    """
+
+    def __init__(self, loss: Callable[..., Array], on_host: bool = False) -> None:
+        self.on_host = on_host
+
         def at_vector(vector: Array, layout: Static, parts: Sequence[Any], arguments: Sequence[Any]) -> Array:
             return decide([vector]).run(lambda: loss(layout.value.tree(vector, parts), *arguments))
 
@@ -62,8 +67,11 @@ class Minimizer:
         if restarts < 0 or max_iterations < 1 or learning_rate <= 0 or (tolerance is not None and tolerance <= 0):
             raise ValueError("restarts cannot be negative, and max_iterations, tolerance and learning_rate must be > 0")
         place = decide(trees.deciding_values([parameters, arguments]))
-        leaves = selected(parameters, [fixed] if isinstance(fixed, str) else fixed, constraints or {})
-        coordinates = Coordinates(parameters, leaves, place)
+        choice = [fixed] if isinstance(fixed, str) else fixed, constraints or {}
+        coordinates = home = Coordinates(parameters, selected(parameters, *choice), place)
+        if self.on_host:
+            place, (parameters, arguments) = host(), trees.map_leaves(_off_the_backend, (parameters, arguments))
+            coordinates = Coordinates(parameters, selected(parameters, *choice), place)
         if not coordinates.start.size:
             raise ValueError("there is nothing to fit: every parameter is fixed, discrete or not declared as trainable")
         data, rest = partition(arguments)
@@ -71,7 +79,7 @@ class Minimizer:
         extras = itertools.repeat(()) if batches is None else _repeated(batches)
         noise = np.random.default_rng(seed).normal(size=(restarts, coordinates.start.size))
         with progress_bar(progress, "evaluations") as bar:
-            objective = _Objective(self._value_and_grad, coordinates, arguments, extras, bar)
+            objective = _Objective(self._value_and_grad, coordinates, home.place.dtype, arguments, extras, bar)
             stops = []
             for start in [coordinates.start, *(coordinates.start + coordinates.spread * noise)]:
                 if batches is None:
@@ -82,27 +90,37 @@ class Minimizer:
         best: Stop = min(stops, key=lambda stop: stop.loss)
         if not np.isfinite(best.loss):
             raise NotFiniteError("the loss or its gradient is not finite at the starting parameters")
-        return Minimum(coordinates.tree(best.vector), best.loss, best.converged, best.message, objective.evaluations)
+        return Minimum(home.tree(best.vector), best.loss, best.converged, best.message, objective.evaluations)
+
+
+def _off_the_backend(leaf: Any) -> Any:
+    return to_numpy(leaf) if is_native(leaf) else leaf
 
 
 class NotFiniteError(ValueError):
     """There is no slope to follow from the start."""
 
 
+@dataclass
 class _Objective:
-    """The loss and its gradient on the host."""
+    """The loss and its gradient on the host. It is NaN where the result could not be given in `dtype`."""
 
-    def __init__(
-        self, function: Callable[..., Any], coordinates: Coordinates, arguments: Any, extras: Iterator[Any], bar: Any
-    ) -> None:
-        self.function, self.coordinates, self.arguments, self.extras = function, coordinates, arguments, extras
-        self.layout, self.bar, self.evaluations = Static(coordinates.layout), bar, 0
+    function: Callable[..., Any]
+    coordinates: Coordinates
+    dtype: str
+    arguments: Any
+    extras: Iterator[Any]
+    bar: Any
+    evaluations: int = 0
 
     def __call__(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
-        native, arguments = self.coordinates.place.floats(vector), (*self.arguments, *next(self.extras))
+        place, layout, parts = self.coordinates.place, Static(self.coordinates.layout), self.coordinates.parts
+        if self.evaluations and self.dtype != place.dtype and not self.coordinates.survives(vector, self.dtype):
+            return np.nan, vector
         self.evaluations += 1
+        arguments = (*self.arguments, *next(self.extras))
         try:
-            value, gradient = self.function(native, self.layout, self.coordinates.parts, arguments)
+            value, gradient = place.run(self.function, place.floats(vector), layout, parts, arguments)
         except ValueError:
             if self.evaluations == 1:
                 raise

@@ -56,6 +56,11 @@ def forget() -> None:
     _compiled.cache_clear()
 
 
+def hands_over(place: Placement) -> bool:
+    """Whether the plugin takes whole methods here, which for the built-in ones means that it runs them on the host."""
+    return place.device == "cpu:0" and WHOLE_METHOD in place.backend.fast_paths and not thread.step_by_step
+
+
 class WholeCalls(NamedTuple):
     """Hands the calls of one formula to the backend's fast path or compiler."""
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import optimize, special, stats
+from scipy import optimize, signal, special, stats
 
 import probabstract as pa
 from probabstract import kernels, plot
@@ -57,6 +57,20 @@ def test_timestamps_give_the_same_fit_in_float32(backend, inducing):
         expected = fitted(0)
     with pa.using(dtype="float32"):
         np.testing.assert_allclose(fitted(1.7e9), expected, atol=0.01)
+
+
+def test_a_length_scale_that_runs_off_stays_within_float32():
+    rng = np.random.default_rng(0)
+    times = np.sort(rng.uniform(0, 40, 120))
+    values = np.sin(times) + 0.2 * rng.normal(size=120)
+    season = kernels.ExpSinSquared(1.0, 1.0, 6.2) * kernels.ExponentiatedQuadratic(1.0, 30.0)
+    kernel = season + kernels.MaternOneHalf(0.1)
+    expected = fit(GaussianProcess(kernel, times, observation_noise_variance=0.1), values)
+    with pa.using(dtype="float32"):
+        found = fit(GaussianProcess(kernel, 1.7e9 + times, observation_noise_variance=0.1), values)
+        assert found.distribution.log_prob(values) == pytest.approx(expected.log_likelihood, abs=0.05)
+    assert found.converged
+    assert found.log_likelihood == pytest.approx(expected.log_likelihood, abs=1e-4)
 
 
 def test_the_bound_is_below_the_likelihood_and_meets_it():
@@ -157,3 +171,14 @@ def test_transformed_variables_keep_their_bounds():
 def test_the_fit_does_not_depend_on_the_units(kernel, x_unit, y_unit):
     plain, other = [fit(GaussianProcess(kernel, x * T, 0.0, 0.1), y * Y) for x, y in ((1, 1), (x_unit, y_unit))]
     assert other.log_likelihood + len(Y) * np.log(y_unit) == pytest.approx(plain.log_likelihood, abs=1e-4)
+
+
+def test_a_long_series_is_fitted_on_its_backend(backend):
+    rng = np.random.default_rng(0)
+    walk = signal.lfilter([1], [1, -0.8], rng.normal(size=12_000))
+    start = GaussianProcess(kernels.MaternOneHalf(), np.arange(len(walk)), observation_noise_variance=1e-9)
+    found = fit(start, walk, fixed="observation_noise_variance")
+    slope = walk[1:] @ walk[:-1] / (walk[:-1] @ walk[:-1])  # it is an autoregression
+    assert found.converged
+    assert pa.backend_of(found.distribution.kernel.length_scale) == backend
+    assert np.exp(-1 / float(found.distribution.kernel.length_scale)) == pytest.approx(slope, abs=1e-3)
