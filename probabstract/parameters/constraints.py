@@ -50,10 +50,18 @@ class Interval(Constraint):
         self.has_constant_ends = isinstance(low, (int, float)) and isinstance(high, (int, float))
 
     def contains(self, x: Array) -> Array:
+        inside = self._is_between(x)
+        return inside & (ops.floor(x) == x) if self.is_discrete else inside
+
+    def _is_between(self, x: Array) -> Array:
+        """With no needless test, since compiled code makes these at every call."""
+        is_fixed = self.has_constant_ends and not self.extended
+        if is_fixed and (self.low, self.high) == (-math.inf, math.inf):
+            return ops.isfinite(x)
         above = (ops.greater_equal if self.ends[0] == "[" else ops.greater)(x, self.low)
         below = (ops.less_equal if self.ends[1] == "]" else ops.less)(x, self.high)
-        inside = above & below if self.extended else above & below & ops.isfinite(x)
-        return inside & (ops.floor(x) == x) if self.is_discrete else inside
+        excludes_infinities = is_fixed and self.low > -1e38 and (self.high < 1e38 or self.ends[1] == ")")
+        return above & below if self.extended or excludes_infinities else above & below & ops.isfinite(x)
 
     def inner_point(self, x: Array) -> Array:
         low, high = self.low, self.high
