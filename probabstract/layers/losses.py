@@ -12,6 +12,7 @@ from probabstract.layers import carrying, configs
 from probabstract.layers.keras_backend import serializable
 from probabstract.ops import Array, Shape
 from probabstract.runtime.arrays import is_native
+from probabstract.runtime.dtypes import is_float
 from probabstract.runtime.placement import decide
 
 
@@ -36,7 +37,7 @@ def aligned(y: Array, distribution: Distribution, is_batched: bool) -> Array:
     y = decide(distribution._deciding_values()).floats(y if is_native(y) else keras.ops.convert_to_tensor(y))
     shape = ops.shape(y)
     wanted = (*(() if is_batched else shape[:1]), *distribution.batch_shape, *distribution.event_shape)
-    if _fits(shape, wanted):
+    if ops.same_shape(shape, wanted) or _fits(shape, wanted):
         return y
     if _fits(shape, (*wanted, 1)) and isinstance(shape[-1], int):
         return y[..., 0]
@@ -85,8 +86,8 @@ class OutputLoss(keras.Loss):
         return self.function(y[..., None] if is_flat else y, output)
 
     def _reduced(self, terms: Array, sample_weight: Array, mask: Array) -> Array:
-        if sample_weight is None and mask is None and self.is_a_plain_mean:
-            return ops.astype(terms, float).mean()
+        if sample_weight is None and mask is None and self.is_a_plain_mean and is_float(ops.dtype_of(terms)):
+            return terms.mean()
         weights = (
             None if sample_weight is None else _along(keras.ops.convert_to_tensor(sample_weight), terms, "weights")
         )
