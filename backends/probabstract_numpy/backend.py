@@ -26,6 +26,7 @@ _SAME_NAME = (
     *("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh"),
     *("floor", "isnan", "maximum", "minimum", "reshape"),
 )
+_OUR_OWN = ("tanh", "where", "broadcast_to", "flip", "prod", "cumulative_sum", "diagonal", "take", "take_along_axis")
 _FROM_AUTOGRAD = {
     **{name: name for name in _SAME_NAME},
     **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2")},
@@ -52,12 +53,12 @@ class NumpyBackend(ArrayApiBackend):
     def __init__(self) -> None:
         for name, theirs in _FROM_AUTOGRAD.items():
             setattr(self, name, getattr(anp, theirs))
-        for name in ("where", "broadcast_to", "flip", "prod", "cumulative_sum", "diagonal", "take", "take_along_axis"):
+        for name in _OUR_OWN:
             setattr(self, name, getattr(primitives, name))
         for name in ("cholesky", "solve_triangular", "solve"):
             setattr(self, name, getattr(linalg, name))
         self.abs, self.sum, self.max = primitives.absolute, primitives.total, primitives.largest
-        self.any, self.tanh = primitives.any_of, primitives.tanh
+        self.any = primitives.any_of
         self.searchsorted = as_one_step(long_arrays.searchsorted)
         super().__init__(np)
 

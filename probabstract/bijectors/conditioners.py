@@ -109,7 +109,9 @@ class Conditioner(Parameterized):
             raise ValueError("the Conditioner takes {} entries and steers {}, not {} and {}".format(*built, *asked))
         if self.bins is None:
             return self._shift_and_log_scale(x)
-        return FreeSpline(self._spline_numbers(x), self.bound)
+        spline, place = FreeSpline(self._spline_numbers(x), self.bound), vars(self)["_placement"]
+        # Inside a flow it stays on the network's backend. NumPy's threads and torch's would fight over the cores.
+        return spline if place is None else spline._placed(place)
 
     def _hidden(self, x: Array) -> Array:
         """The last hidden layer, with a row for each input."""

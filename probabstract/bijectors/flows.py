@@ -81,7 +81,7 @@ class RealNVP(_Flow):
     num_masked: int | None = option(default=None)
     fraction_masked: float | None = option(default=None)
     shift_and_log_scale_fn: Callable[..., Any] | None = option(default=None)
-    bijector_fn: Callable[..., Bijector] | None = option(default=None)
+    bijector_fn: Callable[..., Any] | None = option(default=None)
     is_constant_jacobian: bool = option(default=False)
 
     forward_min_event_ndims = 1
@@ -144,7 +144,7 @@ class MaskedAutoregressiveFlow(_Flow):
     """
 
     shift_and_log_scale_fn: Callable[..., Any] | None = option(default=None)
-    bijector_fn: Callable[..., Bijector] | None = option(default=None)
+    bijector_fn: Callable[..., Any] | None = option(default=None)
     is_constant_jacobian: bool = option(default=False)
     unroll_loop: bool = option(default=False, kw_only=True)
     event_ndims: int = option(default=1, kw_only=True)
