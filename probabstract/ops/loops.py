@@ -83,7 +83,8 @@ def cond(
 ) -> Sequence[Array]:
     """The list of arrays that one side returns, chosen by a single boolean. Both sides give equal shapes and dtypes.
 
-    The other side is not run, also in compiled code, unless the condition has been mapped over a batch.
+    The other side is not run, also in compiled code, unless the condition has been mapped over a batch. A gradient
+    may call the sides again later, so a name that they read must not be rebound.
     """
     seen = peek(condition)
     if seen is not None:

@@ -229,6 +229,13 @@ ROWS = [
         lacks=["quantile", *ONE_TAIL],
         mode=None,
     ),
+    Row(
+        "Hurdle.quantile over a density",
+        lambda p, gate, rate: distributions.Hurdle(distributions.Exponential(rate), gate).quantile(p),
+        {"p": [0.1, 0.5, 0.9, 1 - 2.0**-22], "gate": 0.3, "rate": 2.0},
+        lambda p, gate, rate: np.maximum(np.log((1 - gate) / (1 - p)), 0) / rate,
+        gradients=["gate", "rate"],
+    ),
     *listed(
         lambda loc, scale: distributions.QuantizedDistribution(distributions.Normal(loc, scale), -3, 6),
         {"loc": [0.3, 4.0], "scale": [1.0, 2.5]},

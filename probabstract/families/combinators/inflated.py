@@ -111,8 +111,8 @@ class Spiked(Mixing):
         level = ops.where(is_below, p / share, ops.where(rest < 0.5, 1 - rest, (p - gate._p()) / share))
         x = base.quantile(ops.where(is_below | is_above, ops.clip(level, 0, 1), 0.5))
         is_coarse = is_above & (rest < by_precision(p, 1e-3, 1e-5))  # a level this near 1 has lost digits of the rest
-        (x,) = ops.cond(ops.any(is_coarse), lambda: [_with_upper_tail(base, x, rest, is_coarse)], lambda: [x])
-        return ops.where(is_below | is_above, x, point)
+        (fine,) = ops.cond(ops.any(is_coarse), lambda: [_with_upper_tail(base, x, rest, is_coarse)], lambda: [x])
+        return ops.where(is_below | is_above, fine, point)
 
     def _mode(self) -> Array:
         base, gate = self._base(), self._gate()
