@@ -49,6 +49,7 @@ class NumpyBackend(ArrayApiBackend):
     array_types = (np.ndarray, np.generic, ArrayBox, Recorded)
     has_gradients = True
     fuse = staticmethod(fusing.fuse)
+    searchsorted = staticmethod(primitives.searchsorted)
 
     def __init__(self) -> None:
         for name, theirs in _FROM_AUTOGRAD.items():
@@ -59,7 +60,6 @@ class NumpyBackend(ArrayApiBackend):
             setattr(self, name, getattr(linalg, name))
         self.abs, self.sum, self.max = primitives.absolute, primitives.total, primitives.largest
         self.any = primitives.any_of
-        self.searchsorted = as_one_step(long_arrays.searchsorted)
         super().__init__(np)
 
     def devices(self) -> Sequence[str]:

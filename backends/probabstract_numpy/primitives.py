@@ -119,6 +119,7 @@ total: Primitive = differentiable(_total, lambda g, _, x, axes: broadcast_to(_sp
 prod: Primitive = differentiable(lambda x, axes: np.multiply.reduce(x, axes, x.dtype), _product_of_others)
 largest: Primitive = differentiable(partial(long_arrays.reduced, np.maximum.reduce), _share_of_max)
 any_of = as_one_step(partial(long_arrays.reduced, np.logical_or.reduce))
+searchsorted = as_one_step(long_arrays.searchsorted)
 cumulative_sum: Primitive = differentiable(
     _cumulative_sum, lambda g, _, x, axis: flip(cumulative_sum(flip(g, axis), axis), axis)
 )

@@ -35,6 +35,13 @@ def _log1p_from_bits(x: Array, *, bitcast: Bitcast) -> Array:
     return _log_from_bits.portable(1 + x, bitcast=bitcast) + lost
 
 
+@ops.routine(fused=True)
+def _asinh_by_log(x: Array) -> Array:
+    size, is_huge = ops.abs(x), ops.abs(x) > 1e100
+    excess = ops.where(is_huge, 0, x * x / (1 + ops.sqrt(1 + x * x)))
+    return ops.where(x < 0, -1.0, 1.0) * (ops.log1p(size + excess) + ops.where(is_huge, math.log(2), 0))
+
+
 @ops.routine()
 def _separate_root(x: Array, *, sqrt: Callable[[Array], Array]) -> Array:
     """XLA turns a division by a bare root into one operation, and then vectorises none of the loop around it."""
@@ -93,6 +100,7 @@ def vectorise(backend: Backend, bitcast: Bitcast) -> None:
 
     replace("log", partial(_log_from_bits, bitcast=bitcast))
     replace("log1p", partial(_log1p_from_bits, bitcast=bitcast))
+    replace("asinh", _asinh_by_log)  # `ops.asinh` has its own derivative
     replace("sqrt", partial(_separate_root, sqrt=backend.sqrt))
     replace("atan", _atan_by_table, ("float32", "float64"))
     replace("atan2", _atan2_by_table, ("float32", "float64"))

@@ -137,3 +137,4 @@ def test_logarithms_of_long_compiled_arrays(backend):
         np.testing.assert_allclose(pa.to_numpy(found[0]), np.log(x), 1e-15)
         np.testing.assert_allclose(pa.to_numpy(found[1]), np.log1p(x), 1e-13)
         np.testing.assert_allclose(pa.to_numpy(found[2])[x > 1], (1 / x / (1 + np.log(x)))[x > 1], 1e-13)
+        np.testing.assert_allclose(pa.to_numpy(pa.jit(ops.asinh)(x)), np.arcsinh(x), 1e-13)
