@@ -10,6 +10,7 @@ import numpy as np
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Shape
 from probabstract.runtime.placement import host
+from probabstract_numpy.box_muller import SERIES, normal_from
 from probabstract_numpy.memory import Layout
 from probabstract_numpy.patience import is_time_for_numba
 
@@ -96,6 +97,8 @@ def _once_it_repays(name: str, location: str) -> Callable[..., Any]:
         if is_time_for_numba(_PASSES_FOR_ANY + _PASSES_FOR_EACH * max([x.size for x in arrays])):
             return located(location)(*arrays, **options)
         dtype = options.get("dtype") or ("float32" if arrays[0].dtype == np.float32 else "float64")
+        if name == "normal_at":
+            return normal_from(*portably("threefry", dtype, arrays, {}), SERIES[dtype], np.dtype(dtype).type)
         return portably(name, dtype, arrays, options)
 
     return call

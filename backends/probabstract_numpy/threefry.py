@@ -1,17 +1,17 @@
 """Random bits as Numba loops."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit, uint32
 
-from probabstract.random.bits import PARITY, ROTATIONS, SINE_SERIES
+from probabstract.random.bits import PARITY, ROTATIONS
+from probabstract_numpy.box_muller import SERIES, normal_from
 from probabstract_numpy.caching import ON_DISK
 
 BLOCK = 512
 """Words are made so many at a time, in a loop of their own, since a vector holds more of them than of floats."""
-LOG_SERIES = {
-    dtype: tuple(2 / (2 * k + 1) for k in reversed(range(terms))) for dtype, terms in (("float32", 5), ("float64", 11))
-}
-"""log((1 + s)/(1 − s))/s, in powers of s²."""
+_normal_from = njit(forceinline=True, error_model="numpy")(normal_from)
 
 
 @njit(forceinline=True)
@@ -59,30 +59,14 @@ def _top_bits(word: int) -> np.int32:
     return np.int32(uint32(word) >> 1)
 
 
-@njit(forceinline=True)
-def _odd_series(coefficients: tuple[float, ...], x: float, real: type) -> float:
-    total = real(0)
-    for coefficient in coefficients:
-        total = total * (x * x) + real(coefficient)
-    return x * total
-
-
-@njit(cache=ON_DISK, nogil=True, error_model="numpy", fastmath={"contract"})
-def _fill_normal(
-    k0: int, k1: int, c0: np.ndarray, c1: int, sine: tuple[float, ...], log: tuple[float, ...], out: np.ndarray
-) -> None:
-    real, first, second = out.dtype.type, np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
+@njit(cache=ON_DISK, nogil=True, error_model="numpy")
+def _fill_normal(k0: int, k1: int, c0: np.ndarray, c1: int, series: tuple[Any, ...], out: np.ndarray) -> None:
+    first, second = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32)
     for start in range(0, c0.size, BLOCK):
         _fill_words(k0, k1, c0[start : start + BLOCK], c1, first, second)
         part = out[start : start + BLOCK]
         for i in range(part.size):
-            tail = (real(_top_bits(first[i])) + real(0.5)) * real(2.0**-31)
-            # Numba's own logarithm is not vectorised. This one is measured from the nearest power of two.
-            bits = np.int32(np.float32(tail * real(2**0.5)).view(np.int32) & 0x7F800000)
-            power, exponent = real(np.int32(bits).view(np.float32)), real(np.int32((bits >> 23) - 127))
-            log_tail = exponent * real(np.log(2)) + _odd_series(log, (tail - power) / (tail + power), real)
-            angle = (real(second[i]) + real(0.5)) * real(np.pi * 2.0**-32)
-            part[i] = np.sqrt(real(-2) * log_tail) * _odd_series(sine, angle, real)
+            part[i] = _normal_from(first[i], second[i], series, out.dtype.type)
 
 
 def threefry(k0: np.ndarray, k1: np.ndarray, c0: np.ndarray, c1: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -105,5 +89,5 @@ def normal_at(k0: np.ndarray, k1: np.ndarray, c0: np.ndarray, c1: np.ndarray, *,
     if k0.ndim or c1.ndim:
         return NotImplemented
     out = np.empty(c0.shape, dtype)
-    _fill_normal(int(k0), int(k1), np.ravel(c0), int(c1), SINE_SERIES[dtype], LOG_SERIES[dtype], out.reshape(-1))
+    _fill_normal(int(k0), int(k1), np.ravel(c0), int(c1), SERIES[dtype], out.reshape(-1))
     return out
