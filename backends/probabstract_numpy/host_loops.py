@@ -98,7 +98,8 @@ def _once_it_repays(name: str, location: str) -> Callable[..., Any]:
             return located(location)(*arrays, **options)
         dtype = options.get("dtype") or ("float32" if arrays[0].dtype == np.float32 else "float64")
         if name == "normal_at":
-            return normal_from(*portably("threefry", dtype, arrays, {}), SERIES[dtype], np.dtype(dtype).type)
+            first, second = portably("threefry", dtype, arrays, {})
+            return normal_from(first, second, SERIES[dtype], np.dtype(dtype).type)
         return portably(name, dtype, arrays, options)
 
     return call
