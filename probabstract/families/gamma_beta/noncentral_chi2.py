@@ -51,24 +51,35 @@ class NoncentralChi2(Distribution):
         root = ops.abs(ops.sqrt(self.noncentrality) * ops.sqrt(x))  # either may be -0.0
         return root / 2 * ops.exp(-ops.asinh(self.df / (2 * root)))
 
-    def _draw_count(self, key: Key, shape: Shape) -> tuple[Array, Array]:
-        """J, and a factor of 1 that gives a draw an unbiased slope in the noncentrality, though J has none."""
-        fixed = ops.stop_gradient(self.noncentrality)
-        count = random.poisson(key, fixed / 2, shape)
-        return count, 1 + (self.noncentrality - fixed) / ops.stop_gradient(self.df + 2 * count)
+    def _draw_parts(self, key: Key, shape: Shape) -> tuple[Array, Array, Array]:
+        """A count j, a factor and a square, such that a draw is χ²(df + 2j)·factor + square.
+
+        Where its slopes are tame, the square is that of one normal with all the noncentrality. Elsewhere j is J, and a
+        factor of 1 gives the draw an unbiased slope in the noncentrality, though J has none.
+        """
+        (first, second), is_apart = random.split(key), (self.df > 1.5) & (self.noncentrality > 0.5)
+        square = ops.square(random.normal(first, shape) + ops.sqrt(ops.where(is_apart, self.noncentrality, 1)))
+        if ops.surely(is_apart):
+            return -0.5, 1.0, square
+        shift = ops.where(is_apart, 0, self.noncentrality)
+        fixed = ops.stop_gradient(shift)
+        count = random.poisson(second, fixed / 2, shape)
+        factor = 1 + (shift - fixed) / ops.stop_gradient(self.df + 2 * count)
+        return ops.where(is_apart, -0.5, count), factor, ops.where(is_apart, square, 0)
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         first, second = random.split(key)
-        count, factor = self._draw_count(first, shape)
-        return self._given(count)._draw(second, shape) * factor
+        count, factor, square = self._draw_parts(first, shape)
+        return self._given(count)._draw(second, shape) * factor + square
 
     def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
         first, second = random.split(key)
-        count, factor = self._draw_count(first, shape)
-        x, log_prob = self._given(count)._draw_and_score(second, shape)
-        is_tiny = is_negligible(x * (1 + self.noncentrality / self.df))  # only J = 0 leads there
+        count, factor, square = self._draw_parts(first, shape)
+        central, log_prob = self._given(count)._draw_and_score(second, shape)
+        x = central * factor + square
+        is_tiny = is_negligible(x * (1 + self.noncentrality / self.df)) & (square == 0)  # only J = 0 leads there
         at_zero_count = log_prob + (self.df / 2 - 1) * ops.log(factor) - self.noncentrality / 2
-        return x * factor, ops.where(is_tiny, at_zero_count, self._log_prob(ops.where(is_tiny, 1, x * factor)))
+        return x, ops.where(is_tiny, at_zero_count, self._log_prob(ops.where(is_tiny, 1, x)))
 
     def _log_prob(self, x: Array) -> Array:
         return _log_density(self, x)
