@@ -19,6 +19,8 @@ ROUNDS = 3
 """The sides take turns, so that a slow spell of the machine falls on all of them."""
 LARGE = 1e-3
 """Seconds. A call that takes longer has its memory measured, and is given time for the last side's threads to rest."""
+REST = 0.13
+"""OpenBLAS's threads spin for about a tenth of a second after their last task."""
 
 
 @dataclass
@@ -67,7 +69,7 @@ class Side:
         with pa.using(**self.settings):
             times = [_seconds(self.call)]
             if times[0] > LARGE:
-                time.sleep(0.02)
+                time.sleep(REST)
                 times = times if times[0] > seconds else []
             while sum(times) < seconds:
                 times.append(_seconds(self.call))
