@@ -36,9 +36,8 @@ def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..
     @jax.custom_jvp
     def call(*arguments: Array) -> Any:
         layouts = loop.layouts(arguments[0].dtype, tuple([x.shape for x in arguments]), **dict(options))
-        results = buffer_callback(fill, [jax.ShapeDtypeStruct(*one) for one in layouts], vmap_method=mapping)(
-            *arguments
-        )
+        kinds = [jax.ShapeDtypeStruct(*layout) for layout in layouts]
+        results = buffer_callback(fill, kinds, vmap_method=mapping)(*arguments)
         return results[0] if len(results) == 1 else tuple(results)
 
     call.defjvp(partial(jax.jvp, portable))

@@ -25,8 +25,8 @@ from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, PullBack, Replay, 
 LARGEST_TRACKED = 2**14
 """Up to this many elements a call keeps what its gradient needs. Past them a pointwise gradient computes the call anew,
 in blocks, and any other is left to the backend."""
-MOST_STEPS = 2**20
-MOST_PAIRS = 2**17
+MOST_STEPS, MOST_PAIRS = 2**20, 2**17
+"""For Markov models, and for kernels and processes. Past these a backend's own overhead no longer shows."""
 _FORWARD, _KEEPING = "forward", "forward, keeping what the gradient needs"
 _INT64 = np.dtype(np.int64)
 
@@ -69,11 +69,14 @@ class OnHost:
             arrays.append(x)
         if shape and not is_known(shape):
             return NotImplemented
-        keeps = bool(tracked) and (method.spread is None or size_of(arrays, shape) <= LARGEST_TRACKED)
+        task = _FORWARD
         if tracked:
+            is_large = size_of(arrays, shape) > LARGEST_TRACKED
+            if is_large and method.spread is None and not _is_small(method, True, arrays, shape):
+                return NotImplemented
+            task = _FORWARD if is_large and method.spread else _KEEPING
             arrays = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
-        key = (place.dtype, tracked, _KEEPING if keeps else _FORWARD)
-        replay = method.prepared.get(key) or _prepared(method, *key)
+        replay = method.prepared.get((place.dtype, tracked, task)) or _prepared(method, place.dtype, tracked, task)
         outputs = replay(arrays, shape)
         if outputs is NotImplemented:
             is_plain_draw = shape and not tracked and method.cost == "elements"  # the host redraws only its rejects
@@ -117,10 +120,8 @@ class Gradient(NamedTuple):
         ]
 
     def _anew(self, cotangent: np.ndarray) -> Arrays:
-        backward, arrays = (
-            _prepared(self.method, self.place.dtype, self.tracked, self.result),
-            [*self.arrays, cotangent],
-        )
+        backward = _prepared(self.method, self.place.dtype, self.tracked, self.result)
+        arrays = [*self.arrays, cotangent]
         outputs = backward(arrays, self.shape)
         return (_run(backward, arrays, self.shape) if outputs is NotImplemented else outputs)[1]
 
