@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.lib.introspect import opt_func_info
 
 from probabstract_numpy.patience import is_time_for_numba
 
@@ -22,6 +23,28 @@ def where(condition: Any, a: Any, b: Any) -> np.ndarray:
         if dtype.char in "fd" and {a.shape, b.shape} <= {condition.shape, ()} and is_time_for_numba(condition.size):
             return _passes().select(condition, a, b)
     return np.where(condition, a, b)
+
+
+@cache
+def _lacks_vector_form(name: str) -> bool:
+    """Whether NumPy takes float32 elements one at a time here, as it does without AVX-512, though not in `exp`."""
+    own, exp = [
+        opt_func_info(f"^{one}$").get(one, {}).get("ff", {}).get("current", "baseline") for one in (name, "exp")
+    ]
+    return own.startswith("baseline") and not exp.startswith("baseline")
+
+
+def log1p(x: np.ndarray) -> np.ndarray:
+    if x.size < LONG or x.dtype != np.float32 or not _lacks_vector_form("log1p"):
+        return np.log1p(x)
+    rounded = 1 + x
+    return np.log(rounded) + np.fmin((x - (rounded - 1)) / rounded, 1)  # `fmin` drops the NaN at −1 and at infinity
+
+
+def expm1(x: np.ndarray) -> np.ndarray:
+    if x.size < LONG or x.dtype != np.float32 or not _lacks_vector_form("expm1"):
+        return np.expm1(x)
+    return np.tanh(0.5 * x) * (np.exp(x) + 1)
 
 
 def horner(x: np.ndarray, *, coefficients: tuple[float, ...]) -> np.ndarray:

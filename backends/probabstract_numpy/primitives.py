@@ -106,6 +106,8 @@ astype: Primitive = differentiable(
 )
 absolute: Primitive = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)), pointwise=True)
 tanh: Primitive = differentiable(np.tanh, lambda g, y, _: g * (1 - y * y), pointwise=True)
+log1p: Primitive = differentiable(long_arrays.log1p, lambda g, _, x: g / (x + 1), pointwise=True)
+expm1: Primitive = differentiable(long_arrays.expm1, lambda g, y, _: g * (y + 1), pointwise=True)
 where: Primitive = differentiable(
     long_arrays.where,
     None,

@@ -14,7 +14,7 @@ from probabstract.families import divergence
 from probabstract.parameters import methods
 from probabstract.runtime.settings import step_by_step
 from probabstract_conformance.rows import Instance, all_rows
-from probabstract_numpy import replay, threads
+from probabstract_numpy import long_arrays, replay, threads
 
 BATCHES = {
     row.name: row.function(**row.arrays()) for rows in all_rows().values() for row in rows if isinstance(row, Instance)
@@ -60,6 +60,17 @@ def test_long_arrays_against_scipy(backend, dtype, tolerance):
     for ours, theirs in zip(found, expected, strict=True):
         assert (pa.backend_of(ours), ops.dtype_of(ours)) == (backend, dtype)
         np.testing.assert_allclose(pa.to_numpy(ours), theirs, tolerance, tolerance)
+
+
+@pytest.mark.parametrize("name", ["log1p", "expm1"])
+def test_long_float32_arrays_keep_the_digits_of_small_numbers(name, monkeypatch):
+    monkeypatch.setattr(long_arrays, "_lacks_vector_form", lambda name: True)
+    sizes = np.geomspace(1e-36, 1e38, 20_000)
+    x = np.concatenate([sizes, -sizes, np.geomspace(1e-8, 1, 500) - 1, [0, -1, np.inf, -np.inf, np.nan]])
+    x = x.astype("float32")
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(x.astype(float)).astype("float32")
+    np.testing.assert_allclose(getattr(ops, name)(x), expected, 6e-7)
 
 
 def test_a_result_does_not_depend_on_earlier_calls():
