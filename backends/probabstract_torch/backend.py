@@ -154,7 +154,7 @@ class TorchBackend(Backend):
         return x.detach()
 
     def is_tracked(self, x: Array) -> bool:
-        return (x.requires_grad and torch.is_grad_enabled()) or autodiff.is_transformed()
+        return autodiff.is_tracked(x)
 
     def register_node(self, cls: Any) -> None:
         def flatten(node: Any) -> tuple[list[Any], Any]:

@@ -58,10 +58,9 @@ def fit(
 
 
 def _carried_out(plan: processes.Plan) -> Fit:
-    minimizer = Minimizer(plan.loss)
-    if _is_ours(plan) and _suits_the_host(plan):
-        minimizer = Minimizer(plan.loss, on_host=True)
-    elif _is_ours(plan):
+    is_ours = _is_ours(plan)
+    minimizer = Minimizer(plan.loss, on_host=is_ours and _suits_the_host(plan))
+    if is_ours and not minimizer.on_host:
         minimizer = _SHARED.setdefault(plan.loss, minimizer)
     try:
         found = minimizer(plan.start, *plan.arguments, **plan.options)
