@@ -1,4 +1,7 @@
-"""Keras's training step with its batch read inside the graph. Keras reads it by three eager operations."""
+"""Keras's training steps as one graph that reads its own batches.
+
+Keras reads a single batch by three eager operations, and puts each of several steps inside a branch.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -11,29 +14,35 @@ from probabstract.plugin import Array
 Step = Callable[[Any], Any]
 
 
-def _if_there_is_a_batch(step: Step, spec: tf.data.IteratorSpec, *handles: Array) -> tuple[Array, Any]:
-    """Whether there was one, and the logs. A read that failed instead would not stop the optimiser from counting."""
-    batch, logs = tf.nest.pack_sequence_as(spec, handles, expand_composites=True).get_next_as_optional(), []
+def _on_batches(step: Step, count: int, spec: tf.data.IteratorSpec, *handles: Array) -> tuple[Array, Any]:
+    """Whether there was a batch, and the last logs. A read that failed instead would not stop the optimiser."""
+    read = tf.nest.pack_sequence_as(spec, handles, expand_composites=True).get_next_as_optional
+    first = read()
+    on_batch = tf.function(lambda batch: step([batch.get_value()]), autograph=False).get_concrete_function(first)
+    unseen = tf.nest.map_structure(_blank, on_batch.structured_outputs)
 
-    def run() -> Any:
-        logs.append(step([batch.get_value()]))
-        return logs[0]
+    def body(done: Array, batch: Any, _: Any) -> tuple[Array, Any, Any]:
+        return done + 1, tf.cond(done + 1 < count, read, lambda: batch), on_batch(batch)
 
-    def idle() -> Any:
-        return tf.nest.map_structure(lambda x: tf.zeros([length or 0 for length in x.shape or ()], x.dtype), logs[0])
-
-    has_value = batch.has_value()
-    return has_value, tf.cond(has_value, run, idle)
+    if count == 1:  # a loop costs more to enter
+        return first.has_value(), tf.cond(first.has_value(), lambda: on_batch(first), lambda: unseen)
+    last = tf.while_loop(lambda done, batch, _: (done < count) & batch.has_value(), body, (0, first, unseen))
+    return first.has_value(), last[-1]
 
 
-def reading_batches(step: Step) -> Step:
+def _blank(x: Array) -> Array:
+    """Zeros whose shape is known no better than that of x."""
+    return tf.compat.v1.placeholder_with_default(tf.zeros([length or 0 for length in x.shape or ()], x.dtype), x.shape)
+
+
+def reading_batches(step: Step, count: int) -> Step:
     @cache
-    def traced(spec: tf.data.IteratorSpec, count: int) -> Callable[..., Any]:
+    def traced(spec: tf.data.IteratorSpec, handles: int) -> Callable[..., Any]:
         """It takes the iterator's handles, since dispatching on the iterator costs as much as a small step."""
-        function = tf.function(lambda *handles: _if_there_is_a_batch(step, spec, *handles), autograph=False)
-        return function.get_concrete_function(*[tf.TensorSpec((), tf.resource)] * count)
+        function = tf.function(lambda *given: _on_batches(step, count, spec, *given), autograph=False)
+        return function.get_concrete_function(*[tf.TensorSpec((), tf.resource)] * handles)
 
-    def on_next_batch(iterator: Any) -> Any:
+    def on_next_batches(iterator: Any) -> Any:
         # Replicas cannot meet inside a branch.
         if not isinstance(iterator, tf.data.Iterator) or tf.config.functions_run_eagerly():
             return step(iterator)
@@ -43,4 +52,4 @@ def reading_batches(step: Step) -> Step:
             raise StopIteration
         return logs
 
-    return on_next_batch
+    return on_next_batches

@@ -62,8 +62,8 @@ class _WithDistributions:
     def make_train_function(self: Any, force: bool = False) -> None:
         before = self.train_function
         super().make_train_function(force)  # type: ignore[misc]
-        if self.train_function is not before and self.steps_per_execution == 1 and not self.run_eagerly:
-            self.train_function = our_backend().reading_batches(self.train_function)
+        if self.train_function is not before and not self.run_eagerly:
+            self.train_function = our_backend().reading_batches(self.train_function, self.steps_per_execution)
 
     def export(self: Any, *args: Any, **kwargs: Any) -> Any:
         """The exported function gives what a next layer would get."""

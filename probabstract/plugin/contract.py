@@ -256,8 +256,8 @@ class Backend:
         """
         return function
 
-    def reading_batches(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        """A quicker form of a step of Keras's loops, which runs on the next batch of any iterable that it is given."""
+    def reading_batches(self, step: Callable[[Any], Any], count: int) -> Callable[[Any], Any]:
+        """A quicker form of Keras's training function, which steps on the next `count` batches of any iterable."""
         return step
 
     def call_outside_graph(self, routine: str, options: str, arguments: Arrays) -> Arrays:

@@ -90,8 +90,9 @@ def test_fitting_with_metrics_and_validation():
     assert history["val_mae"][-1] < 0.55 and history["loss"][-1] < history["loss"][0]
 
 
-def test_data_of_unknown_length_gets_one_step_for_each_batch():
-    model, twin = line(), line(run_eagerly=True)
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_data_of_unknown_length_gets_one_step_for_each_batch(at_once):
+    model, twin = line(steps_per_execution=at_once), line(run_eagerly=True)
     twin.set_weights(model.get_weights())
     batches = [(X[start : start + 24], Y[start : start + 24]) for start in range(0, 64, 24)]
     for _ in range(2):
