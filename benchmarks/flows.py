@@ -23,6 +23,7 @@ SIZE, HALF, DEPTH, HIDDEN, BINS, BOUND = 8, 4, 4, (64, 64), 8, 4.0
 SLOPE_AT_ZERO = 0.5 / math.log(2)
 """Of the logarithm of our knot slopes, against the network's output."""
 UNBOUNDED = {"slope": 1e-300}
+OWN = "spline coupling on a torch network"
 
 
 def networks(kind: str) -> list[Conditioner]:
@@ -31,16 +32,19 @@ def networks(kind: str) -> list[Conditioner]:
 
     generator = np.random.default_rng(0)
     make = partial(Conditioner.autoregressive, SIZE) if kind == "MAF" else partial(Conditioner.coupling, HALF, HALF)
-    bins = BINS if kind == "spline coupling" else None
+    bins = BINS if "spline" in kind else None
     return trees.map_leaves(nudged, [make(HIDDEN, bins=bins, bound=BOUND, seed=seed) for seed in range(DEPTH)])
 
 
 def ours(kind: str, nets: list[Conditioner], like: Any) -> distributions.Distribution:
-    role = "bijector_fn" if kind == "spline coupling" else "shift_and_log_scale_fn"
+    def own(net: Conditioner) -> Any:
+        return lambda kept, _: bijectors.FreeSpline(outputs(net, torch.tanh, kept), BOUND)
+
+    role = "bijector_fn" if "spline" in kind else "shift_and_log_scale_fn"
     steps = [
         bijectors.MaskedAutoregressiveFlow(net)
         if kind == "MAF"
-        else bijectors.Invert(bijectors.RealNVP(HALF * (-1) ** index, **{role: net}))
+        else bijectors.Invert(bijectors.RealNVP(HALF * (-1) ** index, **{role: own(net) if kind == OWN else net}))
         for index, net in enumerate(nets)
     ]
     return bijectors.Chain(steps)(distributions.MultivariateNormalDiag(like * 0))
@@ -126,11 +130,11 @@ def on_jax(build: Any, kind: str, x: np.ndarray) -> dict[str, Callable[[], Any]]
 
 
 def jobs() -> Iterator[Job]:
-    for count in (256, 8192):
+    for count in (256, 1024, 8192):
         x = np.random.default_rng(1).normal(size=(count, SIZE)).astype("float32")
-        for kind in ("affine coupling", "spline coupling", "MAF"):
+        for kind in ("affine coupling", "spline coupling", "MAF", OWN):
             contests = [("torch", on_torch, "zuko", by_zuko), ("jax", on_jax, "Distrax", by_distrax)]
-            for backend, calls, peer, theirs in contests[: 1 if kind == "MAF" else 2]:  # Distrax has no MAF
+            for backend, calls, peer, theirs in contests[: 1 if kind in ("MAF", OWN) else 2]:  # Distrax has no MAF
                 for (task, call), other in zip(
                     calls(ours, kind, x).items(), calls(theirs, kind, x).values(), strict=True
                 ):

@@ -58,7 +58,7 @@ from probabstract.bijectors.sigmoid import (
     ToInterval as ToInterval,
 )
 from probabstract.bijectors.soft import SoftClip as SoftClip, Softfloor as Softfloor, Softplus as Softplus
-from probabstract.bijectors.spline import RationalQuadraticSpline as RationalQuadraticSpline
+from probabstract.bijectors.spline import FreeSpline as FreeSpline, RationalQuadraticSpline as RationalQuadraticSpline
 from probabstract.bijectors.tail_weights import LambertWTail as LambertWTail, Sinh as Sinh, SinhArcsinh as SinhArcsinh
 from probabstract.bijectors.vectors import (
     Ascending as Ascending,

@@ -119,11 +119,21 @@ class RationalQuadraticSpline(_Spline):
 class FreeSpline(_Spline):
     """A rational quadratic spline on ±`bound`, from 3K − 1 numbers that may be any. Zeros give the identity.
 
-    They are K logits of the widths, K of the heights, and the inner knots' slopes before softplus.
+    They are K logits of the widths, K of the heights, and the inner knots' slopes before softplus. It is for a network
+    to steer: its numbers are neither checked nor moved by fitting, and a NaN among them spreads.
     """
 
     numbers: Array = parameter(None, event_ndims=1)
     bound: float = option(default=4.0)
+
+    _cost = "units"
+
+    def _check(self) -> None:
+        shape = ops.shape(self.numbers)
+        if shape and isinstance(shape[-1], int) and shape[-1] % 3 != 2:
+            raise InvalidParameterError(f"FreeSpline needs 3K - 1 numbers for K bins, got {shape[-1]}")
+        if not 0 < self.bound < math.inf:
+            raise InvalidParameterError(f"FreeSpline: bound must be positive and finite, got {self.bound}")
 
     def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> list[Array]:
         """With the axes reversed, since every framework is slow along a last axis as short as the bins."""

@@ -7,6 +7,7 @@ from scipy import stats
 import probabstract as pa
 from probabstract import bijectors, distributions, ops
 from probabstract.bijectors import Conditioner
+from probabstract.bijectors.conditioners import dense
 from probabstract.runtime import trees
 
 
@@ -67,6 +68,24 @@ def test_a_large_batch_has_the_values_and_gradients_of_numpy(backend, bins):
         expected = trees.flatten(pa.value_and_grad(loss)(flow, x))[0]
     for ours, theirs in zip(trees.flatten(pa.jit(pa.value_and_grad(loss))(flow, x))[0], expected, strict=True):
         np.testing.assert_allclose(pa.to_numpy(ours), theirs, 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize("backend", ["torch", "jax"], indirect=True)
+def test_a_wide_layer_has_the_tanh_and_slope_of_single_precision(backend):
+    def total(z):
+        units = dense(z, ops.ones((1, 1), like=z), ops.zeros(1, like=z), bends=True)
+        return ops.sum(units), units
+
+    z = np.float32([-np.inf, *np.linspace(-12, 12, 2**16), 1e30])[:, None]
+    (_, units), slopes = pa.jit(pa.value_and_grad(total, has_aux=True))(z)
+    np.testing.assert_allclose(pa.to_numpy(units), np.tanh(z, dtype=float), 0, 4e-7)
+    np.testing.assert_allclose(pa.to_numpy(slopes), 1 - np.tanh(z, dtype=float) ** 2, 0, 8e-7)
+
+
+@pytest.mark.parametrize(("count", "bound"), [(6, 4.0), (5, 0.0)])
+def test_a_free_spline_refuses_what_makes_no_bins(count, bound):
+    with pytest.raises(ValueError, match="FreeSpline"):
+        bijectors.FreeSpline(np.zeros(count), bound)
 
 
 @pytest.mark.parametrize("backend", ["torch"], indirect=True)

@@ -55,8 +55,22 @@ def extreme_value(m: Any, x: Any, loc: Any, scale: Any, concentration: Any) -> A
 
 
 def spline(m: Any, x: Any, gap: Any, slope: Any) -> Any:
-    xs, ys, slopes = [-1, gap - 1, 0.5, 1], [-1, -0.75, gap / 2, 1], [1, slope, 0.5, 1]
-    for k in range(3):
+    return through_knots(m, x, [-1, gap - 1, 0.5, 1], [-1, -0.75, gap / 2, 1], [1, slope, 0.5, 1])
+
+
+def free_spline(m: Any, x: Any, logit: Any, bend: Any) -> Any:
+    across, up = (m.mpf("0.999") * m.tanh(one / 2) for one in (logit, -logit))
+    slope = m.mpf("0.001") + m.mpf("0.999") * softplus(m, bend) / m.log(2)
+    return through_knots(m, x, [-1, across, 1], [-1, up, 1], [1, slope, 1])
+
+
+def our_free_spline(logit: Array, bend: Array) -> b.Bijector:
+    zero = ops.zeros_like(logit)
+    return b.FreeSpline(ops.stack([logit, zero, zero, logit, bend], -1), 1.0)
+
+
+def through_knots(m: Any, x: Any, xs: Any, ys: Any, slopes: Any) -> Any:
+    for k in range(len(xs) - 1):
         if xs[k] < x < xs[k + 1]:
             t, s = (x - xs[k]) / (xs[k + 1] - xs[k]), (ys[k + 1] - ys[k]) / m.mpf(xs[k + 1] - xs[k])
             share = (s * t**2 + slopes[k] * t * (1 - t)) / (s + (slopes[k + 1] + slopes[k] - 2 * s) * t * (1 - t))
@@ -194,6 +208,8 @@ ROWS = [
               lambda m, x, scale: m.ncdf(x, 0.5, scale), LINE, name="CumulativeDistribution", scale=[1.0, 2.0]),
     *bijector(our_spline, spline, [-1.7, -0.8, -0.2, 0.4, 0.9], name="RationalQuadraticSpline",
               gap=[0.5, 1.25], slope=[0.3, 2.0], as_object=True),
+    *bijector(our_free_spline, free_spline, [-1.7, -0.8, -0.2, 0.4, 0.9], name="FreeSpline",
+              logit=[0.5, -1.25], bend=[-0.7, 2.0]),
     *bijector(b.ScaleMatvecDiag, lambda m, x, scale_diag: scale_diag * x, TRIPLES, scale_diag=[2.0, -0.5, 1.5]),
     *bijector(b.ScaleMatvecTriL, lambda m, x, scale_tril: np.tril(scale_tril) @ x, TRIPLES, scale_tril=SQUARE),
     *bijector(b.ScaleMatvec, lambda m, x, scale: scale @ x, TRIPLES, scale=SQUARE),
