@@ -1,20 +1,24 @@
 """What fitting a process needs beyond its log likelihood. Each step here rewrites a plan."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from probabstract import ops
 from probabstract.gp.inducing import Inducing
+from probabstract.gp.information import information, sample_of
 from probabstract.gp.inputs import far_origin
 from probabstract.gp.means import ConstantMean
+from probabstract.gp.prior import GaussianProcess
 from probabstract.gp.process import Process
 from probabstract.gp.regression import Conditioned
 from probabstract.gp.starts import FIRST_NOISE, NOISE, on_the_scale_of
 from probabstract.gp.variational import VariationalGaussianProcess
 from probabstract.ops import Array
 from probabstract.optimize.coordinates import selected
+from probabstract.optimize.descent import Information
 from probabstract.parameters import constraints
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import Deferred, to_numpy
@@ -35,6 +39,7 @@ class Plan(NamedTuple):
     arguments: tuple[Any, ...]
     options: dict[str, Any]
     finishes: tuple[Finish, ...] = ()
+    information: Information | None = None
 
     def constrained(self, name: str, constraint: constraints.Constraint) -> "Plan":
         return self._replace(options={**self.options, "constraints": {name: constraint, **self.given_constraints}})
@@ -66,6 +71,8 @@ def planned(plan: Plan, data: Array, mask: np.ndarray | None, batch_size: int | 
     )
     if is_gaussian and NOISE not in held:
         plan = _with_noise_floor(plan, float(present.var()) or 1.0, place.dtype)
+    if isinstance(process, GaussianProcess) and (rows := sample_of(process, mask)) is not None:
+        plan = plan._replace(information=partial(information, rows))
     selected(plan.start, plan.fixed, plan.given_constraints)  # so that a wrong name is reported under its own option
     free = {leaf.path for leaf in selected(plan.start, held, {}) if leaf.constraint}
     other = on_the_scale_of(plan.start, present if is_gaussian else None, free)

@@ -58,12 +58,13 @@ def fit(
 
 
 def _carried_out(plan: processes.Plan) -> Fit:
-    is_ours = _is_ours(plan)
+    is_ours = _is_ours((plan.start, plan.arguments))
     minimizer = Minimizer(plan.loss, on_host=is_ours and _suits_the_host(plan))
     if is_ours and not minimizer.on_host:
         minimizer = _SHARED.setdefault(plan.loss, minimizer)
+    information = plan.information if is_ours else None  # a user's code may run only on its backend, and its points
     try:
-        found = minimizer(plan.start, *plan.arguments, **plan.options)
+        found = minimizer(plan.start, *plan.arguments, information=information, **plan.options)
     except NotFiniteError:
         raise ValueError(
             f"fit: the log likelihood or its gradient is not finite at the start, {plan.start!r}. "

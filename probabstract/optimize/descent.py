@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 Evaluate = Callable[[np.ndarray], tuple[float, np.ndarray]]
+Information = Callable[..., np.ndarray]
+"""From a point and its neighbours to a lower bound on the Fisher information, in units of the steps to them."""
 
 ROUNDS = 12
 EVALUATIONS = 2
@@ -26,9 +28,12 @@ class Stop(NamedTuple):
 class Descent:
     """One run from one start. It remembers the best point that it has seen."""
 
-    def __init__(self, evaluate: Evaluate, tolerance: float, max_iterations: int, eps: float) -> None:
-        self.evaluate, self.tolerance, self.max_iterations, self.eps = evaluate, tolerance, max_iterations, eps
-        self.iterations = 0
+    def __init__(
+        self, evaluate: Evaluate, information: Information | None, tolerance: float, max_iterations: int, eps: float
+    ) -> None:
+        self.evaluate, self.information = evaluate, information
+        self.tolerance, self.max_iterations, self.eps = tolerance, max_iterations, eps
+        self.iterations, self.width = 0, eps**0.4
         self.best: tuple[float, np.ndarray, np.ndarray] = (np.inf, np.zeros(0), np.zeros(0))
 
     def run(self, start: np.ndarray) -> Stop:
@@ -42,11 +47,12 @@ class Descent:
             self._quasi_newton(basis)
             if self.iterations >= self.max_iterations:
                 return self._stop(False, f"reached max_iterations={self.max_iterations}")
+            if self._gain_by_scoring() <= self._allowed():
+                return self._stop(True, "at a minimum")
             gain, basis = self._newton_step()
-            allowed = self.tolerance * max(abs(self.best[0]), self.unit)
-            is_stuck = before - self.best[0] <= allowed
+            is_stuck = before - self.best[0] <= self._allowed()
             # Where no step helps, rounding in the loss may hide the last digits of the gain.
-            if gain <= (0.1 / np.sqrt(self.tolerance) if is_stuck else 10) * allowed:
+            if gain <= (0.1 / np.sqrt(self.tolerance) if is_stuck else 10) * self._allowed():
                 return self._stop(True, "at a minimum")
             if is_stuck:
                 break
@@ -56,6 +62,9 @@ class Descent:
 
     def _stop(self, converged: bool, message: str) -> Stop:
         return Stop(self.best[1], self.best[0], converged, message)
+
+    def _allowed(self) -> float:
+        return self.tolerance * max(abs(self.best[0]), self.unit)
 
     def _seen(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = self.evaluate(vector)
@@ -100,28 +109,48 @@ class Descent:
                 return sign * (moved - gradient)
         return np.zeros_like(vector)
 
+    def _steps(self) -> np.ndarray:
+        """A short one along each coordinate."""
+        return np.diag(self.width * np.sqrt(np.maximum(np.abs(self.best[1]), 1)))
+
+    def _axes(self, curvature: np.ndarray) -> np.ndarray | None:
+        """Columns along which the curvature is one, if it is finite."""
+        diagonal = np.abs(np.diag(curvature))
+        scales = np.where(diagonal > 0, diagonal, self.unit) ** -0.5
+        scaled = (curvature + curvature.T) / 2 * scales * scales[:, None]
+        if not np.isfinite(scaled).all():
+            return None
+        curvatures, axes = np.linalg.eigh(scaled)
+        return scales[:, None] * axes / np.sqrt(np.maximum(np.abs(curvatures), self.width))
+
+    @np.errstate(all="ignore")
+    def _gain_by_scoring(self) -> float:
+        """At least what a step of Fisher scoring would promise. It takes no evaluations."""
+        _, vector, gradient = self.best
+        if self.information is None or len(vector) > FEW:
+            return np.inf
+        steps = self._steps()
+        try:
+            basis = self._axes(self.information(vector, *vector + steps) / np.outer(*[steps.diagonal()] * 2))
+        except ValueError:  # a neighbour is invalid
+            return np.inf
+        return np.inf if basis is None else float(np.sum((gradient @ basis) ** 2) / 2)
+
+    @np.errstate(all="ignore")
     def _newton_step(self) -> tuple[float, np.ndarray | None]:
         """Try one. Return the gain that it promised, which no choice of units changes, and axes of equal curvature."""
         _, vector, gradient = self.best
         if not gradient.any():
             return 0.0, None
-        width = self.eps**0.4
-        with np.errstate(all="ignore"):
-            if len(vector) > FEW:
-                step = -gradient * width / np.abs(gradient).max()
-                return float((gradient @ step) ** 2 / abs(2 * step @ self._curvature(vector, gradient, step))), None
-            widths = width * np.sqrt(np.maximum(np.abs(vector), 1))
-            hessian = np.stack([self._curvature(vector, gradient, step) for step in np.diag(widths)]) / widths[:, None]
-            diagonal = np.abs(np.diag(hessian))
-            scales = np.where(diagonal > 0, diagonal, self.unit) ** -0.5
-            scaled = (hessian + hessian.T) / 2 * scales * scales[:, None]
-            if not np.isfinite(scaled).all():
-                return np.inf, None
-            curvatures, axes = np.linalg.eigh(scaled)
-            basis = scales[:, None] * axes / np.sqrt(np.maximum(np.abs(curvatures), width))
-            slopes = gradient @ basis
-            self._seen(vector - basis @ slopes)
-            return float(slopes @ slopes / 2), basis
+        if len(vector) > FEW:
+            step = -gradient * self.width / np.abs(gradient).max()
+            return float((gradient @ step) ** 2 / abs(2 * step @ self._curvature(vector, gradient, step))), None
+        basis = self._axes(np.stack([self._curvature(vector, gradient, step) / step.max() for step in self._steps()]))
+        if basis is None:
+            return np.inf, None
+        slopes = gradient @ basis
+        self._seen(vector - basis @ slopes)
+        return float(slopes @ slopes / 2), basis
 
     def _without_gradients(self) -> bool:
         from scipy.optimize import minimize
@@ -129,7 +158,7 @@ class Descent:
         for _ in range(3):  # a simplex can collapse early, so it must find nothing when started afresh
             before, origin = self.best[:2]
             sizes = np.maximum(np.abs(origin), 1)
-            allowed = self.tolerance * max(abs(before), self.unit)
+            allowed = self._allowed()
             simplex = np.vstack([np.zeros_like(origin), 0.05 * np.eye(len(origin))])
             options = {"initial_simplex": simplex, "xatol": np.sqrt(self.eps), "fatol": allowed, "adaptive": True}
 

@@ -11,7 +11,7 @@ from probabstract import ops
 from probabstract.ops import Array
 from probabstract.ops.transforms import combine, partition
 from probabstract.optimize.coordinates import Coordinates, selected
-from probabstract.optimize.descent import Descent, Stop
+from probabstract.optimize.descent import Descent, Information, Stop
 from probabstract.optimize.stochastic import adam
 from probabstract.parameters.constraints import Constraint
 from probabstract.runtime import trees
@@ -38,7 +38,8 @@ class Minimum:
 class Minimizer:
     """Minimises one loss again and again. Trees and arguments of the same shapes reuse its compiled gradient.
 
-    A search `on_host` runs on NumPy in float64, and only its result goes where the parameters are.
+    A search `on_host` runs on NumPy in float64, and only its result goes where the parameters are. If the loss is a
+    negative log likelihood, its `information` between trees can spare the evaluations that a Hessian takes.
     """
 
     def __init__(self, loss: Callable[..., Array], on_host: bool = False) -> None:
@@ -62,6 +63,7 @@ class Minimizer:
         batches: Iterable[Sequence[Any]] | None = None,
         learning_rate: float = 0.03,
         progress: bool | None = None,
+        information: Information | None = None,
     ) -> Minimum:
         """See `minimize`."""
         if restarts < 0 or max_iterations < 1 or learning_rate <= 0 or (tolerance is not None and tolerance <= 0):
@@ -78,13 +80,14 @@ class Minimizer:
         arguments = combine(rest, [place.convert(leaf) for leaf in data])
         extras = itertools.repeat(()) if batches is None else _repeated(batches)
         noise = np.random.default_rng(seed).normal(size=(restarts, coordinates.start.size))
+        between = information and (lambda *vectors: information(*map(coordinates.tree, vectors)))
         with progress_bar(progress, "evaluations") as bar:
             objective = _Objective(self._value_and_grad, coordinates, home.place.dtype, arguments, extras, bar)
             stops = []
             for start in [coordinates.start, *(coordinates.start + coordinates.spread * noise)]:
                 if batches is None:
                     limit, eps = tolerance or TOLERANCE[place.dtype], ops.finfo(place.dtype).eps
-                    stops.append(Descent(objective, limit, max_iterations, eps).run(start))
+                    stops.append(Descent(objective, between, limit, max_iterations, eps).run(start))
                 else:
                     stops.append(adam(objective, start, max_iterations, learning_rate))
         best: Stop = min(stops, key=lambda stop: stop.loss)

@@ -10,7 +10,9 @@ from probabstract.distributions import (
     StudentTProcess,
     VariationalGaussianProcess,
 )
+from probabstract.gp import information
 from probabstract.infer import fit
+from probabstract.optimize.descent import Descent
 
 RNG = np.random.default_rng(0)
 T = np.sort(RNG.uniform(0, 10, 60))
@@ -29,6 +31,45 @@ def test_kernel_mean_and_noise_reach_scipys_maximum():
     assert found.index_points is T and found.log_prob(Y) == pytest.approx(result.log_likelihood)
     logs = np.log([found.kernel.amplitude, found.kernel.length_scale, found.observation_noise_variance])
     np.testing.assert_allclose([*logs, found.mean_fn.constant], best.x, atol=1e-3)
+
+
+def test_the_information_of_a_sample_is_its_closed_form_and_less_than_the_whole():
+    def process(amplitude=1.5, mean=0.0):
+        kernel = kernels.MaternOneHalf(amplitude)
+        return GaussianProcess(kernel, T, mean, 0.1, noise_variance_per_point=T / 100, jitter=0.05)
+
+    def closed_form(rows):
+        correlation = np.exp(-np.abs(T[rows, None] - T[rows]))
+        inverse = np.linalg.inv(1.5**2 * correlation + np.diag(0.15 + T[rows] / 100))
+        return np.diag([np.trace(np.linalg.matrix_power(inverse @ (3 * correlation), 2)) / 2, inverse.sum()])
+
+    rows = np.arange(0, 60, 3)
+    found = information.information(rows, process(), process(1.5 + 1e-6), process(mean=1e-6)) / 1e-12
+    np.testing.assert_allclose(found, closed_form(rows), 2e-3, 1e-6)
+    assert (found.diagonal() < closed_form(np.arange(60)).diagonal()).all()
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_large_fit_reaches_the_same_maximum_without_a_hessian(dtype, monkeypatch):
+    rng = np.random.default_rng(1)
+    x, missing = rng.uniform(0, 20, 360), np.arange(360) % 10 == 0
+    y = np.where(missing, np.nan, 1 + np.sin(x) + 0.3 * rng.normal(size=360))
+    with pa.using(dtype=dtype):
+        quick = fit(GaussianProcess(SMOOTH, x, mean_fn=0.0), y, mask=missing)
+        monkeypatch.setattr(Descent, "_gain_by_scoring", lambda _: np.inf)
+        by_hessian = fit(GaussianProcess(SMOOTH, x, mean_fn=0.0), y, mask=missing)
+    assert quick.converged and quick.evaluations <= by_hessian.evaluations - 5
+    assert quick.log_likelihood == pytest.approx(by_hessian.log_likelihood, 1e-8)
+
+
+def test_a_large_fit_goes_on_if_its_search_stops_early(monkeypatch):
+    rng = np.random.default_rng(2)
+    x = rng.uniform(0, 20, 320)
+    start, y = GaussianProcess(SMOOTH, x), np.sin(x) + 0.3 * rng.normal(size=320)
+    best = fit(start, y).log_likelihood
+    monkeypatch.setattr(Descent, "_quasi_newton", lambda *_: None)
+    stalled = fit(start, y)
+    assert not stalled.converged or stalled.log_likelihood == pytest.approx(best, abs=1e-3)
 
 
 def test_exact_data_gaps_and_heavy_tails_converge():
