@@ -14,13 +14,12 @@ from scipy.linalg.blas import dgemm, get_blas_funcs
 from scipy.spatial.distance import cdist
 
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
-from probabstract.gp.jitter import is_noisy_enough
+from probabstract.gp.jitter import safe_share
 from probabstract.gp.profiles import PROFILES
 from probabstract.gp.radial_likelihood import (
     Table,
     covariance_parts,
     share_of_jitter,
-    slopes_from_pulls,
     times_correlations,
     total_variance,
 )
@@ -59,9 +58,11 @@ class _Factor:
     def __init__(self, given: Factor, kept_rows: int) -> None:
         self.given, self.profile, self.shape = given, PROFILES[given.profile], given.shape.astype(float)
         count, width = given.points.shape
-        self.padded = np.ones((count, width + 1))
-        self.centred = np.subtract(given.points, given.points.sum(0, float) / count, self.padded[:, :-1])
-        self.scaled, self.products, self.in_shape = self.centred * given.inverse_scale, np.zeros_like(self.padded), 0.0
+        self.padded, self.products = np.ones((count, width + 1), order="F"), np.zeros((count, width + 1), order="F")
+        self.centred = self.padded[:, :-1]
+        self.centred[...] = given.points
+        self.centred -= self.centred.sum(0) / count
+        self.scaled, self.in_shape = np.multiply(self.centred, given.inverse_scale, order="C"), 0.0
         self.kept_rows = kept_rows
         self.kept: dict[int, Table] = {}
 
@@ -81,12 +82,14 @@ class _Factor:
             self.in_shape += np.einsum("ij,ij", in_correlation, self.profile.slope_in_shape(*at))
         weights = (self.profile.slope(*at) * in_correlation).T
         # NumPy's own BLAS is a second library, whose idle threads would spin against LAPACK's.
-        self.products[start:stop] += dgemm(1.0, self.padded[:stop].T, weights).T
-        self.products[:stop] += dgemm(1.0, weights, self.padded[start:stop].T, trans_b=True)
+        self.products[start:stop] += dgemm(1.0, weights, self.padded[:stop], trans_a=True)
+        self.products[:stop] += dgemm(1.0, weights, self.padded[start:stop])
 
     def slopes(self, variance: np.ndarray) -> Factor:
-        pulls = 2 * variance * (self.products[:, -1:] * self.centred - self.products[:, :-1])
-        return slopes_from_pulls(self.given, self.centred, pulls, variance * self.in_shape)
+        scale, pulls = self.given.inverse_scale, self.products[:, -1:] * self.centred - self.products[:, :-1]
+        in_scaled = 2 * variance * scale * pulls
+        in_scale = (self.centred * in_scaled).sum(0 if scale.ndim else None)
+        return Factor(self.given.profile, scale * in_scaled, in_scale, variance * self.in_shape)
 
 
 class _Likelihood:
@@ -101,12 +104,10 @@ class _Likelihood:
     ) -> None:
         self.dtype, count, terms = residual.dtype, len(residual), unpacked(arrays, profiles)
         kept_rows = math.isqrt(2 * kept // sum(map(len, profiles)))
-        self.terms = [
-            (term.variance.astype(float), [_Factor(one, kept_rows) for one in term.factors]) for term in terms
-        ]
-        diagonal, self.rung, narrow = noise, 0.0, host(self.dtype.name)
-        if ladder and not narrow.run(is_noisy_enough, noise, total_variance(terms) + noise):
-            diagonal = narrow.run(covariance_parts, noise, terms, True)[1]
+        self.terms = [(np.float64(term.variance), [_Factor(one, kept_rows) for one in term.factors]) for term in terms]
+        diagonal, self.rung = noise, 0.0
+        if ladder and not (noise >= safe_share(np.finfo(self.dtype), count) * (total_variance(terms) + noise)).all():
+            diagonal = host(self.dtype.name).run(covariance_parts, noise, terms, True)[1]
             self.rung = share_of_jitter(diagonal, noise, terms)
         matrix = np.empty((count, count), self.dtype)
         for start, stop in _bands(count):
@@ -114,19 +115,19 @@ class _Likelihood:
                 times_correlations(variance, [one.band(start, stop) for one in own]) for variance, own in self.terms
             ]
             matrix[start:stop, :stop] = sum(each[1:], each[0])
-        matrix.flat[:: count + 1] += diagonal
+        matrix.reshape(-1)[:: count + 1] += diagonal
         # To LAPACK, our row-major lower triangle is the upper triangle of the transpose.
         self.upper, failed = lapack("potrf", matrix)(matrix.T, lower=False, overwrite_a=True, clean=False)
         self.solve = get_blas_funcs("trsv", dtype=self.dtype)
         self.white = self.solve(self.upper, residual, trans=True)
-        terms_of_sum = 0.5 * self.white**2 + np.log(self.upper.diagonal()) + LOG_SQRT_2PI
-        self.value = np.asarray(np.nan if failed else -terms_of_sum.sum(dtype=float), self.dtype)
+        total = (0.5 * self.white**2 + np.log(self.upper.diagonal())).sum(dtype=float) + count * LOG_SQRT_2PI
+        self.value = np.asarray(np.nan if failed else -total, self.dtype)
 
     def slopes(self) -> list[np.ndarray]:
-        alpha = self.solve(self.upper, self.white).astype(float)
+        alpha = self.solve(self.upper, self.white).astype(float, copy=False)
         inverse = lapack("potri", self.upper)(self.upper, lower=False, overwrite_c=True)[0].T
-        in_diagonal = (1 + self.rung) * (alpha**2 - inverse.diagonal()) / 2
-        in_variances = np.full(len(self.terms), in_diagonal.sum())
+        in_diagonal = (1 + self.rung) / 2 * (alpha**2 - inverse.diagonal())
+        in_variances = [in_diagonal.sum()] * len(self.terms)
         for start, stop in _bands(len(alpha)):
             weights = alpha[start:stop, None] * alpha[:stop]  # twice the slope, since each pair is met once
             weights -= inverse[start:stop, :stop]
@@ -150,9 +151,9 @@ def radial_log_likelihood(*arguments: np.ndarray, **options: Any) -> np.ndarray:
 def radial_likelihood_and_slopes(*arguments: np.ndarray, **options: Any) -> tuple[np.ndarray, ...]:
     def both() -> tuple[np.ndarray, ...]:
         likelihood = _Likelihood(*arguments, **options, kept=KEPT)
-        spoilt = np.isnan(likelihood.value)
+        spoilt = math.isnan(likelihood.value)
         return likelihood.value, *[
-            np.asarray(x * np.nan if spoilt else x, likelihood.dtype) for x in likelihood.slopes()
+            np.asarray(x * np.nan if spoilt else x, likelihood.dtype, order="C") for x in likelihood.slopes()
         ]
 
     return host().run(both)

@@ -5,6 +5,7 @@ off again. The threshold is above rounding error and the first rung far above th
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from probabstract import ops
 from probabstract.ops import Array
@@ -17,11 +18,13 @@ def plus_diagonal(matrix: Array, diagonal: Array) -> Array:
     return ops.where(ops.eye(ops.shape(matrix)[-1], dtype="bool"), diagonal[..., None], 0.0) + matrix
 
 
+def safe_share(limits: Any, count: Array) -> Array:
+    """The share of each variance from which noise outweighs any rounding error, so that no jitter need be tried."""
+    return 2 * THRESHOLD[limits.bits] + 2 * limits.eps * count
+
+
 def is_noisy_enough(noise: Array, scale: Array) -> Array:
-    """Whether the noise alone outweighs any rounding error, so that there is no need to try a factorisation."""
-    limits = ops.finfo(scale)
-    count = ops.astype(ops.shape(scale)[-1], float)
-    return ops.all(noise >= (2 * THRESHOLD[limits.bits] + 2 * limits.eps * count) * scale, -1)
+    return ops.all(noise >= safe_share(ops.finfo(scale), ops.astype(ops.shape(scale)[-1], float)) * scale, -1)
 
 
 def with_jitter(latent: Array, noise: Array, prior_variance: Array, jitter: Array = None) -> Array:

@@ -83,13 +83,8 @@ def _in_factor(factor: Factor, table: Table, in_correlation: Array) -> Factor:
         columns = [points[:, feature] for feature in range(ops.shape(points)[-1])]
         pulls = ops.stack([ops.vecdot(weights, x[:, None] - x) for x in columns], -1)
     in_shape = ops.sum(in_correlation * profile.slope_in_shape(*at)) if profile.slope_in_shape else ops.zeros(())
-    return slopes_from_pulls(factor, points, 4 * pulls, in_shape)
-
-
-def slopes_from_pulls(factor: Factor, centred: Array, pulls: Array, in_shape: Array) -> Factor:
-    """From 4 Σⱼ wᵢⱼ(xᵢ − xⱼ) for each point, where w holds the slopes in the squared distances."""
-    in_scaled = factor.inverse_scale * pulls
-    in_scale = ops.sum(centred * in_scaled, 0 if factor.inverse_scale.ndim else None)
+    in_scaled = 4 * factor.inverse_scale * pulls
+    in_scale = ops.sum(points * in_scaled, 0 if factor.inverse_scale.ndim else None)
     return Factor(factor.profile, factor.inverse_scale * in_scaled, in_scale, in_shape)
 
 
