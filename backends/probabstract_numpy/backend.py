@@ -14,6 +14,7 @@ from autograd.tracer import getval
 
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
+from probabstract.runtime.settings import thread
 from probabstract_numpy import fusing, linalg, long_arrays, primitives
 from probabstract_numpy.recording import Recorded, Unrecordable, as_one_step
 
@@ -130,6 +131,9 @@ class NumpyBackend(ArrayApiBackend):
             chosen = slice(start, start + BLOCK) if positions is None else positions[start : start + BLOCK]
             result[chosen] = function(*[x[chosen] if x.ndim else x for x in columns])
         return result.reshape(mask.shape)
+
+    def is_tracing(self) -> bool:
+        return thread.is_recording
 
     def stop_gradient(self, x: Array) -> Array:
         return getval(x)

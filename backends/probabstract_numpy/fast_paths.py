@@ -1,10 +1,11 @@
 """This plugin's replacements for core routines."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from probabstract.ops.routines import ROUTINES
+from probabstract.ops.transforms import WHOLE_FUNCTION
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract.runtime import trees
@@ -15,6 +16,7 @@ from probabstract_numpy.long_arrays import horner
 from probabstract_numpy.recording import Recorded, recorded
 from probabstract_numpy.rejection import until_accepted
 from probabstract_numpy.special import SPECIAL
+from probabstract_numpy.whole_functions import WholeFunction
 from probabstract_numpy.whole_methods import OnHost
 
 
@@ -46,4 +48,8 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _PATHS: dict[str, Callable[..., Any]] = dict(HOST_LOOPS, **SPECIAL, until_accepted=until_accepted, horner=horner)
-FAST_PATHS = {**{name: _opaque(name, path) for name, path in _PATHS.items()}, WHOLE_METHOD: OnHost()}
+FAST_PATHS = {
+    **{name: _opaque(name, path) for name, path in _PATHS.items()},
+    WHOLE_METHOD: OnHost(),
+    WHOLE_FUNCTION: partial(WholeFunction, OnHost()),
+}

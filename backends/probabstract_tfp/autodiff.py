@@ -13,6 +13,8 @@ from probabstract.plugin.contract import Arrays
 class _Tracing(threading.local):
     program: str | None = None
     """What `compiling.jit` is tracing: "xla on trial", or a plain "graph"."""
+    ran_a_graph = False
+    """Whether the last program that it ran was a plain graph."""
 
 
 tracing = _Tracing()

@@ -59,6 +59,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
         compiled = fits_xla(arguments)
         if compiled is None and leaves_xla():  # inside another `jit`
             return function(*arguments)
+        tracing.ran_a_graph = compiled is None
         return (compiled or traced(arguments, "graph"))(*arguments)
 
     return call

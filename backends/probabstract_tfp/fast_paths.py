@@ -10,18 +10,20 @@ import tensorflow as tf
 
 from probabstract.ops import peek
 from probabstract.ops.routines import ROUTINES
+from probabstract.ops.transforms import WHOLE_FUNCTION
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.placement import Placement, decide
 from probabstract_numpy.host_loops import BATCHED_LOOPS, DENSE_SOLVERS, HOST_LOOPS, SOLVERS, loop_or_solver
-from probabstract_tfp.autodiff import is_tracked
+from probabstract_numpy.whole_functions import WholeFunction
+from probabstract_tfp.autodiff import is_tracked, tracing
 from probabstract_tfp.compiling import leaves_xla
 from probabstract_tfp.special import SPECIAL
 from probabstract_tfp.whole_methods import TensorFlowOnHost
 
-FEWEST_POINTS, FEWEST_STEPS = 64, 10_000
+FEWEST_POINTS, FEWEST_STEPS = 32, 10_000
 """A smaller call stays in XLA, which saves more on the rest of the program than it loses on that call."""
 _ON_HOST = TensorFlowOnHost()
 
@@ -88,5 +90,6 @@ def on_host(name: str) -> Callable[..., Any]:
 FAST_PATHS = {
     **SPECIAL,
     WHOLE_METHOD: _ON_HOST,
+    WHOLE_FUNCTION: partial(WholeFunction, _ON_HOST, was_slow=lambda: tracing.ran_a_graph),
     **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS, "pairwise_squared_distances"]},
 }

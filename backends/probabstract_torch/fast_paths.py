@@ -1,16 +1,19 @@
 """This plugin's replacements for core routines."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from probabstract.ops import peek
+from probabstract.ops.transforms import WHOLE_FUNCTION
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract_numpy.host_loops import HOST_LOOPS
 from probabstract_numpy.special import SPECIAL as ON_HOST
+from probabstract_numpy.whole_functions import WholeFunction
 from probabstract_torch.autodiff import is_tracked
 from probabstract_torch.networks import NETWORKS
 from probabstract_torch.special import SPECIAL
@@ -40,4 +43,5 @@ FAST_PATHS = {
     **{name: on_host(loop) for name, loop in HOST_LOOPS.items()},
     "cholesky_inverse": torch.cholesky_inverse,
     WHOLE_METHOD: TorchOnHost(),
+    WHOLE_FUNCTION: partial(WholeFunction, TorchOnHost()),
 }

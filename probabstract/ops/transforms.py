@@ -15,6 +15,8 @@ from probabstract.runtime.settings import thread
 from probabstract.runtime.trees import Static, Structure
 
 FAR = 1e5
+WHOLE_FUNCTION = "whole_function"
+"""The name of the fast path that takes `(function, rest, place)`, and gives a function of `(arrays, on_backend)`."""
 
 
 def _is_data(leaf: Any) -> bool:
@@ -94,7 +96,7 @@ def _as_caller(place: Placement, function: Callable[..., Any], *arguments: Any) 
 
 
 def jit(function: Callable[..., Any], *, in_haste: bool = False) -> Callable[..., Any]:
-    """Compile `function` on the backend that each call decides. On NumPy and torch this only converts the arguments.
+    """Compile `function` on the backend that each call decides. On NumPy and torch it still does all that it did.
 
     Arrays and floats are traced. Other arguments, integers among them, are constants, and a new value compiles anew.
     Compiling `in_haste` can take a third of the time, and gives code that may be slower on large arrays.
@@ -105,15 +107,25 @@ def jit(function: Callable[..., Any], *, in_haste: bool = False) -> Callable[...
         compiler = place.backend.jit_in_haste if in_haste else place.backend.jit
         return Compiled(lambda args, kwargs: function(*args, **kwargs), rest, place, compiler)
 
+    @lru_cache(maxsize=16)
+    def whole(rest: Structure, place: Placement, _: settings.Settings) -> Callable[..., Any]:
+        return place.backend.fast_paths[WHOLE_FUNCTION](function, rest, place)
+
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         place = decide(trees.deciding_values((args, kwargs)))
         data, rest = partition((args, kwargs), place.dtype)
         arrays = [place.convert(leaf) for leaf in data]
-        if is_interpreted() or not place.backend.has_compiler:
-            args, kwargs = combine(rest, arrays)
-            return _as_caller(place, lambda: function(*args, **kwargs))
-        return _as_caller(place, compiled(rest, place, settings.current()), arrays)
+
+        def on_backend() -> Any:
+            if is_interpreted() or not place.backend.has_compiler:
+                args, kwargs = combine(rest, arrays)
+                return _as_caller(place, lambda: function(*args, **kwargs))
+            return _as_caller(place, compiled(rest, place, settings.current()), arrays)
+
+        if is_interpreted() or WHOLE_FUNCTION not in place.backend.fast_paths:
+            return on_backend()
+        return whole(rest, place, settings.current())(arrays, on_backend)
 
     return call
 

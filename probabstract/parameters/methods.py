@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from probabstract.ops.transforms import Compiled, partition
@@ -48,10 +49,13 @@ class Method:
 
 
 _methods: dict[Any, Method] = {}
+era = SimpleNamespace(token=object())
+"""Its token changes at each `forget`, for whatever keeps recordings elsewhere."""
 
 
 def forget() -> None:
     """Drop everything that was recorded or compiled, as when a formula that it may contain is replaced."""
+    era.token = object()
     _methods.clear()
     _compiled.cache_clear()
 

@@ -27,6 +27,7 @@ class _Thread(threading.local):
         self.placement: Any = None  # that of the call in progress
         self.scoped: Layer = {}  # mirrors `_scoped`, which such a compiler cannot read
         self.step_by_step = False
+        self.is_recording = False  # a user's function, on the host
 
 
 thread = _Thread()

@@ -13,6 +13,7 @@ Y = np.sin(X)
 
 
 def score(noise):
+    noise = tf.identity(noise)  # so that it is not replayed instead
     return d.GaussianProcess(kernels.ExponentiatedQuadratic(), X, observation_noise_variance=noise).log_prob(Y)
 
 

@@ -1,0 +1,101 @@
+"""`pa.jit` by a recording, for a function that cannot tell the difference: one that is pure, on small host arrays."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from probabstract.ops.transforms import combine
+from probabstract.plugin.contract import Arrays
+from probabstract.runtime import trees
+from probabstract.runtime.placement import Placement
+from probabstract.runtime.settings import thread, using
+from probabstract_numpy.purity import Impure, Reads, is_small
+from probabstract_numpy.replay import Outputs, Replay
+from probabstract_numpy.whole_methods import OnHost
+
+MOST_ATTEMPTS = 8
+"""Recordings of one function, between all its shapes and all changes to what it reads."""
+
+
+class WholeFunction:
+    """The fast path for a function under `pa.jit`, with its constant arguments.
+
+    The first call for each shape runs on the backend. If that `was_slow`, the function is then recorded, and the
+    recording is kept if it gives the same results.
+    """
+
+    def __init__(
+        self,
+        path: OnHost,
+        function: Callable[..., Any],
+        rest: trees.Structure,
+        place: Placement,
+        was_slow: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.path, self.function, self.rest, self.place, self.was_slow = path, function, rest, place, was_slow
+        self.recordings: dict[Any, tuple[Reads, Replay]] = {}
+        self.refused: set[Any] = set()
+        self.attempts = 0 if place.device == "cpu:0" else MOST_ATTEMPTS
+
+    def __call__(self, tensors: Arrays, on_backend: Callable[[], Any]) -> Any:
+        arrays = self._seen(tensors) if self.recordings or self.attempts < MOST_ATTEMPTS else None
+        if arrays is None:
+            return on_backend()
+        layout = tuple([(x.shape, x.dtype) for x in arrays])
+        reads, replay = self.recordings.get(layout, (None, None))
+        if reads and replay and reads.are_unchanged():
+            outputs = replay(arrays)
+            return on_backend() if outputs is NotImplemented else self._adopted(outputs)
+        if layout in self.refused or self.attempts >= MOST_ATTEMPTS or not all(map(is_small, arrays)):
+            return on_backend()
+        try:
+            reads = Reads(self.function, combine(self.rest, [0.0] * len(arrays)))
+        except Impure:
+            self.attempts = MOST_ATTEMPTS
+            return on_backend()
+        expected, replay = on_backend(), Replay(self._on_tape, None, lambda *_: True)
+        self.attempts += 1
+        if self.was_slow() and reads.are_unchanged():
+            replay(arrays)  # a shape is recorded when it comes again
+            if (outputs := replay(arrays)) is not NotImplemented and self._agree(outputs, expected):
+                self.recordings[layout] = reads, replay
+                return self._adopted(outputs)  # so that the last digits are those of later calls
+        self.refused.add(layout)
+        return expected
+
+    def _seen(self, tensors: Arrays) -> list[Any] | None:
+        backend = self.place.backend
+        if thread.placement or thread.step_by_step or backend.is_tracing() or any(map(backend.is_tracked, tensors)):
+            return None
+        arrays = [self.path.seen(backend, x) for x in tensors]
+        return arrays if all(type(x) is np.ndarray for x in arrays) else None
+
+    def _on_tape(self, arrays: Arrays, _: None) -> Outputs:
+        args, kwargs = combine(self.rest, arrays)
+        thread.is_recording = True
+        try:
+            with using(backend="numpy", device="cpu"):
+                leaves, structure = trees.flatten(self.function(*args, **kwargs))
+        finally:
+            thread.is_recording = False
+        return structure, leaves, None
+
+    def _adopted(self, outputs: Outputs) -> Any:
+        return trees.unflatten(outputs[0], [self.path.adopt(x) for x in outputs[1]])
+
+    def _agree(self, outputs: Outputs, expected: Any) -> bool:
+        """The frameworks' operators and methods do not all mean what NumPy's do."""
+        backend, (leaves, structure) = self.place.backend, trees.flatten(expected)
+        if structure != outputs[0] or not all(isinstance(x, backend.array_types) for x in leaves):
+            return False
+        return all(_is_close(x, backend.to_numpy(leaf)) for x, leaf in zip(outputs[1], leaves, strict=True))
+
+
+def _is_close(x: np.ndarray, expected: np.ndarray) -> bool:
+    if (x.shape, x.dtype) != (expected.shape, expected.dtype):
+        return False
+    if x.dtype.kind != "f":
+        return np.array_equal(x, expected)
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    return np.allclose(x, expected, 0, np.sqrt(np.finfo(x.dtype).eps) * scale, equal_nan=True)
