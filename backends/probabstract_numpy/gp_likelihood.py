@@ -85,7 +85,7 @@ class _Factor:
         self.products[start:stop] += dgemm(1.0, weights, self.padded[:stop], trans_a=True)
         self.products[:stop] += dgemm(1.0, weights, self.padded[start:stop])
 
-    def slopes(self, variance: np.ndarray) -> Factor:
+    def slopes(self, variance: float) -> Factor:
         scale, pulls = self.given.inverse_scale, self.products[:, -1:] * self.centred - self.products[:, :-1]
         in_scaled = 2 * variance * scale * pulls
         in_scale = (self.centred * in_scaled).sum(0 if scale.ndim else None)

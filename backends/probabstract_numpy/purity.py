@@ -72,7 +72,7 @@ class Reads:
             for item in value:
                 self._admit(item)
         elif type(value) is Key or (isinstance(value, Parameterized) and value._is_fusable()):
-            for name in ["words"] if type(value) is Key else value.table:
+            for name in ["words"] if isinstance(value, Key) else value.table:
                 self._admit(self._watch(vars(value).get, name))
         elif type(value) is FunctionType and value.__globals__["__name__"] == "probabstract.ops.transforms":
             self._admit(getattr(value, "__wrapped__", Impure))
