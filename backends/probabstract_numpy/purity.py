@@ -4,6 +4,7 @@ Only what is known to be harmless passes: numbers, small NumPy arrays, our own f
 of the same. Whatever could have an effect, or change unseen, is `Impure`.
 """
 
+import builtins
 import dis
 import math
 import sys
@@ -94,7 +95,7 @@ class Reads:
             self._admit(value)  # a module that is passed around cannot be followed, and fails here
             value = None
             if step.opname == "LOAD_GLOBAL":
-                value = self._watch(function.__globals__.get, name, function.__builtins__.get(name, Impure))
+                value = self._watch(function.__globals__.get, name, getattr(builtins, name, Impure))
             elif step.opname == "LOAD_DEREF" and name in cells:
                 value = self._watch(_held_by, cells[name])
             elif _may_have_effects(step) or (step.opname.endswith("_DEREF") and name in cells):
