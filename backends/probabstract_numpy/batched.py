@@ -16,6 +16,8 @@ from probabstract_numpy.memory import Layout, aligned_empty
 
 Job = Callable[[], Any]
 SIZE_PER_THREAD = 80_000
+MOST_KEPT = 20_000
+"""The largest batch whose table of members is kept for later calls."""
 _do = np.errstate(all="ignore")(operator.call)
 
 
@@ -38,6 +40,8 @@ class BatchedLoop(NamedTuple):
     """The work for one member, from each argument's event shape, on the scale of `SIZE_PER_THREAD`."""
     together: int = 1
     """Threads get whole multiples of this many members."""
+    instead: Callable[..., "BatchedLoop | None"] = lambda *_: None
+    """From the results and then the arguments, a quicker loop for arrays of their shapes."""
 
     def layouts(self, dtype: Any, shapes: tuple[Shape, ...], **options: Any) -> list[Layout]:
         """Those of the results."""
@@ -45,25 +49,23 @@ class BatchedLoop(NamedTuple):
         return [((*batch, *shape), kind) for shape, kind in self.events(dtype, *events, **options)]
 
     def fill(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
-        dtype = dtype_of(arguments[0])
+        dtype, loop = dtype_of(arguments[0]), self.instead(*results, *arguments) or self
         if dtype == "float64" or max(x.size for x in arguments) >= self.narrow_from:
-            return self._run(results, arguments, dtype=dtype, **options)
+            return loop._run(results, arguments, dtype=dtype, **options)
         wide = [np.empty(x.shape) if x.dtype == dtype else x for x in results]
-        self._run(wide, [x.astype(float) for x in arguments], dtype=dtype, **options)
+        loop._run(wide, [x.astype(float) for x in arguments], dtype=dtype, **options)
         with np.errstate(all="ignore"):
             for result, x in zip(results, wide, strict=True):
                 result[...] = x
 
     def _run(self, results: Sequence[np.ndarray], arguments: Sequence[np.ndarray], **options: Any) -> None:
         batch, batches, events = _split(self.event_ndims, tuple([x.shape for x in arguments]))
-        size, members, flat = math.prod(batch), np.zeros((*batch, len(arguments)), np.int64), []
-        for position, (x, own, event) in enumerate(zip(arguments, batches, events, strict=True)):
-            if (count := math.prod(own)) > 1:
-                members[..., position] = np.arange(count).reshape(own)
-            flat.append(np.ascontiguousarray(x).reshape(count, *event))
+        size, flat = math.prod(batch), []
+        for x, own, event in zip(arguments, batches, events, strict=True):
+            flat.append(np.ascontiguousarray(x).reshape(math.prod(own), *event))
             flat[-1].setflags(write=False)  # or Numba would compile again for each mix of the two kinds
         rows = [x.reshape(size, *x.shape[len(batch) :]) for x in results]
-        members = members.reshape(-1, len(arguments))
+        members = (_kept_members if size <= MOST_KEPT else _members)(batch, batches)
         units, work = math.ceil(size / self.together), size * self.cost(*events) // SIZE_PER_THREAD
         count = min(units, work, threads.available()) if work > 1 else min(units, 1)
         ends = [units * i // max(count, 1) * self.together for i in range(count + 1)]
@@ -79,8 +81,18 @@ class BatchedLoop(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _split(ranks: Sequence[int], shapes: tuple[Shape, ...]) -> tuple[Shape, list[Shape], list[Shape]]:
+def _split(ranks: Sequence[int], shapes: tuple[Shape, ...]) -> tuple[Shape, tuple[Shape, ...], list[Shape]]:
     """The whole batch, and each argument's batch and event."""
     batches = [shape[: len(shape) - rank] for shape, rank in zip(shapes, ranks, strict=False)]
     events = [shape[len(batch) :] for shape, batch in zip(shapes, batches, strict=True)]
-    return np.broadcast_shapes(*batches), batches, events
+    return np.broadcast_shapes(*batches), tuple(batches), events
+
+
+def _members(batch: Shape, batches: tuple[Shape, ...]) -> np.ndarray:
+    members = np.empty((*batch, len(batches)), np.int64)
+    for position, own in enumerate(batches):
+        members[..., position] = np.arange(math.prod(own)).reshape(own)
+    return members.reshape(-1, len(batches))
+
+
+_kept_members = lru_cache(maxsize=16)(_members)

@@ -3,6 +3,9 @@
 Steps are counted from the start of each lane's piece. Those outside its sequence are taken as missing.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 from numpy import inf
 
 from probabstract_numpy import semirings as rings
@@ -18,7 +21,7 @@ from probabstract_numpy.groups import (
     place_of,
     workspace,
 )
-from probabstract_numpy.lanes import Lanes, any_less, exp, larger, part, piece, smaller, splat, where_less
+from probabstract_numpy.lanes import Lanes, any_less, exp, larger, part, pasted, piece, smaller, splat, where_less
 from probabstract_numpy.semirings import SCALED
 
 FAINTEST = 1e-100
@@ -28,6 +31,12 @@ FAINTEST = 1e-100
 @piece
 def is_exact(work: Work) -> bool:
     return not any_less(work.faintest[0, 0], FAINTEST)
+
+
+@piece
+def normal_score(x: Lanes, k: int, work: Work) -> Lanes:
+    z = (x - work.normal[k, 0]) * work.normal[k, 1]
+    return work.normal[k, 2] - 0.5 * z * z
 
 
 @piece
@@ -42,30 +51,26 @@ def _load_scores(chains: Chains, group: Group, first: int, n: int, work: Work, c
         work.observed[1, t] = is_seen = where_less(first + t, work.left[0, 0], is_given, 0.0)
         work.observed[0, t] = x = where_less(0.0, is_seen, work.observed[0, t], 0.0)
         for k in range(count):
-            z = (x - work.normal[k, 0]) * work.normal[k, 1]
-            score = work.normal[k, 2] - 0.5 * z * z if is_normal else work.scores[k, t]
+            score = normal_score(x, k, work) if is_normal else work.scores[k, t]
             work.scores[k, t] = where_less(0.0, is_seen, score, 0.0)
 
 
 @piece
-def _load_weights(ring: int, first: int, n: int, work: Work, count: int) -> Lanes:
-    """Each step's emissions over their largest, or NaN if any is flawed. Returns the log of what was divided out."""
-    log_scale = splat(0.0)
-    for t in range(n):
-        peak, sums = splat(-1e300), splat(0.0)
-        for k in range(count):
-            work.weights[k, t] = score = work.scores[k, t] if first + t else work.scores[k, t] + work.initial[k, 0]
-            peak, sums = larger(score, peak), sums + score
-        work.peaks[0, t] = peak = peak + 0.0 * larger(-1.0, sums)
-        for k in range(count):
-            gap = work.weights[k, t] - peak
-            work.weights[k, t] = exp(gap) if ring == SCALED else gap
-        log_scale += peak
-    return log_scale
+def weigh_step(ring: int, step: int, t: int, work: Work, count: int) -> Lanes:
+    """A step's emissions over their largest, or NaN if any is flawed. Returns the log of what was divided out."""
+    peak, sums = splat(-1e300), splat(0.0)
+    for k in range(count):
+        work.weights[k, t] = score = work.scores[k, t] if step else work.scores[k, t] + work.initial[k, 0]
+        peak, sums = larger(score, peak), sums + score
+    work.peaks[0, t] = peak = peak + 0.0 * larger(-1.0, sums)
+    for k in range(count):
+        gap = work.weights[k, t] - peak
+        work.weights[k, t] = exp(gap) if ring == SCALED else gap
+    return peak
 
 
 @piece
-def _weigh(ring: int, out: Grid, message: Grid, weights: Grid, t: int, count: int) -> tuple[Lanes, Lanes]:
+def weigh(ring: int, out: Grid, message: Grid, weights: Grid, t: int, count: int) -> tuple[Lanes, Lanes]:
     """A message times its step's weights. Returns the largest result, and the smallest entry of the message."""
     peak, least = splat(-inf), splat(1.0)
     for k in range(count):
@@ -80,11 +85,13 @@ def forward_block(chains: Chains, group: Group, first: int) -> None:
     ring, count, n = chains.ring, chains.count, block_length(group, first)
     work = workspace(chains.memory, count)
     _load_scores(chains, group, first, n, work, count)
-    evidence, faintest = _load_weights(ring, first, n, work, count), work.faintest[0, 0]
+    evidence, faintest = splat(0.0), work.faintest[0, 0]
+    for t in range(n):
+        evidence += weigh_step(ring, first + t, t, work, count)
     copy(work.predicted, work.message, count, 1)
     before = rings.total(SCALED, work.message, 0, count)
     for t in range(n):
-        peak, least = _weigh(ring, work.filtered, work.predicted, work.weights, t, count)
+        peak, least = weigh(ring, work.filtered, work.predicted, work.weights, t, count)
         faintest = where_less(0.0, before, smaller(least, faintest), faintest)  # an impossible sequence is exact
         before = peak
         if t < n - 1:
@@ -107,7 +114,7 @@ def forward_block(chains: Chains, group: Group, first: int) -> None:
 
 
 @part
-def next_block(chains: Chains, group: Group, first: int) -> int:
+def _next_block(chains: Chains, group: Group, first: int) -> int:
     """The first step of the block to run after this one, which is at least the span once the pass is over."""
     ring, count = chains.ring, chains.count
     work = workspace(chains.memory, count)
@@ -124,11 +131,20 @@ def next_block(chains: Chains, group: Group, first: int) -> int:
     return following
 
 
-@piece
-def first_block(chains: Chains, group: Group) -> int:
-    """Begin a forward pass. Steps of the warm-up are negative."""
-    fill(workspace(chains.memory, chains.count).message, rings.one(chains.ring), chains.count, 1)
-    return next_block(chains, group, -group.warm_up - BLOCK)
+def forward_pass(read: Callable[..., None]) -> Any:
+    """From `read(chains, group, first, given)`, a pass `(chains, group, given)` that calls it after each block."""
+
+    @pasted
+    def run(chains: Chains, group: Group, given: Any) -> None:
+        fill(workspace(chains.memory, chains.count).message, rings.one(chains.ring), chains.count, 1)
+        first = _next_block(chains, group, -group.warm_up - BLOCK)
+        while first < group.span:
+            forward_block(chains, group, first)
+            if first >= 0:  # past the warm-up
+                read(chains, group, first, given)
+            first = _next_block(chains, group, first)
+
+    return run
 
 
 @piece
@@ -152,11 +168,11 @@ def backward_block(chains: Chains, group: Group, first: int) -> None:
             matrix = transposed(matrix_after(chains, group, first + t, count))
             rings.advance(ring, future, ahead, matrix, work.factors[0, t], count, band)
         if t == n - 1:  # this starts the pass, and later keeps rounding from drifting
-            least = _weigh(ring, work.ahead, work.future, work.filtered, t, count)[1]
+            least = weigh(ring, work.ahead, work.future, work.filtered, t, count)[1]
             factor, faintest = rings.inverse(ring, rings.total(ring, work.ahead, t, count)), smaller(least, faintest)
             _rescale(ring, work.future, t, factor, count)
             _rescale(ring, work.factors, t, factor, 1)
-        faintest = smaller(_weigh(ring, work.ahead, work.future, work.weights, t, count)[1], faintest)
+        faintest = smaller(weigh(ring, work.ahead, work.future, work.weights, t, count)[1], faintest)
     copy(work.later, work.ahead, count, 1)
     _rescale(ring, work.later, 0, rings.inverse(ring, rings.total(ring, work.later, 0, count)), count)
     if ring == SCALED:

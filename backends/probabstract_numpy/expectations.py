@@ -107,8 +107,9 @@ def add_moves(chains: Chains, group: Group, first: int, start: int, stop: int, l
 
 
 @piece
-def write_pointers(chains: Chains, group: Group, first: int, tie: float, out: Array, count: int) -> None:
+def write_pointers(chains: Chains, group: Group, first: int, given: tuple[float, Array]) -> None:
     """For each step, the first best state before each next one, and then the best of all where a sequence ends."""
+    (tie, out), count = given, chains.count
     work, lanes = workspace(chains.memory, count), group.size * group.pieces
     for t in range(block_length(group, first)):
         matrix, factor = matrix_after(chains, group, first + t, count), work.factors[0, t]

@@ -7,8 +7,9 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from llvmlite import ir
 from numba import types
-from numba.core.cgutils import unpack_tuple
+from numba.core.cgutils import alloca_once, unpack_tuple
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from probabstract_numpy.lanes import LANES, WIDTH, piece, spread
@@ -81,6 +82,20 @@ rows_of_lanes = _over_an_array(LANES)
 """The same, counting in lanes, over float64 memory that is aligned to them."""
 
 
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, size: Any) -> Any:
+    """Memory for a constant number of floats, aligned to lanes. What only constants index is kept in registers."""
+    kind = types.Array(types.float64, 1, "C")
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        memory = alloca_once(builder, context.get_data_type(LANES), size.literal_value // WIDTH)
+        array.data = builder.bitcast(memory, array.data.type)
+        return array._getvalue()
+
+    return kind(size), emit
+
+
 @intrinsic
 def transposed(_: Any, grid: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -108,6 +123,18 @@ def in_lane(_: Any, grid: Any, lane: Any) -> Any:
         return _made(context, builder, signature, [first, *[builder.mul(x, x.type(WIDTH)) for x in strides]])
 
     return GridType(types.float64)(grid, types.intp), emit
+
+
+@intrinsic
+def store_column(_: Any, grid: Any, j: Any, lanes: Any) -> Any:
+    """grid[:WIDTH, j] = lanes, for a grid of integers."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        whole = builder.fptosi(values[2], ir.VectorType(context.get_data_type(grid.element), WIDTH))
+        for lane in map(values[1].type, range(WIDTH)):
+            builder.store(builder.extract_element(whole, lane), _address(builder, values[0], lane, values[1]))
+
+    return types.none(grid, types.intp, LANES), emit
 
 
 @piece

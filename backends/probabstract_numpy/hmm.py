@@ -14,9 +14,9 @@ import numpy as np
 from numpy import inf, nan, ndarray as Array
 
 from probabstract.hmm.chain import TIES, Logs, steepest
-from probabstract_numpy import expectations, semirings as rings
+from probabstract_numpy import expectations, few_states, semirings as rings
 from probabstract_numpy.batched import BatchedLoop, Job
-from probabstract_numpy.blocks import backward_block, first_block, forward_block, is_exact, next_block
+from probabstract_numpy.blocks import backward_block, forward_block, forward_pass, is_exact
 from probabstract_numpy.grids import Grid, copy, fill, from_corner, in_lane, numbers, rows_of_lanes, transposed
 from probabstract_numpy.groups import (
     BLOCK,
@@ -30,9 +30,28 @@ from probabstract_numpy.groups import (
     write_steps,
     write_sums,
 )
-from probabstract_numpy.lanes import WIDTH, kernel, lean_kernel, piece
+from probabstract_numpy.lanes import WIDTH, kernel, lean_kernel, pasted, piece
 from probabstract_numpy.memory import Layout
 from probabstract_numpy.semirings import BEST, LOGS, SCALED
+
+
+@forward_pass
+@pasted
+def _write_filtered(chains: Chains, group: Group, first: int, logits: Array) -> None:
+    if len(logits):
+        work = workspace(chains.memory, chains.count)
+        found = expectations.log_filtered(chains.ring, first, block_length(group, first), work, chains.count)
+        write_steps(chains, group, first, logits, True, found)
+
+
+@forward_pass
+@piece
+def _keep_messages(chains: Chains, group: Group, first: int, kept: Grid) -> None:
+    """The one that enters each block."""
+    copy(from_corner(kept, 0, first // BLOCK), workspace(chains.memory, chains.count).predicted, chains.count, 1)
+
+
+_write_pointers = forward_pass(expectations.write_pointers)
 
 
 @lean_kernel
@@ -41,13 +60,7 @@ def _filter(chains: Chains, totals: Array, logits: Array) -> bool:
     work, start = workspace(chains.memory, chains.count), 0
     while start < len(totals):
         group = group_from(chains, start)
-        first = first_block(chains, group)
-        while first < group.span:
-            forward_block(chains, group, first)
-            if first >= 0 and len(logits):
-                found = expectations.log_filtered(chains.ring, first, block_length(group, first), work, chains.count)
-                write_steps(chains, group, first, logits, True, found)
-            first = next_block(chains, group, first)
+        _write_filtered(chains, group, logits)
         if not is_exact(work):
             return False
         write_sums(chains, group, totals, 0, work.evidence, 1)
@@ -78,7 +91,6 @@ def _read_block(chains: Chains, group: Group, first: int, limits: Any, by_step: 
 
 @piece
 def _backward_pass(chains: Chains, group: Group, kept: Grid, limits: Any, by_step: bool, results: Any) -> None:
-    """`kept` has the message that enters each block."""
     ring, count, last = chains.ring, chains.count, (group.span - 1) // BLOCK * BLOCK
     work, first, is_read = workspace(chains.memory, count), last + group.warm_up, True
     fill(work.later, rings.one(ring), count, 1)
@@ -107,11 +119,7 @@ def _smooth(chains: Chains, limits: Any, by_step: bool, results: Any, memory: Ar
     work, kept = workspace(chains.memory, count), rows_of_lanes(memory, 0, 1, count)
     while start < len(totals):
         group = group_from(chains, start)
-        first = first_block(chains, group)
-        while first < group.span:
-            copy(from_corner(kept, 0, max(first, 0) // BLOCK), work.message, count, 1)
-            forward_block(chains, group, first)
-            first = next_block(chains, group, first)
+        _keep_messages(chains, group, kept)
         write_sums(chains, group, totals, 0, work.evidence, 1)
         _backward_pass(chains, group, kept, limits, by_step, results)
         if not is_exact(work):
@@ -151,12 +159,7 @@ def _viterbi(chains: Chains, tie: float, totals: Array, pointers: Array, walkers
     work, start = workspace(chains.memory, chains.count), 0
     while start < len(out):
         group = group_from(chains, start)
-        first = first_block(chains, group)
-        while first < group.span:
-            forward_block(chains, group, first)
-            if first >= 0:
-                expectations.write_pointers(chains, group, first, tie, pointers, chains.count)
-            first = next_block(chains, group, first)
+        _write_pointers(chains, group, (tie, pointers))
         write_sums(chains, group, totals, 0, work.evidence, 1)
         _follow(chains, group, pointers, walkers, out)
         start += group.size
@@ -183,8 +186,8 @@ def _draw(matrices: Array, weights: Array, uniforms: Array, members: Array, out:
 
 def _in_form(x: Array, is_log: bool, as_log: bool, dtype: Any = float) -> Array:
     """Read-only like the arguments, or Numba would compile again for each mix of the two kinds."""
-    result = np.asarray(x if is_log == as_log else (np.log if as_log else np.exp)(x, dtype=dtype), dtype).view()
-    result.flags.writeable = False
+    result = np.asarray(x, dtype) if is_log == as_log else (np.log if as_log else np.exp)(x, dtype=dtype)
+    result.setflags(write=False)
     return result
 
 
@@ -196,7 +199,10 @@ def _lanes(size: int) -> Array:
 _ABSENT = _in_form(np.empty((0, 0)), True, True)
 
 
-def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, dtype: str, **_: Any) -> Chains:
+def _chains(
+    ring: int, arguments: Sequence[Array], members: Array, logs: Logs, dtype: str, room: int = 0, **_: Any
+) -> Chains:
+    """Its memory is a workspace, unless other `room` is asked for."""
     initial, transition, emission, *rest = arguments
     count, steps, has_lengths = initial.shape[1], emission.shape[2], len(rest) % 2  # loc and scale come as a pair
     if not transition.shape[1]:
@@ -213,14 +219,14 @@ def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, d
         steps,
         _in_form(initial, logs[0], True),
         matrices,
-        0 * transition.max((1, 2, 3), initial=0).astype(float),
+        np.multiply(np.maximum.reduce(transition, (1, 2, 3), initial=0), 0, dtype=float),
         _in_form(emission, logs[2], True, emission.dtype),
         loc,
         scale,
         members,
         members[:, 1].argsort(kind="stable") if len(matrices) > 1 else np.arange(len(members)),
         ends,
-        _lanes(memory_size(count)),
+        _lanes(room or memory_size(count)),
     )
 
 
@@ -282,6 +288,15 @@ def _decoding(results: Any, arguments: Any, members: Array, **options: Any) -> J
     return partial(_viterbi, chains, TIES[options["dtype"]], totals, pointers, walkers, results[0])
 
 
+def _decoding_few(results: Any, arguments: Any, members: Array, **options: Any) -> Job:
+    if len(members) < WIDTH:  # the last thread's share
+        return _decoding(results, arguments, members, **options)
+    count, (_, rows, steps) = arguments[0].shape[1], arguments[2].shape
+    chains = _chains(BEST, arguments, members, room=steps * count * WIDTH, **options)
+    states, observed = (0,) * count, (0,) * (rows if len(chains.loc) else 0)
+    return partial(few_states.viterbi, chains, states, observed, TIES[options["dtype"]], results[0])
+
+
 def _by_step(dtype: Any, initial: Any, _: Any, emission: Any, *__: Any, **___: Any) -> list[Layout]:
     return [((emission[1], *initial), dtype)]
 
@@ -300,7 +315,9 @@ forward = _loop((1, 3, 2, 1, 1), lambda dtype, *_, **__: [((), dtype)], _scoring
 filtered = _loop((1, 3, 2, 1, 1), _by_step, _filtering)
 marginals = _loop((1, 3, 2, 1, 1), _by_step, _smoothing)
 smoothed = _loop((1, 3, 2, 0, 1, 1), _counts, _counting)
-viterbi = _loop((1, 3, 2, 0, 1, 1), lambda _, *shapes, **__: [(shapes[2][1:], np.int32)], _decoding)
+_of_any = _loop((1, 3, 2, 0, 1, 1), lambda _, *shapes, **__: [(shapes[2][1:], np.int32)], _decoding)
+_of_few = _of_any._replace(job=_decoding_few, cost=lambda k, _, emission, *__: emission[1] * k[0] * (k[0] + 2) // 16)
+viterbi = _of_any._replace(instead=lambda *arrays: _of_few if few_states.suits(*arrays) else None)
 draw = BatchedLoop(
     (3, 2, 1),
     lambda _, *shapes, **__: [(shapes[2], np.int32)],

@@ -72,12 +72,6 @@ SOLVERS = {
     "matern_likelihood_and_slopes": _solver("gp_series:matern_likelihood_and_slopes", lambda *each: [(), *each]),
     "matern_smoothed": _solver("gp_series:matern_smoothed", lambda series, *_: [series, series]),
 }
-_OF_DRAWS = {
-    "threefry": "threefry:threefry",
-    "normal_at": "threefry:normal_at",
-    "uniform_at": "threefry:uniform_at",
-    "walk_up": "counting:walk_up",
-}
 _PASSES_FOR_EACH, _PASSES_FOR_ANY = 100, 300_000
 """What a draw costs without Numba: for each element, and for the call."""
 
@@ -92,15 +86,26 @@ def portably(name: str, dtype: str, arrays: Sequence[np.ndarray], options: dict[
     return host(dtype).run(lambda: ROUTINES[name].portable(*arrays, **options))
 
 
-def _once_it_repays(name: str, location: str) -> Callable[..., Any]:
+def _normal_by_numpy(_: str, dtype: str, arrays: Sequence[np.ndarray], __: dict[str, Any]) -> np.ndarray:
+    first, second = portably("threefry", dtype, arrays, {})
+    return normal_from(first, second, SERIES[dtype], np.dtype(dtype).type)
+
+
+_OF_DRAWS = {
+    "threefry": ("threefry:threefry", portably),
+    "normal_at": ("threefry:normal_at", _normal_by_numpy),
+    "uniform_at": ("threefry:uniform_at", portably),
+    "walk_up": ("counting:walk_up", portably),
+}
+"""Where each Numba loop is, and what gives the same draws until Numba is loaded."""
+
+
+def _once_it_repays(name: str, location: str, meanwhile: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arrays: Any, **options: Any) -> Any:
         if is_time_for_numba(_PASSES_FOR_ANY + _PASSES_FOR_EACH * max([x.size for x in arrays])):
             return located(location)(*arrays, **options)
         dtype = options.get("dtype") or ("float32" if arrays[0].dtype == np.float32 else "float64")
-        if name == "normal_at":
-            first, second = portably("threefry", dtype, arrays, {})
-            return normal_from(first, second, SERIES[dtype], np.dtype(dtype).type)
-        return portably(name, dtype, arrays, options)
+        return meanwhile(name, dtype, arrays, options)
 
     return call
 
@@ -108,6 +113,6 @@ def _once_it_repays(name: str, location: str) -> Callable[..., Any]:
 HOST_LOOPS: dict[str, Callable[..., Any]] = {
     **{name: solver.function for name, solver in SOLVERS.items()},
     **{name: _imported_at_first_call(location) for name, location in BATCHED_LOOPS.items()},
-    **{name: _once_it_repays(name, location) for name, location in _OF_DRAWS.items()},
+    **{name: _once_it_repays(name, *ways) for name, ways in _OF_DRAWS.items()},
     "pairwise_squared_distances": _imported_at_first_call("gp_likelihood:pairwise_squared_distances"),
 }

@@ -111,8 +111,9 @@ def where_quickest(job: Callable[[Placement], Any], model: Any, observations: An
 def _weighted_loss(emission: Distribution, groups: Sequence[Group], weights: Array, varies: bool) -> Array:
     scores = []
     for values, missing, _ in groups:
-        score = emissions.weights(emissions.up_to(emission, ops.shape(values)[1], varies), values, missing, varies)
-        score = score if emissions.are_logs(emission) else ops.log(ops.where(score > 0, score, 1e-30))
+        so_far, as_logs = emissions.up_to(emission, ops.shape(values)[1], varies), not emissions.is_table(emission)
+        score = emissions.weights(so_far, values, missing, varies, as_logs)
+        score = score if as_logs else ops.log(ops.where(score > 0, score, 1e-30))
         scores.append(ops.reshape(ops.moveaxis(score, 1, 0), (ops.shape(weights)[0], -1)))
     return -ops.sum(weights * ops.where(weights > 0, ops.concat(scores, 1), 0))
 
@@ -192,8 +193,7 @@ class Fitter:
         labels = starts.clusters(features, count, rng, tries)
         shares = starts.memberships(labels, count, rng)
         if not self.varies:
-            is_possible = to_numpy(emissions.weights(emission, self.place.floats(seen), None, False))
-            shares = shares * (is_possible > (-np.inf if emissions.are_logs(emission) else 0))
+            shares = shares * (to_numpy(emissions.weights(emission, self.place.floats(seen), None, False)) > -np.inf)
         if self.is_closed and EMISSION in self.free and hasattr(emission, "components_distribution"):
             apart = starts.split(shares, features, emission.mixture_distribution.num_categories, rng)
             components = _fitted(emission.components_distribution, self.points, self._on_all_steps(apart), self.floor)

@@ -8,39 +8,44 @@ from probabstract.families.continuous.normal import Normal
 from probabstract.families.discrete import Bernoulli, Categorical, Poisson
 from probabstract.families.discrete.odds import Odds
 from probabstract.families.distribution import Distribution
+from probabstract.hmm.semirings import safe_log
 from probabstract.ops import Array
 from probabstract.parameters import Parameterized, placed
 from probabstract.random import Key
 
 
-def are_logs(emission: Distribution) -> bool:
-    """Whether `weights` gives logarithms. A table of probabilities stays one, to keep the slopes at its zeros."""
-    return type(emission) not in (Bernoulli, Categorical) or emission.parameters["probs"] is None
+def is_table(emission: Distribution) -> bool:
+    """Whether it is a table of probabilities, whose slopes at zero would be lost in logarithms."""
+    return type(emission) in (Bernoulli, Categorical) and emission.parameters["probs"] is not None
 
 
-@placed(constants=["varies"])
-def weights(emission: Distribution, x: Array, missing: Array, varies: bool) -> Array:
-    """The likelihood of each step under each state, (..., K, T), and 1 at missing steps; as logs if `are_logs`."""
+@placed(constants=["varies", "as_logs"])
+def weights(emission: Distribution, x: Array, missing: Array, varies: bool, as_logs: bool = True) -> Array:
+    """The likelihood of each step under each state, (..., K, T), and 1 at missing steps. Only a table may be plain."""
     rank = len(emission._value_shape())
     # With time last, every array operation runs along a long axis, however few the states are.
     time_last = not varies and is_built_in(emission)
     if not varies:
         emission = with_unit_axis(emission, 0) if time_last else _before_states(emission)
     axis = -2 if time_last else -1
-    x = ops.expand_dims(ops.astype(x, float), axis - rank)
-    if missing is not None:
-        missing = ops.expand_dims(missing, axis)
+    x, missing = ops.expand_dims(x, axis - rank), None if missing is None else ops.expand_dims(missing, axis)
+    if is_table(emission):
+        scores = _looked_up(emission, x, missing, as_logs)
+    elif missing is None:
+        scores = _log_prob(emission, ops.astype(x, float))
+    else:
+        x = ops.astype(x, float)
         x = ops.where(ops.expand_dims(missing, tuple(range(-rank, 0))), emission.support.inner_point(x), x)
-    scores = _log_prob(emission, x) if are_logs(emission) else _looked_up(emission, x)
-    if missing is not None:
-        scores = ops.where(missing, 0.0 if are_logs(emission) else 1.0, scores)
+        scores = ops.where(missing, 0.0, _log_prob(emission, x))
     return scores if time_last else ops.matrix_transpose(scores)
 
 
-def for_chain(emission: Distribution, x: Array, missing: Array, varies: bool, count: int) -> list[tuple[Array, int]]:
+def for_chain(
+    emission: Distribution, x: Array, missing: Array, varies: bool, count: int, as_logs: bool
+) -> list[tuple[Array, int]]:
     """The `emission` and `normal` that the functions in `chain` take, each with its number of event axes."""
     if type(emission) is not Normal or varies:
-        return [(weights(emission, x, missing, varies), 2)]
+        return [(weights(emission, x, missing, varies, as_logs), 2)]
     if missing is None:
         observed = x[..., None, :]
     else:
@@ -62,15 +67,18 @@ def _log_prob(emission: Distribution, x: Array) -> Array:
     return ops.where(is_certain & ops.not_equal(x, count), -ops.inf, emission.log_prob(ops.where(is_certain, count, x)))
 
 
-def _looked_up(emission: Any, x: Array) -> Array:
+def _looked_up(emission: Any, x: Array, missing: Array, as_logs: bool) -> Array:
+    """Three more columns stand for a value outside the support, for NaN, and for a missing step."""
     table, support, seen = emission.probs_parameter(), emission.support, ops.peek(x)
     if type(emission) is Bernoulli:
         table = ops.stack([1 - table, table], -1)
-    if seen is not None and support.holds(seen):
-        return ops.pick_last(table, ops.astype(x, int))
-    inside = support.contains(x)
-    found = ops.pick_last(table, ops.astype(ops.where(inside, x, 0), int))
-    return found * ops.where(inside, 1.0, ops.where(ops.isnan(x), ops.nan, 0.0))
+    count, zero = ops.shape(table)[-1], 0 * ops.stop_gradient(table[..., :1])  # NaN for parameters that are invalid
+    table = ops.concat([table, zero, zero + ops.nan, ops.ones_like(zero)], -1)
+    if seen is None or not support.holds(seen):
+        x = ops.astype(x, float)
+        x = ops.where(support.contains(x), x, count + ops.astype(ops.isnan(x), float))
+    columns = ops.astype(x, int) if missing is None else ops.where(missing, count + 2, ops.astype(x, int))
+    return ops.pick_last(safe_log(table) if as_logs else table, columns)
 
 
 def _before_states(emission: Distribution) -> Distribution:

@@ -242,17 +242,19 @@ class HiddenMarkovModel(Distribution):
             return matrices[..., : steps - 1, :, :]
         return matrices[..., None, :, :]
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self, as_logs: bool = True) -> dict[str, Any]:
         given = (self.initial_distribution.probs is None, self.transition_distribution.probs is None)
-        return {"logs": (*given, emissions.are_logs(self.observation_distribution)), "parallel": self.parallel}
+        return {"logs": (*given, as_logs), "parallel": self.parallel}
 
-    def _trellis(self, x: Array, mask: Array, lengths: Array, *, with_lengths: bool = False) -> list[Array]:
+    def _trellis(
+        self, x: Array, mask: Array, lengths: Array, *, with_lengths: bool = False, as_logs: bool = True
+    ) -> list[Array]:
         """The arguments of the functions in `chain`."""
         steps, emission, logs = self._steps_in(x), self.observation_distribution, self._options()["logs"]
         self._check_horizon(steps)
         varies, missing = self.time_varying_observation_distribution, missing_steps(steps, [mask, self.mask], lengths)
         weights, *normal = emissions.for_chain(
-            emissions.up_to(emission, steps, varies), x, missing, varies, self.num_states
+            emissions.up_to(emission, steps, varies), x, missing, varies, self.num_states, as_logs
         )
         ends = [(ops.asarray(ops.inf) if lengths is None else lengths, 0)] if with_lengths else []
         initial, transitions = _entries(self.initial_distribution, logs[0]), self._transitions(steps, logs[1])
@@ -260,7 +262,8 @@ class HiddenMarkovModel(Distribution):
 
     @placed()
     def _score(self, x: Array, mask: Array, lengths: Array) -> Array:
-        return chain.hmm_log_likelihood(*self._trellis(x, mask, lengths), **self._options())
+        as_logs = not emissions.is_table(self.observation_distribution)
+        return chain.hmm_log_likelihood(*self._trellis(x, mask, lengths, as_logs=as_logs), **self._options(as_logs))
 
     def _log_prob(self, x: Array) -> Array:
         return self._score(x, None, None)
@@ -311,7 +314,7 @@ class HiddenMarkovModel(Distribution):
         steps, logs = self._steps(), self._options()["logs"]
         initial, transitions = _entries(self.initial_distribution, logs[0]), self._transitions(steps, logs[1])
         given = aligned((initial, 1), (transitions, 3), (ops.zeros((self.num_states, steps)), 2))
-        logits = chain.hmm_filter(*given, logs=(*logs[:2], True), parallel=self.parallel)
+        logits = chain.hmm_filter(*given, **self._options())
         return ops.broadcast_to(logits, (*self.batch_shape, steps, self.num_states))
 
     @placed(constants=["shape"])

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from probabstract.hmm import chain
 from probabstract.runtime.placement import host
+from probabstract_numpy import batched, threads
 
 TRANSITIONS = {
     "quick": lambda rows: rows,
@@ -42,6 +43,23 @@ def test_pieces_groups_and_ragged_ends(kind, count, sequences, models, steps, ma
     assert_same(chain.hmm_smooth, initial, transition, observed, lengths, *normal, slopes=(True, True, True))
     weights = np.where(is_seen[..., None, :], rng.uniform(0.5, 1, (sequences, 1, count, steps)), 1)
     assert_same(chain.hmm_smooth, initial, transition, weights, lengths, slopes=(False, False, True), logs=(False,) * 3)
+
+
+@pytest.mark.parametrize(("count", "rows"), [(2, 1), (3, 2), (3, 0)])
+def test_many_short_sequences_with_ties_zeros_and_flaws(count, rows, monkeypatch):
+    """Few distinct numbers make many ties. Without rows of observations, the scores are given."""
+    rng, sequences, steps = np.random.default_rng(count), 75, 12
+    lengths = rng.integers(1, steps + 1, sequences)
+    emission = rng.integers(0, 2, (sequences, rows or count, steps)).astype(float)
+    for sequence, flaw in enumerate([np.nan, np.inf, -np.inf] * 4):
+        emission[sequence, : 1 if rows else count, sequence] = flaw
+    normal = [np.linspace(-1, 1, count)[None], np.ones((1, count))] if rows else []
+    for transition in (np.ones((count, count)), np.triu(np.ones((count, count))), rng.random((count, count))):
+        chances = transition / transition.sum(-1, keepdims=True)
+        assert_same(chain.hmm_viterbi, chances[:1], chances[None, None], emission, lengths, *normal)
+    monkeypatch.setattr(batched, "SIZE_PER_THREAD", 1)
+    monkeypatch.setattr(threads, "available", lambda: 16)  # which leaves the last one three sequences
+    assert_same(chain.hmm_viterbi, chances[:1], chances[None, None], emission, lengths, *normal)
 
 
 @pytest.mark.parametrize("flaw", [np.nan, -np.inf])
