@@ -5,7 +5,7 @@ are kept and the rest are made again.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -17,14 +17,15 @@ from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.gp.jitter import safe_share
 from probabstract.gp.profiles import PROFILES
 from probabstract.gp.radial_likelihood import (
-    Table,
     covariance_parts,
     share_of_jitter,
     times_correlations,
     total_variance,
 )
 from probabstract.gp.terms import Factor, Profiles, Term, packed, unpacked
+from probabstract.plugin import Array
 from probabstract.runtime.placement import host
+from probabstract_numpy.fusing import replayed
 from probabstract_numpy.linalg import lapack
 
 BAND = 2**15
@@ -52,11 +53,18 @@ def _below_diagonal(size: int) -> np.ndarray:
     return np.tri(size, k=-1)
 
 
+def _with_slopes(squared: Array, shape: Array, *, profile: str) -> list[Array]:
+    """The correlations, and then their slopes in the squared distances and in any shape."""
+    value, *slopes = PROFILES[profile]
+    correlations = value(squared, shape)
+    return [correlations, *[slope(correlations, squared, shape) for slope in slopes if slope]]
+
+
 class _Factor:
     """One in float64, with the sums over bands that its slopes come from."""
 
     def __init__(self, given: Factor, kept_rows: int) -> None:
-        self.given, self.profile, self.shape = given, PROFILES[given.profile], given.shape.astype(float)
+        self.given, self.shape = given, given.shape.astype(float)
         count, width = given.points.shape
         self.padded, self.products = np.ones((count, width + 1), order="F"), np.zeros((count, width + 1), order="F")
         self.centred = self.padded[:, :-1]
@@ -64,23 +72,26 @@ class _Factor:
         self.centred -= self.centred.sum(0) / count
         self.scaled, self.in_shape = np.multiply(self.centred, given.inverse_scale, order="C"), 0.0
         self.kept_rows = kept_rows
-        self.kept: dict[int, Table] = {}
+        self.kept: dict[int, list[np.ndarray]] = {}
 
-    def band(self, start: int, stop: int) -> Table:
+    def correlations(self, start: int, stop: int) -> np.ndarray:
         """From some rows to every point up to the last of them."""
-        if start in self.kept:
-            return self.kept.pop(start)
-        squared = cdist(self.scaled[start:stop], self.scaled[:stop], "sqeuclidean")
-        table = squared, self.profile.value(squared, self.shape)
-        if start < self.kept_rows:
-            self.kept[start] = table
-        return table
+        if start >= self.kept_rows:
+            return self._band(start, stop, PROFILES[self.given.profile].value)
+        self.kept[start] = self.with_slopes(start, stop)
+        return self.kept[start][0]
 
-    def add(self, start: int, stop: int, table: Table, in_correlation: np.ndarray) -> None:
-        at = table[1], table[0], self.shape
-        if self.profile.slope_in_shape:
-            self.in_shape += np.einsum("ij,ij", in_correlation, self.profile.slope_in_shape(*at))
-        weights = (self.profile.slope(*at) * in_correlation).T
+    def with_slopes(self, start: int, stop: int) -> list[np.ndarray]:
+        return self.kept.pop(start, None) or self._band(start, stop, _with_slopes, ("profile", self.given.profile))
+
+    def _band(self, start: int, stop: int, formula: Callable[..., Any], *options: tuple[str, str]) -> Any:
+        squared = cdist(self.scaled[start:stop], self.scaled[:stop], "sqeuclidean")
+        return replayed(formula, "float64", options)(squared, self.shape)
+
+    def add(self, start: int, stop: int, in_correlation: np.ndarray, slope: np.ndarray, in_shape: Any = None) -> None:
+        if in_shape is not None:
+            self.in_shape += np.einsum("ij,ij", in_correlation, in_shape)
+        weights = (slope * in_correlation).T
         # NumPy's own BLAS is a second library, whose idle threads would spin against LAPACK's.
         self.products[start:stop] += dgemm(1.0, weights, self.padded[:stop], trans_a=True)
         self.products[:stop] += dgemm(1.0, weights, self.padded[start:stop])
@@ -111,9 +122,7 @@ class _Likelihood:
             self.rung = share_of_jitter(diagonal, noise, terms)
         matrix = np.empty((count, count), self.dtype)
         for start, stop in _bands(count):
-            each = [
-                times_correlations(variance, [one.band(start, stop) for one in own]) for variance, own in self.terms
-            ]
+            each = [math.prod([one.correlations(start, stop) for one in own], start=x) for x, own in self.terms]
             matrix[start:stop, :stop] = sum(each[1:], each[0])
         matrix.reshape(-1)[:: count + 1] += diagonal
         # To LAPACK, our row-major lower triangle is the upper triangle of the transpose.
@@ -133,10 +142,10 @@ class _Likelihood:
             weights -= inverse[start:stop, :stop]
             weights[:, start:] *= _below_diagonal(stop - start)
             for index, (_, factors) in enumerate(self.terms):
-                tables = [factor.band(start, stop) for factor in factors]
+                tables = [factor.with_slopes(start, stop) for factor in factors]
                 in_variances[index] += times_correlations(weights, tables).sum()
                 for position, factor in enumerate(factors):
-                    factor.add(start, stop, tables[position], times_correlations(weights, tables, position))
+                    factor.add(start, stop, times_correlations(weights, tables, position), *tables[position][1:])
         in_terms = [
             Term(in_variance, [factor.slopes(variance) for factor in factors])
             for in_variance, (variance, factors) in zip(in_variances, self.terms, strict=True)

@@ -16,18 +16,18 @@ from probabstract.gp.profiles import PROFILES, radial_correlation
 from probabstract.gp.terms import Factor, Profiles, Term, packed, unpacked
 from probabstract.ops import Array
 
-Table = tuple[Array, Array]
-"""A factor's squared distances and correlations."""
+Table = Sequence[Array]
+"""A factor's correlations, and then what its slopes come from."""
 
 
 def _table(factor: Factor) -> Table:
     scaled = about_their_mean(factor.points, factor.points)[0] * factor.inverse_scale
     squared = pairwise_squared_distances(scaled, scaled)
-    return squared, radial_correlation(squared, factor.shape, profile=factor.profile)
+    return radial_correlation(squared, factor.shape, profile=factor.profile), squared
 
 
 def times_correlations(x: Array, tables: Sequence[Table], without: int | None = None) -> Array:
-    return math.prod([table[1] for position, table in enumerate(tables) if position != without], start=x)
+    return math.prod([table[0] for position, table in enumerate(tables) if position != without], start=x)
 
 
 def total_variance(terms: Sequence[Term]) -> Array:
@@ -75,7 +75,7 @@ def radial_likelihood_and_slopes(
 
 
 def _in_factor(factor: Factor, table: Table, in_correlation: Array) -> Factor:
-    profile, at = PROFILES[factor.profile], (table[1], table[0], factor.shape)
+    profile, at = PROFILES[factor.profile], (*table, factor.shape)
     points, weights = about_their_mean(factor.points, factor.points)[0], in_correlation * profile.slope(*at)
     if ops.shape(points)[-1] > UNROLLED_FEATURES or ops.finfo(points).bits == 64:
         pulls = ops.sum(weights, -1)[:, None] * points - ops.matmul(weights, points)
