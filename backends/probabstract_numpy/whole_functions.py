@@ -8,7 +8,8 @@ import numpy as np
 from probabstract.ops.transforms import combine
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
-from probabstract.runtime.placement import Placement
+from probabstract.runtime.arrays import is_native
+from probabstract.runtime.placement import Placement, host
 from probabstract.runtime.settings import thread, using
 from probabstract_numpy.purity import Impure, Reads, is_small
 from probabstract_numpy.replay import Outputs, Replay
@@ -38,8 +39,8 @@ class WholeFunction:
         self.refused: set[Any] = set()
         self.attempts = 0 if place.device == "cpu:0" else MOST_ATTEMPTS
 
-    def __call__(self, tensors: Arrays, on_backend: Callable[[], Any]) -> Any:
-        arrays = self._seen(tensors) if self.recordings or self.attempts < MOST_ATTEMPTS else None
+    def __call__(self, data: Arrays, on_backend: Callable[[], Any]) -> Any:
+        arrays = self._seen(data) if self.recordings or self.attempts < MOST_ATTEMPTS else None
         if arrays is None:
             return on_backend()
         layout = tuple([(x.shape, x.dtype) for x in arrays])
@@ -64,12 +65,17 @@ class WholeFunction:
         self.refused.add(layout)
         return expected
 
-    def _seen(self, tensors: Arrays) -> list[Any] | None:
-        backend = self.place.backend
-        if thread.placement or thread.step_by_step or backend.is_tracing() or any(map(backend.is_tracked, tensors)):
+    def _seen(self, data: Arrays) -> list[np.ndarray] | None:
+        """The arguments as the backend would convert them, if they can be seen and no gradient is wanted."""
+        backend, arrays = self.place.backend, []
+        if thread.placement or thread.step_by_step or backend.is_tracing():
             return None
-        arrays = [self.path.seen(backend, x) for x in tensors]
-        return arrays if all(type(x) is np.ndarray for x in arrays) else None
+        for x in data:
+            if is_native(x) and (backend.is_tracked(x) or type(x := self.path.seen(backend, x)) is not np.ndarray):
+                return None
+            is_ready = type(x) is np.ndarray and x.dtype == self.place.dtype
+            arrays.append(x if is_ready else np.asarray(host(self.place.dtype).convert(x)))
+        return arrays
 
     def _on_tape(self, arrays: Arrays, _: None) -> Outputs:
         args, kwargs = combine(self.rest, arrays)

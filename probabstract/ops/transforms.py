@@ -16,7 +16,7 @@ from probabstract.runtime.trees import Static, Structure
 
 FAR = 1e5
 WHOLE_FUNCTION = "whole_function"
-"""The name of the fast path that takes `(function, rest, place)`, and gives a function of `(arrays, on_backend)`."""
+"""The name of the fast path that takes `(function, rest, place)`, and gives a function of `(data, on_backend)`."""
 
 
 def _is_data(leaf: Any) -> bool:
@@ -115,9 +115,9 @@ def jit(function: Callable[..., Any], *, in_haste: bool = False) -> Callable[...
     def call(*args: Any, **kwargs: Any) -> Any:
         place = decide(trees.deciding_values((args, kwargs)))
         data, rest = partition((args, kwargs), place.dtype)
-        arrays = [place.convert(leaf) for leaf in data]
 
         def on_backend() -> Any:
+            arrays = [place.convert(leaf) for leaf in data]
             if is_interpreted() or not place.backend.has_compiler:
                 args, kwargs = combine(rest, arrays)
                 return _as_caller(place, lambda: function(*args, **kwargs))
@@ -125,7 +125,7 @@ def jit(function: Callable[..., Any], *, in_haste: bool = False) -> Callable[...
 
         if is_interpreted() or WHOLE_FUNCTION not in place.backend.fast_paths:
             return on_backend()
-        return whole(rest, place, settings.current())(arrays, on_backend)
+        return whole(rest, place, settings.current())(data, on_backend)
 
     return call
 
