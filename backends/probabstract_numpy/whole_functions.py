@@ -15,15 +15,15 @@ from probabstract_numpy.purity import Impure, Reads, is_small
 from probabstract_numpy.replay import Outputs, Replay
 from probabstract_numpy.whole_methods import OnHost
 
-MOST_ATTEMPTS = 8
-"""Recordings of one function, between all its shapes and all changes to what it reads."""
+MOST_RECORDINGS = 8
+"""Of one function, between all its shapes and all changes to what it reads."""
 
 
 class WholeFunction:
     """The fast path for a function under `pa.jit`, with its constant arguments.
 
     The first call for each shape runs on the backend. If that `was_slow`, the function is then recorded, and the
-    recording is kept if it gives the same results.
+    recording is kept if it gives the same results. After one failure no more are tried.
     """
 
     def __init__(
@@ -36,34 +36,32 @@ class WholeFunction:
     ) -> None:
         self.path, self.function, self.rest, self.place, self.was_slow = path, function, rest, place, was_slow
         self.recordings: dict[Any, tuple[Reads, Replay]] = {}
-        self.refused: set[Any] = set()
-        self.attempts = 0 if place.device == "cpu:0" else MOST_ATTEMPTS
+        self.attempts_left = MOST_RECORDINGS if place.device == "cpu:0" else 0
 
     def __call__(self, data: Arrays, on_backend: Callable[[], Any]) -> Any:
-        arrays = self._seen(data) if self.recordings or self.attempts < MOST_ATTEMPTS else None
+        arrays = self._seen(data) if self.recordings or self.attempts_left else None
         if arrays is None:
             return on_backend()
         layout = tuple([(x.shape, x.dtype) for x in arrays])
-        reads, replay = self.recordings.get(layout, (None, None))
-        if reads and replay and reads.are_unchanged():
-            outputs = replay(arrays)
+        if (known := self.recordings.get(layout)) and known[0].are_unchanged():
+            outputs = known[1](arrays)
             return on_backend() if outputs is NotImplemented else self._adopted(outputs)
-        if layout in self.refused or self.attempts >= MOST_ATTEMPTS or not all(map(is_small, arrays)):
-            return on_backend()
-        try:
-            reads = Reads(self.function, combine(self.rest, [0.0] * len(arrays)))
-        except Impure:
-            self.attempts = MOST_ATTEMPTS
-            return on_backend()
+        reads = self._reads(arrays) if self.attempts_left > 0 else None
         expected, replay = on_backend(), Replay(self._on_tape, None, lambda *_: True)
-        self.attempts += 1
-        if self.was_slow() and reads.are_unchanged():
+        if reads and self.was_slow() and reads.are_unchanged():
             replay(arrays)  # a shape is recorded when it comes again
             if (outputs := replay(arrays)) is not NotImplemented and self._agree(outputs, expected):
                 self.recordings[layout] = reads, replay
+                self.attempts_left -= 1
                 return self._adopted(outputs)  # so that the last digits are those of later calls
-        self.refused.add(layout)
+        self.attempts_left = 0
         return expected
+
+    def _reads(self, arrays: Arrays) -> Reads | None:
+        try:
+            return Reads(self.function, combine(self.rest, [0.0] * len(arrays))) if all(map(is_small, arrays)) else None
+        except Impure:
+            return None
 
     def _seen(self, data: Arrays) -> list[np.ndarray] | None:
         """The arguments as the backend would convert them, if they can be seen and no gradient is wanted."""
