@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import jax
@@ -19,6 +19,7 @@ from probabstract.special.vectorised import vectorise
 from probabstract_jax.short_arrays import in_a_loop
 
 LONG = 2048
+_BFLOAT16 = np.dtype(jnp.bfloat16)
 # On CPUs, jaxlib 0.10 can fuse a long float32 sum with the steps after it into wrong numbers.
 _SHORT_SUM = 4096
 _SAFE_FUSIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
@@ -40,9 +41,9 @@ def _devices() -> dict[str, Any]:
     }
 
 
-@cache
-def _name(device: Any) -> str | None:
-    return next((name for name, candidate in _devices().items() if candidate == device), None)
+@lru_cache(maxsize=256)
+def _name(sharding: Any) -> str | None:
+    return next((name for name, device in _devices().items() if sharding.device_set == {device}), None)
 
 
 @cache
@@ -54,6 +55,11 @@ def _unless_default(device: str | None) -> Any:
 @cache
 def _dtype_name(dtype: Any) -> str:
     return str(dtype)
+
+
+def values_of(x: Array) -> np.ndarray:
+    values = np.asarray(x)
+    return values.astype(np.float32) if values.dtype is _BFLOAT16 else values
 
 
 _register_once = cache(jax.tree_util.register_pytree_node_class)  # a plugin that extends this one asks again
@@ -101,10 +107,7 @@ class JaxBackend(ArrayApiBackend):
         return tuple(_devices())
 
     def device_of(self, x: Array) -> str | None:
-        if isinstance(x, Tracer):
-            return None
-        device, *others = x.sharding.device_set
-        return None if others else _name(device)
+        return None if isinstance(x, Tracer) else _name(x.sharding)
 
     def dtype_of(self, x: Array) -> str:
         return _dtype_name(x.dtype)
@@ -139,9 +142,7 @@ class JaxBackend(ArrayApiBackend):
         return np.array(x, np.float32 if x.dtype == jnp.bfloat16 else None)
 
     def peek(self, x: Array) -> np.ndarray | None:
-        if isinstance(x, Tracer) or not (self.device_of(x) or "").startswith("cpu"):
-            return None
-        return np.asarray(x, np.float32 if x.dtype == jnp.bfloat16 else None)
+        return values_of(x) if (self.device_of(x) or "").startswith("cpu") else None
 
     def full(self, shape: Shape, value: Any, dtype: str, device: str | None) -> Array:
         return self.asarray(jnp.full(shape, value, dtype, device=self._eager_target(device)), dtype, device)
@@ -175,7 +176,8 @@ class JaxBackend(ArrayApiBackend):
 
     def key_words(self, key: Array) -> Array:
         is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
-        return (jax.random.key_data(key) if is_typed else key).astype("int32")
+        words = jax.random.key_data(key) if is_typed else key
+        return (words if (seen := self.peek(words)) is None else seen).astype("int32")
 
     def register_node(self, cls: type) -> None:
         _register_once(cls)

@@ -1,15 +1,19 @@
 """Built-in methods on concrete CPU arrays, computed by the NumPy plugin, so that nothing compiles."""
 
-from functools import cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
 import jax
 import numpy as np
+from jax._src.array import ArrayImpl
+from jax._src.core import trace_state_clean
 from jax._src.interpreters.pxla import batched_device_put  # `jax.device_put` takes five times as long
 from jax.core import ShapedArray
 
 from probabstract.plugin import Array
-from probabstract_numpy.whole_methods import OnHost
+from probabstract_jax.backend import values_of
+from probabstract_numpy.whole_methods import OnHost, Reader
 
 
 @cache
@@ -19,9 +23,17 @@ def _destination() -> tuple[Any, Any, bool]:
     return jax.sharding.SingleDeviceSharding(device), device, device != jax.local_devices()[0]
 
 
+_described = lru_cache(maxsize=256)(ShapedArray)
+
+
 class JaxOnHost(OnHost):
+    readers = {ArrayImpl: Reader(attrgetter("aval.dtype", "aval.weak_type", "sharding"), values_of)}  # noqa: RUF012
+
+    def mode(self) -> bool | None:
+        return jax.config.jax_enable_x64 if trace_state_clean() else None
+
     def adopt(self, array: np.ndarray) -> Array:
         sharding, device, is_committed = _destination()
         return batched_device_put(
-            ShapedArray(array.shape, array.dtype), sharding, [np.asarray(array)], [device], is_committed
+            _described(array.shape, array.dtype), sharding, [np.asarray(array)], [device], is_committed
         )

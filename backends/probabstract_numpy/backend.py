@@ -23,17 +23,14 @@ BLOCK = 2**16
 
 _DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
-_SAME_NAME = (
-    *("sqrt", "exp", "log", "sin", "cos", "tan", "sinh", "cosh"),
-    *("floor", "isnan", "maximum", "minimum", "reshape"),
-)
+_SAME_NAME = ("sqrt", "sin", "cos", "tan", "sinh", "cosh", "floor", "isnan", "maximum", "minimum", "reshape")
 _OUR_OWN = (
-    *("tanh", "log1p", "expm1", "where", "broadcast_to", "flip", "prod"),
-    *("cumulative_sum", "diagonal", "take", "take_along_axis"),
+    *("exp", "expm1", "log", "log1p", "tanh", "atanh", "asinh", "atan", "atan2", "where"),
+    *("broadcast_to", "flip", "prod", "cumulative_sum", "diagonal", "take", "take_along_axis"),
 )
 _FROM_AUTOGRAD = {
     **{name: name for name in _SAME_NAME},
-    **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2")},
+    **{name: f"arc{name[1:]}" for name in ("asin", "acos", "acosh")},
     "pow": "power",
     "permute_dims": "transpose",
 }

@@ -12,8 +12,8 @@ from probabstract.runtime import trees
 from probabstract.runtime.placement import decide
 from probabstract_numpy.backend import is_tracked
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, portably
-from probabstract_numpy.long_arrays import horner
-from probabstract_numpy.recording import Recorded, recorded
+from probabstract_numpy.long_arrays import SHORT_FORMS, horner
+from probabstract_numpy.recording import Recorded, as_one_step, recorded
 from probabstract_numpy.rejection import until_accepted
 from probabstract_numpy.special import SPECIAL
 from probabstract_numpy.whole_functions import WholeFunction
@@ -39,17 +39,23 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
             return NotImplemented
         if Recorded not in map(type, arguments):
             return path(*arguments, **options)
-        results = recorded(_or_portable(name, path, decide([]).dtype), arguments, options, ROUTINES[name].elementwise)
+        step = path if path in SHORT_FORMS else _or_portable(name, path, decide([]).dtype)
+        results = recorded(step, arguments, options, ROUTINES[name].elementwise)
         for x in trees.flatten(results)[0]:
-            x.is_new = name in BATCHED_LOOPS
+            x.is_new = name in BATCHED_LOOPS or path in SHORT_FORMS
         return results
 
     return call
 
 
-_PATHS: dict[str, Callable[..., Any]] = dict(HOST_LOOPS, **SPECIAL, until_accepted=until_accepted, horner=horner)
+def _horner(x: Array, *, coefficients: tuple[float, ...]) -> Any:
+    return NotImplemented if is_tracked(x) else as_one_step(horner, pointwise=True)(x, coefficients)
+
+
+_PATHS: dict[str, Callable[..., Any]] = dict(HOST_LOOPS, **SPECIAL, until_accepted=until_accepted)
 FAST_PATHS = {
     **{name: _opaque(name, path) for name, path in _PATHS.items()},
+    "horner": _horner,
     WHOLE_METHOD: OnHost(),
     WHOLE_FUNCTION: partial(WholeFunction, OnHost()),
 }

@@ -2,59 +2,48 @@
 
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from numpy.lib.introspect import opt_func_info
 
-from probabstract_numpy.patience import is_time_for_numba
+from probabstract.special.series import polynomial
 
 LONG = 2048
 SHORT_AXIS = 12
-_passes = cache(lambda: import_module("probabstract_numpy.passes"))
+_in_one_pass = cache(lambda: resolve_name("probabstract_numpy.compiler.operations:in_one_pass"))
+
+
+SHORT_FORMS: dict[Any, Callable[[np.dtype], tuple[np.ufunc, np.dtype]]] = {}
+"""For each function that changes with the length: from a short array's dtype, the ufunc that takes it and in which."""
+
+
+def _compiled_if_long(ufunc: np.ufunc) -> Callable[..., np.ndarray]:
+    """The length alone chooses between NumPy's function and ours, since their last digits differ."""
+
+    def function(x: Any, *other: Any) -> np.ndarray:
+        is_long = x.size >= LONG or (other and other[0].size >= LONG)
+        return _in_one_pass()(function, x, *other) if is_long else ufunc(x, *other)
+
+    SHORT_FORMS[function] = lambda dtype: (ufunc, dtype)
+    return function
+
+
+ELEMENTARY = {
+    name: _compiled_if_long(getattr(np, name))
+    for name in ("exp", "expm1", "log", "log1p", "tanh", "arctanh", "arcsinh", "arctan", "arctan2")
+}
 
 
 def where(condition: Any, a: Any, b: Any) -> np.ndarray:
     """NumPy's takes a branch for each element, which an irregular mask makes thirty times as slow as a product."""
-    if type(condition) is np.ndarray and condition.size >= LONG:
-        dtype = np.result_type(a, b)
-        a, b = np.asarray(a, dtype), np.asarray(b, dtype)
-        if dtype.char in "fd" and {a.shape, b.shape} <= {condition.shape, ()} and is_time_for_numba(condition.size):
-            return _passes().select(condition, a, b)
+    if type(condition) is np.ndarray and condition.size >= LONG and np.result_type(a, b).char in "fd":
+        return _in_one_pass()(where, condition, *[np.asarray(x, np.result_type(a, b)) for x in (a, b)])
     return np.where(condition, a, b)
 
 
-@cache
-def _lacks_vector_form(name: str) -> bool:
-    """Whether NumPy takes float32 elements one at a time here, as it does without AVX-512, though not in `exp`."""
-    own, exp = [
-        opt_func_info(f"^{one}$").get(one, {}).get("ff", {}).get("current", "baseline") for one in (name, "exp")
-    ]
-    return own.startswith("baseline") and not exp.startswith("baseline")
-
-
-def log1p(x: np.ndarray) -> np.ndarray:
-    if x.size < LONG or x.dtype != np.float32 or not _lacks_vector_form("log1p"):
-        return np.log1p(x)
-    rounded = 1 + x
-    return np.log(rounded) + np.fmin((x - (rounded - 1)) / rounded, 1)  # `fmin` drops the NaN at −1 and at infinity
-
-
-def expm1(x: np.ndarray) -> np.ndarray:
-    if x.size < LONG or x.dtype != np.float32 or not _lacks_vector_form("expm1"):
-        return np.expm1(x)
-    return np.tanh(0.5 * x) * (np.exp(x) + 1)
-
-
-def horner(x: np.ndarray, *, coefficients: tuple[float, ...]) -> np.ndarray:
-    if x.size >= LONG and is_time_for_numba(x.size * len(coefficients)):
-        return _passes().horner(x, coefficients)
-    total = coefficients[-1] * x + coefficients[-2]
-    for coefficient in coefficients[-3::-1]:
-        total *= x
-        total += coefficient
-    return total
+def horner(x: Any, coefficients: tuple[float, ...]) -> Any:
+    return _in_one_pass()(horner, x, coefficients) if x.size >= LONG else polynomial(coefficients, x)
 
 
 def weighted_rows(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -101,13 +101,25 @@ def _along(indices: Array, axis: int) -> tuple[Array, ...]:
     return (*grids[:axis], indices, *grids[axis + 1 :])
 
 
-astype: Primitive = differentiable(
-    lambda x, dtype: x.astype(dtype), lambda g, _, x, dtype: astype(g, getval(x).dtype), pointwise=True
-)
+def _elementary(name: str, *pullbacks: Callable[..., Array]) -> Primitive:
+    return differentiable(long_arrays.ELEMENTARY[name], *pullbacks, pointwise=True)
+
+
+astype: Primitive = differentiable(np.astype, lambda g, _, x, dtype: astype(g, getval(x).dtype), pointwise=True)
 absolute: Primitive = differentiable(np.abs, lambda g, _, x: g * np.sign(getval(x)), pointwise=True)
-tanh: Primitive = differentiable(np.tanh, lambda g, y, _: g * (1 - y * y), pointwise=True)
-log1p: Primitive = differentiable(long_arrays.log1p, lambda g, _, x: g / (x + 1), pointwise=True)
-expm1: Primitive = differentiable(long_arrays.expm1, lambda g, y, _: g * (y + 1), pointwise=True)
+exp = _elementary("exp", lambda g, y, _: g * y)
+expm1 = _elementary("expm1", lambda g, y, _: g * (y + 1))
+log = _elementary("log", lambda g, _, x: g / x)
+log1p = _elementary("log1p", lambda g, _, x: g / (x + 1))
+tanh = _elementary("tanh", lambda g, y, _: g * (1 - y * y))
+atanh = _elementary("arctanh", lambda g, _, x: g / (1 - x * x))
+asinh = _elementary("arcsinh", lambda g, _, x: g / anp.sqrt(x * x + 1))
+atan = _elementary("arctan", lambda g, _, x: g / (1 + x * x))
+atan2 = _elementary(
+    "arctan2",
+    lambda g, _, y, x: unbroadcast(g * x / (x * x + y * y), y),
+    lambda g, _, y, x: unbroadcast(g * -y / (x * x + y * y), x),
+)
 where: Primitive = differentiable(
     long_arrays.where,
     None,

@@ -7,8 +7,8 @@ no value can slip into the lines as a constant.
 
 import operator
 from collections.abc import Callable, Container, Sequence
-from functools import wraps
-from typing import Any, NamedTuple
+from functools import partial, wraps
+from typing import Any
 
 import numpy as np
 from autograd.extend import VSpace
@@ -17,6 +17,8 @@ from autograd.numpy.numpy_vspaces import ArrayVSpace
 
 from probabstract.runtime.arrays import StandIn
 from probabstract_numpy import long_arrays
+from probabstract_numpy.programs import Program
+from probabstract_numpy.steps import Ending, Step, all_of, needed_by, none_of
 
 MOST_STEPS = 3000
 LARGEST_CONSTANT = 2**16
@@ -27,19 +29,6 @@ ARRAYS: Any = (np.ndarray, np.generic)
 
 class Unrecordable(Exception):
     """The formula did something that lines could not repeat for other values."""
-
-
-class Step(NamedTuple):
-    targets: tuple[str, ...]
-    """A guard has none."""
-    expression: str
-    operands: tuple[str, ...]
-
-
-class Lines(NamedTuple):
-    text: list[str]
-    needed: set[str]
-    """The names that they read."""
 
 
 class Tape:
@@ -61,16 +50,18 @@ class Tape:
         self.inputs.append(f"x{len(self.inputs)}")
         return Recorded(self, self.inputs[-1], value, is_spread)
 
-    def pull_back(self, function: Callable[[Any], Any], result: "Recorded") -> Lines:
-        """Take off the tape the steps from a cotangent of `result` to gradients, as a function inside the program."""
+    def pull_back(self, function: Callable[[Any], Any], result: "Recorded") -> Ending:
+        """Take off the tape the steps from a cotangent of `result` to gradients, as a program of their own."""
         count, cotangent = len(self.steps), Recorded(self, "g", np.ones_like(result.value), result.is_spread)
         try:
             gradients, steps = [self.operand(x) for x in function(cotangent)], self.steps[count:]
         finally:
             self.rewind(count)
         fresh = {name for step in steps for name in step.targets}
-        body = _lines(steps, Lines([f"return {handed_over(gradients, fresh)}"], {x.name for x in gradients}))
-        return Lines(["def pull_back(g):", *[f"    {line}" for line in body.text]], body.needed)
+        ending = Ending(handed_over(gradients, fresh), {x.name for x in gradients})
+        kept = sorted(needed_by(steps, ending)[1] - {"g", *fresh, *self.constants})
+        backward = Program([*kept, "g"], steps, ending, self.constants)
+        return Ending(f"{self._named(partial)}({', '.join([self._named(backward), *kept])})", set(kept))
 
     def rewind(self, count: int) -> None:
         del self.steps[count:]
@@ -90,17 +81,17 @@ class Tape:
             raise Unrecordable(expression)
         result, names = function(*values), tuple([x.name for x in operands])
         if type(result) is bool:
-            self.steps.append(Step((), expression if result else f"not {expression}", names))
+            self.steps.append(Step((), expression, names, function, texts, result))
         else:
             arrays = result if isinstance(result, tuple) else (result,)
             if not all(isinstance(x, ARRAYS) and (not is_spread or x.shape == (self.length,)) for x in arrays):
                 raise Unrecordable(expression)
-            is_new = isinstance(function, np.ufunc)
+            is_new = isinstance(function, np.ufunc) or function in _GIVE_NEW_ARRAYS
             if is_new and not is_spread and arrays[0].size > LARGEST_PASS:
                 raise Unrecordable(expression)
             targets = tuple([f"t{len(self.steps)}_{position}" for position in range(len(arrays))])
             unpacking = "[0]" if isinstance(result, tuple) and len(arrays) == 1 else ""
-            self.steps.append(Step(targets, expression + unpacking, names))
+            self.steps.append(Step(targets, expression + unpacking, names, function, texts))
             noted = [Recorded(self, name, x, is_spread, is_new) for name, x in zip(targets, arrays, strict=True)]
             result = tuple(noted) if isinstance(result, tuple) else noted[0]
         self._results[expression] = result
@@ -140,25 +131,8 @@ class Tape:
         self.constants.setdefault(name, constant)
         return name
 
-    def program(self, ending: Lines) -> Callable[..., Any]:
-        """The steps and then `ending`, as a function of the inputs. It returns None if a guard fails."""
-        body = "".join(f"    {line}\n" for line in _lines(self.steps, ending).text)
-        scope = dict(self.constants)
-        exec(compile(f"def replay({', '.join(self.inputs)}):\n{body}", "<recorded formula>", "exec"), scope)
-        return np.errstate(all="ignore")(scope["replay"])
-
-
-def _lines(steps: Sequence[Step], ending: Lines) -> Lines:
-    """The steps that a guard or the ending needs, and then the ending."""
-    needed, lines, own = set(ending.needed), [], {name for step in steps for name in step.targets}
-    for targets, expression, operands in reversed(steps):
-        if targets and needed.isdisjoint(targets):
-            continue
-        # An array that is freed at once leaves its memory, still in the cache, to the next.
-        lines += [f"del {name}" for name in dict.fromkeys(operands) if name not in needed and name in own]
-        lines.append(f"{', '.join(targets)} = {expression}" if targets else f"if not ({expression}): return None")
-        needed.update(operands)
-    return Lines([*reversed(lines), *ending.text], needed)
+    def program(self, ending: Ending) -> Program:
+        return Program(self.inputs, self.steps, ending, self.constants)
 
 
 def handed_over(arrays: Sequence["Recorded"], spare: Container[str]) -> str:
@@ -185,10 +159,10 @@ class Recorded(StandIn):
         return self.tape.record(test, [self], True)
 
     def all(self, *axes: Any, **options: Any) -> Any:
-        return np.all(self, *axes, **options) if axes or options else self.verdict(_all)
+        return np.all(self, *axes, **options) if axes or options else self.verdict(all_of)
 
     def any(self, *axes: Any, **options: Any) -> Any:
-        return np.any(self, *axes, **options) if axes or options else not self.verdict(_none)
+        return np.any(self, *axes, **options) if axes or options else not self.verdict(none_of)
 
     def min(self, *axes: Any, **options: Any) -> Any:
         return np.min(self, *axes, **options) if self.ndim else self
@@ -199,7 +173,7 @@ class Recorded(StandIn):
     def astype(self, dtype: Any, copy: bool = True) -> "Recorded":
         if self.dtype == dtype:
             return self
-        return self.tape.record(lambda x, kind: x.astype(kind), [self, np.dtype(dtype)], True, "{}.astype({})")
+        return self.tape.record(np.astype, [self, np.dtype(dtype)], True, "{}.astype({})")
 
     def __pow__(self, exponent: Any) -> Any:
         if type(exponent) is ArrayBox:
@@ -243,14 +217,6 @@ class Recorded(StandIn):
         return recorded(function, arguments, options, function is np.where and len(arguments) == 3)
 
 
-def _all(mask: np.ndarray) -> bool:
-    return bool(np.count_nonzero(mask) == mask.size)
-
-
-def _none(mask: np.ndarray) -> bool:
-    return not np.count_nonzero(mask)
-
-
 def _typed(operands: Sequence[Any]) -> list[Any]:
     """With Python floats already in the dtype that NumPy would give them at every run."""
     dtype = np.result_type(*[x.dtype for x in operands if hasattr(x, "dtype")])
@@ -264,7 +230,7 @@ def _chosen_whole(condition: Any, a: Any, b: Any) -> "Recorded | None":
     is_alike = all(isinstance(x, (Recorded, *ARRAYS)) for x in (a, b)) and (a.shape, a.dtype) == (b.shape, b.dtype)
     if is_alike and not condition.ndim and condition.tape.length is None:
         return condition.tape.record(lambda a, c, b: a if c else b, [a, condition, b], False, "({} if {} else {})")
-    for test, side in ((_all, a), (_none, b)) if condition.tape.speculates else ():
+    for test, side in ((all_of, a), (none_of, b)) if condition.tape.speculates else ():
         if test(condition.value) and type(side) is Recorded and side.is_spread == condition.is_spread:
             is_whole = side.shape == np.broadcast_shapes(*map(np.shape, (condition, a, b)))
             if is_whole and side.dtype == np.result_type(a, b):
@@ -322,6 +288,7 @@ _SIGNS = {
 }
 # On NumPy's scalars, an operator takes a tenth of the time of its function.
 _FORMS = {**{ufunc: f"({{}} {sign} {{}})" for ufunc, sign in _SIGNS.values()}, np.negative: "(-{})", np.invert: "(~{})"}
+_GIVE_NEW_ARRAYS = {*long_arrays.ELEMENTARY.values(), long_arrays.where, long_arrays.horner, np.astype}
 _OF_LAYOUT = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj}
 _OF_FIXED_SHAPE = {
     *(np.all, np.any, np.sum, np.min, np.max, np.argmax, np.argsort, np.searchsorted, np.where),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from probabstract.plugin import Shape
 from probabstract_numpy import threads
 from probabstract_numpy.memory import aligned_empty
-from probabstract_numpy.recording import Lines, Tape, Unrecordable, handed_over
+from probabstract_numpy.recording import Tape, Unrecordable, handed_over
+from probabstract_numpy.steps import Ending
 
 BLOCK = 2**18
 """Elements of a pointwise function that are computed at a time, at most. Intermediate results then stay in
@@ -27,6 +29,7 @@ MOST_THREADS = 8
 """Each holds the interpreter's lock between one operation and the next, so more would only queue for it."""
 _SHORTEST = 97
 """A pointwise function is recorded on at least this many elements, so that no other axis is taken for theirs."""
+_SHAPE_AND_DTYPE = attrgetter("shape", "dtype")
 
 PullBack: TypeAlias = Callable[[Any], list[Any] | None]
 Outputs: TypeAlias = tuple[Any, list[Any], tuple[int, PullBack] | None]
@@ -50,35 +53,42 @@ class Replay:
     ) -> None:
         self.function, self.spread, self.is_small = function, spread, is_small
         self.for_any_shape: dict[Any, list[Callable[..., Any]]] = {}
+        self.broadcasts: dict[Any, tuple[list[Any], Shape]] = {}
         self.by_shape: dict[Any, list[Callable[..., Any]]] = {}
 
     def __call__(self, arrays: Sequence[np.ndarray], shape: Shape | None = None) -> Outputs:
+        key = (shape, *map(_SHAPE_AND_DTYPE, arrays))
         if self.spread is None:
-            return self._whole(arrays, shape)
-        full, dtypes = shape or (), []
-        for x, is_spread in zip(arrays, self.spread, strict=True):
-            dtypes.append(x.dtype)
-            if is_spread and x.shape != full and x.ndim:
-                try:
-                    full = np.broadcast_shapes(full, x.shape) if full else x.shape
-                except ValueError:
-                    return NotImplemented  # the formula names the culprits
+            return self._whole(key, arrays, shape)
+        paths, full = self.broadcasts.get(key) or self._broadcast(key, arrays, self.spread, shape)
         size = math.prod(full)
         if not 0 < size < 2**31:
             return NotImplemented
-        paths = self.for_any_shape.setdefault(tuple(dtypes), [])
         if size >= BLOCK // 2:
             return self._in_blocks(paths, arrays, self.spread, full, shape is not None)
         outputs = self._block(paths, arrays, self.spread, full, None if shape is None else 0)
         if outputs is NotImplemented:
-            return self._whole(arrays, shape)
+            return self._whole(key, arrays, shape)
         for position, x in enumerate(outputs[1]):
             if x.shape != full:
                 outputs[1][position] = np.full(full, x)
         return outputs
 
-    def _whole(self, arrays: Sequence[np.ndarray], shape: Shape | None) -> Outputs:
-        key = (shape, *[(x.shape, x.dtype) for x in arrays])
+    def _broadcast(
+        self, key: Any, arrays: Sequence[np.ndarray], spread: Sequence[bool], shape: Shape | None
+    ) -> tuple[list[Any], Shape]:
+        """The recordings for these dtypes, and the shape of the result."""
+        shapes = {x.shape for x, is_spread in zip(arrays, spread, strict=True) if is_spread} | {shape or ()}
+        try:
+            full = np.broadcast_shapes(*shapes) if len(shapes - {()}) > 1 else max(shapes)
+        except ValueError:
+            full = (0,)  # the formula names the culprits
+        if len(self.broadcasts) >= MOST_SHAPES:
+            self.broadcasts.clear()
+        found = self.broadcasts[key] = self.for_any_shape.setdefault(tuple([x.dtype for x in arrays]), []), full
+        return found
+
+    def _whole(self, key: Any, arrays: Sequence[np.ndarray], shape: Shape | None) -> Outputs:
         paths = self.by_shape.get(key)
         if paths is not None:
             outputs = _first_that_holds(paths, arrays)
@@ -164,11 +174,11 @@ class Replay:
             tape.constants["constant"] = constant
             names = {x.name for x in outputs}
             if reverse is None:
-                return tape.program(Lines([f"return constant, {handed_over(outputs, names)}, None"], names))
+                return tape.program(Ending(f"constant, {handed_over(outputs, names)}, None", names))
             inner = tape.pull_back(reverse[1], outputs[reverse[0]])
-            ending = f"return constant, {handed_over(outputs, ())}, ({reverse[0]}, pull_back)"
-            return tape.program(Lines([*inner.text, ending], names | inner.needed))
-        return tape.program(Lines(["return NotImplemented"], set()))
+            ending = f"constant, {handed_over(outputs, names - inner.needed)}, ({reverse[0]}, {inner.expression})"
+            return tape.program(Ending(ending, names | inner.needed))
+        return tape.program(Ending("NotImplemented", set()))
 
 
 def _first_that_holds(paths: list[Any], arrays: Sequence[np.ndarray]) -> Outputs | None:

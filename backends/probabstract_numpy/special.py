@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from probabstract.ops.routines import ROUTINES
+from probabstract.runtime.arrays import dtype_of
 from probabstract_numpy.fusing import replayed
 from probabstract_numpy.host_loops import portably
-from probabstract_numpy.long_arrays import LONG
+from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
 
 LARGEST_SHAPE = 1e3
 """At much larger shapes SciPy loses digits in the tails."""
@@ -33,7 +34,12 @@ def _renamed(name: str) -> Callable[..., np.ndarray]:
 def _unless_long(name: str, theirs: str) -> Callable[..., np.ndarray]:
     """SciPy takes one element at a time. On a long array, the core's formula is quicker for all its passes."""
     short = _renamed(theirs)
-    return lambda x: short(x) if x.size < LONG else replayed(ROUTINES[name].portable, x.dtype.name)(x)
+
+    def function(x: np.ndarray) -> np.ndarray:
+        return short(x) if x.size < LONG else replayed(ROUTINES[name].portable, dtype_of(x))(x)
+
+    SHORT_FORMS[function] = lambda _: (_function(theirs), np.dtype(float))
+    return function
 
 
 def _mended(values: np.ndarray, is_right: np.ndarray, name: str, arrays: tuple[np.ndarray, ...], **options: Any) -> Any:

@@ -1,8 +1,10 @@
 """Running a whole built-in method on host arrays, for this plugin and for any whose CPU tensors NumPy can read."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from operator import attrgetter, call
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from autograd import make_vjp
@@ -13,7 +15,7 @@ from autograd.tracer import getval
 
 from probabstract import ops
 from probabstract.ops.shapes import is_known
-from probabstract.parameters.methods import Method
+from probabstract.parameters.methods import Method, situation
 from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
@@ -31,8 +33,34 @@ _FORWARD, _KEEPING = "forward", "forward, keeping what the gradient needs"
 _INT64 = np.dtype(np.int64)
 
 
+class Reader(NamedTuple):
+    """The quick way to look at one type of argument."""
+
+    traits: Callable[[Any], Hashable]
+    """All that its say in the placement, and whether it is tracked, depend on."""
+    view: Callable[[Any], np.ndarray]
+    """Its values. This is asked only of one with the traits of an argument that was `seen`."""
+
+
+_NEUTRAL_READERS = {
+    np.ndarray: Reader(attrgetter("dtype"), np.asarray),
+    np.float64: Reader(type, np.array),
+    np.float32: Reader(type, np.array),
+    float: Reader(type, np.array),
+    int: Reader(type, partial(np.array, dtype=float)),
+}
+
+
 class OnHost:
     """The fast path for whole methods. A plugin subclasses it to say how its tensors come and go."""
+
+    readers: ClassVar[dict[type, Reader]] = {}
+    most_units = math.inf
+    """For the widest layer of a flow's network."""
+
+    def mode(self) -> Hashable:
+        """The state of the framework that matters to a call, or None while it traces or transforms."""
+        return ()
 
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
         """`peek`, when `x` is known to be on the first CPU and nothing is being traced."""
@@ -57,9 +85,7 @@ class OnHost:
         arrays: list[np.ndarray] = []
         tracked: tuple[int, ...] = ()
         for x in leaves:
-            if type(x) is np.ndarray:
-                pass
-            elif isinstance(x, (backend.array_types, backend.variable_types)):
+            if isinstance(x, (backend.array_types, backend.variable_types)):
                 tracked = (*tracked, len(arrays)) if backend.is_tracked(x) else tracked
                 x = self.seen(backend, x)
             else:
@@ -67,7 +93,17 @@ class OnHost:
             if type(x) is not np.ndarray:
                 return NotImplemented
             arrays.append(x)
-        if shape and not is_known(shape):
+        readers = {**_NEUTRAL_READERS, **self.readers}
+        if all(type(x) in readers for x in leaves):
+            route = method.routes.get(situation(leaves)) or Route(self, method, [readers[type(x)] for x in leaves])
+            method.routes[situation(leaves)] = route.learning(leaves, place, tracked)
+        return self.computed(method, place, tracked, leaves, arrays, shape)
+
+    def computed(
+        self, method: Method, place: Placement, tracked: tuple[int, ...], leaves: Arrays, arrays: Arrays, shape: Any
+    ) -> Any:
+        """The call, once `arrays` show the values of its `leaves`."""
+        if (shape and not is_known(shape)) or (method.cost == "units" and _units(arrays, shape) >= self.most_units):
             return NotImplemented
         task = _FORWARD
         if tracked:
@@ -95,6 +131,27 @@ class OnHost:
         return results[0] if structure == "leaf" else trees.unflatten(structure, results)
 
 
+class Route:
+    """Takes a call straight to the host, if its arguments have the traits of one that went there before."""
+
+    def __init__(self, path: OnHost, method: Method, readers: Sequence[Reader]) -> None:
+        self.path, self.method = path, method
+        self.traits, self.views = [one.traits for one in readers], [one.view for one in readers]
+        self.known: dict[Any, tuple[Placement, tuple[int, ...]]] = {}
+
+    def learning(self, leaves: Arrays, place: Placement, tracked: tuple[int, ...]) -> "Route":
+        if (mode := self.path.mode()) is not None:
+            self.known[mode, *map(call, self.traits, leaves)] = place, tracked
+        return self
+
+    def __call__(self, leaves: Arrays, shape: Shape | None) -> Any:
+        mode = self.path.mode()
+        known = mode is not None and self.known.get((mode, *map(call, self.traits, leaves)))
+        return (
+            self.path.computed(self.method, *known, leaves, [*map(call, self.views, leaves)], shape) if known else None
+        )
+
+
 class Gradient(NamedTuple):
     """From a cotangent of one result of a call to the gradients of its tracked arguments."""
 
@@ -113,7 +170,7 @@ class Gradient(NamedTuple):
         seen = None if natively or self.place.backend.is_tracked(cotangent) else ops.peek(cotangent)
         if type(seen) is not np.ndarray:
             return self.place.run(self.path.pull_back_natively, self._natively, sources(), cotangent)
-        gradients = self.kept and host(self.place.dtype).run(self.kept, seen)
+        gradients = self.kept and host(self.place.dtype).run(self.kept, np.asarray(seen, order="C"))
         return [
             self.path.adopt(_shaped_like(self.arrays[position], gradient).astype(self.place.dtype, copy=False))
             for gradient, position in zip(gradients or self._anew(seen), self.tracked, strict=True)
@@ -135,6 +192,13 @@ def _shaped_like(x: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     if gradient.shape == x.shape:
         return gradient
     return unbroadcast(gradient, x) if gradient.ndim else np.full(x.shape, gradient)
+
+
+def _units(arrays: Arrays, shape: Shape | None) -> int:
+    """About how many units a network's widest layer computes: the most rows of any array, times the longest row."""
+    shapes = [x.shape for x in arrays if x.ndim]
+    rows = max([math.prod(shape or ()), *[math.prod(one[:-1]) for one in shapes]])
+    return rows * max([one[-1] for one in shapes], default=1)
 
 
 def _is_small(method: Method, is_tracked: bool, arrays: Arrays, shape: Shape | None) -> bool:

@@ -49,6 +49,11 @@ def _devices() -> tuple[str, ...]:
     return tuple(str(_device_name(device.name)) for device in tf.config.list_logical_devices())
 
 
+def values_of(x: Array) -> np.ndarray:
+    values = np.asarray(x._numpy())  # `numpy()` would copy
+    return values.astype(np.float32) if values.dtype.kind == "V" else values  # bfloat16
+
+
 def _isnan(x: Array) -> Array:
     return tf.math.is_nan(x) if x.dtype.is_floating else tf.zeros_like(x, tf.bool)
 
@@ -115,9 +120,7 @@ class TensorFlowBackend(Backend):
 
     def peek(self, x: Array) -> np.ndarray | None:
         is_visible = not tf.is_symbolic_tensor(x) and (self.device_of(x) or "").startswith("cpu")
-        if is_visible and isinstance(x, tf.Tensor) and x.dtype != tf.bfloat16:
-            return np.asarray(x._numpy())  # `numpy()` would copy
-        return self.to_numpy(x) if is_visible else None
+        return (values_of if isinstance(x, tf.Tensor) else self.to_numpy)(x) if is_visible else None
 
     def full(self, shape: Shape, value: Any, dtype: str, device: str | None) -> Array:
         return tf.broadcast_to(

@@ -1,5 +1,7 @@
 """Built-in methods on eager CPU tensors, computed by the NumPy plugin on their own memory."""
 
+from operator import attrgetter
+
 import numpy as np
 import tensorflow as tf
 
@@ -9,11 +11,17 @@ from tensorflow.python.framework.ops import EagerTensor
 
 from probabstract.plugin import Array, Backend
 from probabstract.plugin.contract import Arrays
-from probabstract_numpy.whole_methods import Gradient, OnHost
+from probabstract_numpy.whole_methods import Gradient, OnHost, Reader
 from probabstract_tfp.autodiff import has_tangent, is_tracked
+from probabstract_tfp.backend import values_of
 
 
 class TensorFlowOnHost(OnHost):
+    readers = {EagerTensor: Reader(attrgetter("dtype", "device"), values_of)}  # noqa: RUF012
+
+    def mode(self) -> tuple[()] | None:
+        return () if tf.executing_eagerly() and not record.could_possibly_record() else None
+
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
         return None if has_tangent(x) else backend.peek(x)
 

@@ -21,10 +21,19 @@ def _native_device(device: str | None) -> str:
     return f"cuda:{index}" if kind == "gpu" else kind
 
 
+def is_tracing() -> bool:
+    return torch.compiler.is_dynamo_compiling() or torch._C._is_tracing() or torch._C._len_torch_dispatch_stack() > 0
+
+
+def values_of(x: Array) -> np.ndarray:
+    return (x.float() if x.dtype is torch.bfloat16 else x).numpy(force=True)
+
+
 class TorchBackend(Backend):
     array_types = (torch.Tensor,)
     has_gradients = reads_bytecode = True
     lists_attributes = bool(torch.__version__ >= "2.13")
+    is_tracing, to_numpy = staticmethod(is_tracing), staticmethod(values_of)
     with_derivative = staticmethod(autodiff.with_derivative)
     value_and_grad = staticmethod(autodiff.value_and_grad)
 
@@ -62,11 +71,8 @@ class TorchBackend(Backend):
                 value = np.require(value, dtype, ["C", "W"])  # torch cannot share read-only or reversed memory
         return torch.from_numpy(value).to(_native_device(device), kind)
 
-    def to_numpy(self, x: Array) -> np.ndarray:
-        return (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
-
     def peek(self, x: Array) -> np.ndarray | None:
-        return self.to_numpy(x) if x.is_cpu and not self.is_tracing() and not autodiff.is_transformed() else None
+        return values_of(x) if x.is_cpu and not is_tracing() and not autodiff.is_transformed() else None
 
     def full(self, shape: Shape, value: Any, dtype: str, device: str | None) -> Array:
         if dtype == "float32" and abs(value) > 3.4028235e38:
@@ -172,11 +178,6 @@ class TorchBackend(Backend):
 
     def call_outside_graph(self, routine: str, options: str, arguments: Arrays) -> Arrays:
         return compiled.routine(routine, options, list(arguments))
-
-    def is_tracing(self) -> bool:
-        return (
-            torch.compiler.is_dynamo_compiling() or torch._C._is_tracing() or torch._C._len_torch_dispatch_stack() > 0
-        )
 
     def traced_entropy(self) -> Array:
         return torch.randint(-(2**31), 2**31 - 1, (2,), dtype=torch.int32)

@@ -1,21 +1,17 @@
 """Built-in methods on CPU tensors, computed by the NumPy plugin on their own memory."""
 
-import math
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import torch
 
-from probabstract.parameters.methods import Method
-from probabstract.plugin import Array, Backend, Shape
+from probabstract.plugin import Array, Backend
 from probabstract.plugin.contract import Arrays
-from probabstract.runtime.placement import Placement
-from probabstract_numpy.whole_methods import Gradient, OnHost
+from probabstract_numpy.whole_methods import Gradient, OnHost, Reader
 from probabstract_torch.autodiff import is_transformed
-
-MANY_UNITS = 2**17
-"""From here torch's threads repay the cost of running a flow operation by operation."""
+from probabstract_torch.backend import is_tracing, values_of
 
 
 class _Connected(torch.autograd.Function):
@@ -35,22 +31,18 @@ class _Connected(torch.autograd.Function):
         return None, None, *gradient(cotangent, lambda: ctx.saved_tensors, torch.is_grad_enabled() or is_mapped)
 
 
-def _units(leaves: Arrays, shape: Shape | None) -> int:
-    """About how many units a network's widest layer computes: the most rows of any array, times the longest row."""
-    shapes = [x.shape for x in leaves if getattr(x, "ndim", 0)]
-    rows = max([math.prod(shape or ()), *[math.prod(one[:-1]) for one in shapes]])
-    return rows * max([one[-1] for one in shapes])
-
-
 class TorchOnHost(OnHost):
-    def __call__(self, method: Method, place: Placement, leaves: Arrays, shape: Shape | None) -> Any:
-        if method.cost == "units" and _units(leaves, shape) >= MANY_UNITS:
-            return NotImplemented
-        return super().__call__(method, place, leaves, shape)
+    readers = dict.fromkeys(
+        [torch.Tensor, torch.nn.Parameter], Reader(attrgetter("dtype", "is_cpu", "requires_grad"), values_of)
+    )
+    most_units = 2**17  # from here torch's threads repay the cost of running a flow operation by operation
+
+    def mode(self) -> bool | None:
+        return None if is_transformed() or is_tracing() else torch.is_grad_enabled()
 
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
         # A subclass may track more than values, as Pyro's do.
-        return backend.to_numpy(x) if type(x) in (torch.Tensor, torch.nn.Parameter) and not is_transformed() else None
+        return values_of(x) if type(x) in self.readers and not is_transformed() else None
 
     def adopt(self, array: np.ndarray) -> Array:
         return torch.from_numpy(np.asarray(array))

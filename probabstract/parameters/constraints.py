@@ -106,24 +106,24 @@ class Interval(Constraint):
 
 @lru_cache(maxsize=256)
 def _span_test(low: float, high: float, ends: str, whole: bool, extended: bool) -> Callable[[Any], bool]:
-    """Whether a float, or all of a NumPy array, is in an interval. It runs for every parameter of every call."""
     first = low if ends[0] == "[" and (extended or low > -math.inf) else math.nextafter(low, math.inf)
     last = high if ends[1] == "]" and (extended or high < math.inf) else math.nextafter(high, -math.inf)
+    return partial(spans, first, last, whole)
 
-    def spans(seen: Any) -> bool:
-        size = 1 if type(seen) is float else seen.size
-        if size == 1:
-            value = seen if type(seen) is float else seen.item()
-            return first <= value <= last and not (whole and value % 1 > 0)
-        if size > 4096:
-            least, most = seen.min().item(), seen.max().item()
-        elif size:
-            least, most = seen.item(seen.argmin()), seen.item(seen.argmax())  # a quarter of the time of `min`
-        else:
-            return True
-        return first <= least and most <= last and not (whole and np.count_nonzero(np.floor(seen) != seen))
 
-    return spans
+def spans(first: float, last: float, whole: bool, seen: Any) -> bool:
+    """Whether a float, or all of a NumPy array, is in a closed interval. It runs for every parameter of every call."""
+    size = 1 if type(seen) is float else seen.size
+    if size == 1:
+        value = seen if type(seen) is float else seen.item()
+        return first <= value <= last and not (whole and value % 1 > 0)
+    if size > 4096:
+        least, most = seen.min().item(), seen.max().item()
+    elif size:
+        least, most = seen.item(seen.argmin()), seen.item(seen.argmax())  # a quarter of the time of `min`
+    else:
+        return True
+    return first <= least and most <= last and not (whole and np.count_nonzero(np.floor(seen) != seen))
 
 
 class Each(Constraint):

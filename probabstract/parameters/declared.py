@@ -76,8 +76,7 @@ class Declared(Node):
         for name in own:
             delattr(cls, name)
 
-    def _store(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-        values = self._bind(args, kwargs)
+    def _store(self, values: dict[str, Any]) -> None:
         values.update(BOOKKEEPING)
         for name in self._table_names.children:
             value, field = values[name], self.table[name]
@@ -102,7 +101,7 @@ class Declared(Node):
         return self.__dict__
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        names, title = self._table_names.positional, type(self).__name__
+        names, title, table = self._table_names.positional, type(self).__name__, self.table
         if len(args) > len(names):
             keywords = ", ".join(name for name, field in self.table.items() if field.kw_only)
             raise TypeError(f"{title} takes by position only ({', '.join(names)}). Give these by keyword: {keywords}.")
@@ -110,7 +109,7 @@ class Declared(Node):
         for name, value in kwargs.items():
             if name in given:
                 raise TypeError(f"{title} got two values for {name}")
-            if name in self.table:
+            if name in table:
                 given[name] = value
             elif name not in self._subclass_keywords or self._is_built_in():
                 raise TypeError(f"{title} has no parameter {name!r}.{suggest(name, self.table)}")

@@ -14,7 +14,7 @@ from probabstract.plugin import Array, Shape
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import is_native
 from probabstract.runtime.placement import Placement, decide
-from probabstract.runtime.settings import thread
+from probabstract.runtime.settings import current, thread
 from probabstract.runtime.trees import Node, Static
 
 WHOLE_METHOD = "whole_method"
@@ -37,6 +37,9 @@ class Method:
             self.spread = [not _is_key(value) for value in data.values() for _ in trees.flatten(value)[0]]
         self.prepared: dict[Any, Any] = {}
         """For a fast path to keep what it has made of this method."""
+        self.routes: dict[Any, Callable[[Sequence[Array], Shape | None], Any]] = {}
+        """A fast path may leave here, under the `situation` of a call, a function of `(arrays, shape)`. Later calls in
+        that situation go to it before their placement is decided. It gives None for one that it does not recognise."""
 
     def __call__(self, place: Placement, arrays: Sequence[Array], shape: Shape | None) -> Any:
         arguments = {**trees.unflatten(self.structure, arrays), **self.constants}
@@ -51,6 +54,11 @@ class Method:
 _methods: dict[Any, Method] = {}
 era = SimpleNamespace(token=object())
 """Its token changes at each `forget`, for whatever keeps recordings elsewhere."""
+
+
+def situation(arrays: Sequence[Array]) -> Any:
+    """What the placement of a call depends on, besides the dtypes and devices of its arrays."""
+    return thread.placement, current(), thread.step_by_step, *map(type, arrays)
 
 
 def forget() -> None:
@@ -83,7 +91,13 @@ class WholeCalls(NamedTuple):
             like, shape = arguments.pop("like", None), fixed.pop("shape", None)
             names, data = tuple(arguments), tuple(arguments.values())
         arrays, structure = trees.flatten(data)
-        key = (self.run, names, structure, *([(name, Static(x)) for name, x in fixed.items()] if fixed else ()))
+        key = (
+            self.run,
+            names,
+            structure,
+            like is None,
+            *([(name, Static(x)) for name, x in fixed.items()] if fixed else ()),
+        )
         method = _methods.get(key)
         if method is None:
             if not _is_fusable(data, fixed):
@@ -91,9 +105,15 @@ class WholeCalls(NamedTuple):
             if len(_methods) >= MOST_METHODS:
                 forget()
             method = _methods[key] = Method(self.run, dict(zip(names, data, strict=True)), fixed, self.pointwise)
+        route = method.routes.get(situation(arrays)) if like is None else None
+        result = route(arrays, shape) if route else None
+        if result is not None and result is not NotImplemented:
+            return result
         voices = trees.deciding_values(data) if method.has_literals else arrays
         place = decide(voices if like is None else [*voices, like])
-        fast_path = None if thread.step_by_step else place.backend.fast_paths.get(WHOLE_METHOD)
+        fast_path = (
+            None if thread.step_by_step or result is NotImplemented else place.backend.fast_paths.get(WHOLE_METHOD)
+        )
         result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
         if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
             return result

@@ -21,7 +21,7 @@ from probabstract.parameters.validation import (
     validity,
 )
 from probabstract.plugin.bytecode import is_interpreted
-from probabstract.plugin.discovery import imported_backends
+from probabstract.plugin.discovery import load_imported
 from probabstract.runtime import moving, trees
 from probabstract.runtime.arrays import Deferred, is_array, is_native, shape_of
 from probabstract.runtime.placement import Placement, decide
@@ -57,14 +57,15 @@ class Parameterized(Declared):
         cls._quick_tests = quick_tests(cls.table) if is_plain else None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        imported_backends()  # so that every framework in the program can take this object as a tree
-        self._store(args, kwargs)
-        values = self.__dict__
+        load_imported()
+        values, tests = self._bind(args, kwargs), self._quick_tests
         seen: dict[str, Any] = {}
-        if self._quick_tests is not None and not is_interpreted() and len(values) == len(self.table) + len(BOOKKEEPING):
-            values["_batch"] = batch_at_a_glance(values, self._quick_tests, seen)
-        if values["_batch"] is None:
-            return self._check_fully()
+        is_plain = tests is not None and not is_interpreted() and not self.__dict__ and len(values) == len(self.table)
+        if not is_plain or (batch := batch_at_a_glance(values, tests, seen)) is None:
+            self._store(values)
+            if not is_plain or (batch := batch_at_a_glance(values, tests, seen)) is None:  # lists are now arrays
+                return self._check_fully()
+        self.__dict__.update(BOOKKEEPING | values, _batch=batch)
         self._check()
         if self._has_rules():
             check_rules(self, seen)
@@ -189,8 +190,8 @@ class Parameterized(Declared):
         return result * ops.where(valid, 1.0, ops.nan)  # a product spoils the gradient too
 
     def _field_names(self) -> FieldNames:
-        fields = self._fields()
-        return self._table_names if fields is self.table else names_of(fields)
+        has_only_fields = len(self._attributes()) == len(self.table) + len(BOOKKEEPING)
+        return self._table_names if has_only_fields else names_of(self._fields())
 
     def tree_flatten(self) -> tuple[Sequence[Any], Hashable]:
         names, values = self._field_names(), self.__dict__
@@ -198,7 +199,7 @@ class Parameterized(Declared):
         for name in names.children:
             children.append(values[name])
         for name in names.options:
-            constants.append(values[name] if type(values[name]) in _PLAIN_CONSTANTS else Static(values[name]))
+            constants.append(value if type(value := values[name]) in _PLAIN_CONSTANTS else Static(value))
         return children, (names.children, names.options, tuple(constants), values.get("_literals", ()))
 
     @classmethod

@@ -53,11 +53,11 @@ def batch_at_a_glance(values: dict[str, Any], tests: QuickTests, seen: dict[str,
             continue
         if type(x) is not float or rank:
             if type(x) is not np.ndarray:
-                owner = owner_of(type(x))
-                if owner is None or owner is not (backend or owner) or owner.device_of(x) != "cpu:0":
+                backend = backend or owner_of(type(x))
+                if backend is None or not isinstance(x, backend.array_types) or backend.device_of(x) != "cpu:0":
                     return None
-                backend, x = owner, owner.peek(x)
-            if type(x) is not np.ndarray or x.ndim < rank:
+                x = backend.peek(x)
+            if type(x) is not np.ndarray or x.ndim < rank or x.dtype.kind not in "fiub":
                 return None
             own = x.shape[:-rank] if rank else x.shape
             if batch and own and own != batch:

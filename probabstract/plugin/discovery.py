@@ -159,11 +159,12 @@ _imported = SimpleNamespace(module_count=0, names=())
 
 def imported_backends() -> list[Backend]:
     """The backends whose frameworks the program has imported. Any of them may be tracing, or be handed our objects."""
-    return [getattr(loaded, name) for name in _imported_names()]
+    return [getattr(loaded, name) for name in load_imported()]
 
 
 @run_for_real
-def _imported_names() -> tuple[str, ...]:
+def load_imported() -> tuple[str, ...]:
+    """Load those backends, so that each framework can take our objects as trees, and give their names."""
     if _imported.module_count != len(sys.modules):
         backends = _loadable(spec for spec in registry().specs.values() if sys.modules.get(spec.array_modules[0]))
         _imported.module_count, _imported.names = len(sys.modules), tuple(backend.name for backend in backends)

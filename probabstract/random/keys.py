@@ -11,7 +11,7 @@ import numpy as np
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.plugin.bytecode import is_interpreted
-from probabstract.plugin.discovery import imported_backends, interpreter, owner_of
+from probabstract.plugin.discovery import imported_backends, interpreter, load_imported, owner_of
 from probabstract.random.bits import threefry
 from probabstract.runtime.arrays import is_array, is_native, on_host
 from probabstract.runtime.placement import decide, host
@@ -69,7 +69,7 @@ def key(seed: int) -> Key:
         return as_key(seed)
     if not -(2**63) <= seed < 2**64:
         raise ValueError(f"a seed must fit in 64 bits, got {seed}")
-    imported_backends()  # so that every framework in the program can take a key as a tree
+    load_imported()
     return Key(np.array(_signed_words(seed), dtype=np.int32))
 
 

@@ -35,18 +35,18 @@ def horner(x: Array, *, coefficients: tuple[float, ...]) -> Array:
 
 def fitted(table: tuple[float, ...], t: Array) -> Array:
     """The function that one of `tables` holds."""
-    return horner(t, coefficients=_powers(table, ops.finfo(t).eps))
+    return horner(t, coefficients=powers(table, ops.finfo(t).eps))
 
 
 def fitted_in_parallel(table: tuple[float, ...], t: Array) -> Array:
     """`fitted` for compiled code: four short chains of products, which a processor overlaps, in place of a long one."""
-    powers, fourth = _powers(table, ops.finfo(t).eps), ops.square(t * t)
-    return polynomial([polynomial(powers[first::4], fourth) for first in range(4)], t)
+    coefficients, fourth = powers(table, ops.finfo(t).eps), ops.square(t * t)
+    return polynomial([polynomial(coefficients[first::4], fourth) for first in range(4)], t)
 
 
 def fitted_with_chord(table: tuple[float, ...], t: Array, other: Array) -> tuple[Array, Array]:
     """f(t), and (f(other) − f(t))/(other − t) without cancellation."""
-    *rest, value = _powers(table, ops.finfo(t).eps)
+    *rest, value = powers(table, ops.finfo(t).eps)
     chord = 0.0
     for coefficient in reversed(rest):
         chord, value = chord * other + value, value * t + coefficient
@@ -54,7 +54,8 @@ def fitted_with_chord(table: tuple[float, ...], t: Array, other: Array) -> tuple
 
 
 @cache
-def _powers(table: tuple[float, ...], eps: float) -> tuple[float, ...]:
+def powers(table: tuple[float, ...], eps: float) -> tuple[float, ...]:
+    """A Chebyshev series as the coefficients of powers, without the terms that rounding would hide."""
     last = max(n for n, term in enumerate(table) if abs(term) > eps / 8 * abs(table[0]))
     return tuple(np.polynomial.chebyshev.cheb2poly(table[: last + 1]).tolist())
 

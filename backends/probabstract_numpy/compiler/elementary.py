@@ -1,0 +1,122 @@
+"""Elementary functions as arithmetic on vectors, to about two units in the last place, over the whole range of floats.
+
+Without AVX-512, NumPy takes most of them one element at a time.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from probabstract.special import tables
+from probabstract.special.series import powers
+from probabstract_numpy.compiler.vectors import Vector, intrinsic, where
+
+multiply_add, with_sign, nearest, sqrt = map(intrinsic, ("fmuladd", "copysign", "rint", "sqrt"))
+
+LOG_2_HEAD, LOG_2_TAIL = 2839 / 2**12, 3.1946184945309415e-05
+"""They add up to log 2, and the head times any exponent of a float is exact."""
+
+
+def _series(coefficient: Callable[[int], float], single: int, double: int, x: Vector) -> Vector:
+    """Σ coefficient(n)·xⁿ, with the number of terms that float32 or float64 needs."""
+    return _polynomial([coefficient(n) for n in range(single if x.dtype == np.float32 else double)], x)
+
+
+def _polynomial(coefficients: Sequence[float], x: Vector) -> Vector:
+    total = x.builder.vector(coefficients[-1], x.dtype)
+    for coefficient in coefficients[-2::-1]:
+        total = multiply_add(total, x, coefficient)
+    return total
+
+
+def _bits(x: Vector) -> Vector:
+    return x.view(np.dtype(f"i{x.dtype.itemsize}"))
+
+
+def _bits_of(number: float, dtype: np.dtype) -> int:
+    return np.array(number, dtype).view(f"i{dtype.itemsize}").item()
+
+
+def _power_of_two(n: Vector) -> Vector:
+    """Adding 2 to the number of digits leaves a whole number in the last bits, from where it moves to the exponent."""
+    limits = np.finfo(n.dtype)
+    return (_bits(n + (2.0**limits.nmant + limits.maxexp - 1)) << limits.nmant).view(n.dtype)
+
+
+def _reduced_exp(x: Vector, least: float) -> tuple[Vector, Vector]:
+    """n and p, where eˣ = 2ⁿ(1 + p). Past the bounds it has overflowed, or no longer matters."""
+    most = 0.7 * np.finfo(x.dtype).maxexp
+    x = where(x < least, least, where(x > most, most, x))
+    n = nearest(x * (1 / math.log(2)))
+    r = multiply_add(n, -LOG_2_TAIL, multiply_add(n, -LOG_2_HEAD, x))
+    return n, multiply_add(r * r, _series(lambda k: 1 / math.factorial(k + 2), 6, 12, r), r)
+
+
+def exp(x: Vector) -> Vector:
+    n, p = _reduced_exp(x, -0.85 * np.finfo(x.dtype).maxexp)
+    half = nearest(0.5 * n)  # 2ⁿ itself may not be a normal float
+    return (1 + p) * _power_of_two(half) * _power_of_two(n - half)
+
+
+def expm1(x: Vector) -> Vector:
+    n, p = _reduced_exp(x, -40.0)
+    part = 2.0**-12  # 2ⁿ itself may be too large for a float
+    scale = _power_of_two(n - 12)
+    return where(n == 0, with_sign(p, x), multiply_add(scale, p, scale - part) * (1 / part))
+
+
+def _log_plus(x: Vector, shift: Vector | float, correction: Vector | float) -> Vector:
+    """log x + shift·log 2 + correction, for a positive normal float. With x = 2ⁿ(1 + f), it sums 2·atanh(f/(2 + f))."""
+    limits, root_half = np.finfo(x.dtype), _bits_of(math.sqrt(0.5), x.dtype)
+    moved, whole = _bits(x) + (_bits_of(1, x.dtype) - root_half), 2.0**limits.nmant
+    n = ((moved >> limits.nmant) | _bits_of(whole, x.dtype)).view(x.dtype) - (whole + limits.maxexp - 1) + shift
+    f = ((moved & (2**limits.nmant - 1)) + root_half).view(x.dtype) - 1
+    s = f / (2 + f)
+    excess = multiply_add(s * s, _series(lambda k: 2 / (2 * k + 3), 4, 10, s * s), -f)
+    return multiply_add(n, LOG_2_HEAD, f + multiply_add(s, excess, multiply_add(n, LOG_2_TAIL, correction)))
+
+
+def _log_at_the_ends(x: Vector, value: Vector) -> Vector:
+    return where(x > 0, where(x < math.inf, value, x), where(x == 0, -math.inf, x.dtype.type(math.nan)))
+
+
+def log(x: Vector) -> Vector:
+    is_tiny = x < np.finfo(x.dtype).tiny
+    shift = where(is_tiny, -64, x.dtype.type(0))
+    return _log_at_the_ends(x, _log_plus(where(is_tiny, x * 2.0**64, x), shift, 0.0))
+
+
+def log1p(x: Vector) -> Vector:
+    rounded = 1 + x
+    return with_sign(_log_at_the_ends(rounded, _log_plus(rounded, 0.0, (x - (rounded - 1)) / rounded)), x)
+
+
+def tanh(x: Vector) -> Vector:
+    rise = expm1(where(abs(x) > 20, 40, 2 * abs(x)))
+    return with_sign(rise / (rise + 2), x)
+
+
+def arctanh(x: Vector) -> Vector:
+    return with_sign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x)
+
+
+def arcsinh(x: Vector) -> Vector:
+    size, is_huge = abs(x), abs(x) > 1e17
+    excess = where(is_huge, 0, x * x / (1 + sqrt(1 + x * x)))
+    return with_sign(log1p(size + excess) + where(is_huge, math.log(2), x.dtype.type(0)), x)
+
+
+def arctan2(y: Vector, x: Vector) -> Vector:
+    rise, run = abs(y), abs(x)
+    is_steep = rise > run
+    ratio = where(is_steep, run, rise) / where(is_steep, rise, run)
+    t = where(rise == run, (run > 0).astype(x.dtype), ratio)
+    odd = _polynomial(powers(tables.ARCTANGENT, np.finfo(x.dtype).eps), 2 * (t * t) - 1)
+    angle = multiply_add(t * (t * t), odd, t)
+    angle = where(is_steep, math.pi / 2 - angle, angle)
+    return with_sign(where(_bits(x) < 0, math.pi - angle, angle), y)
+
+
+def arctan(x: Vector) -> Vector:
+    return arctan2(x, x.builder.vector(1, x.dtype))

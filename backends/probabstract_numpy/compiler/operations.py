@@ -1,0 +1,150 @@
+"""What a loop can do in place of each NumPy function, to the very same bits."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from probabstract.parameters.constraints import spans
+from probabstract.special.series import polynomial
+from probabstract_numpy import long_arrays
+from probabstract_numpy.compiler import elementary
+from probabstract_numpy.compiler.loops import Constant, Instruction, Loop, Recipe
+from probabstract_numpy.compiler.structures import inner_loop
+from probabstract_numpy.compiler.vectors import BOOL, INDEX, Vector, alike, intrinsic, where
+from probabstract_numpy.steps import all_of, none_of
+
+Operation = Callable[..., Vector]
+DTYPES = {np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
+_floor = intrinsic("floor")
+
+
+def _extreme(is_beyond: Operation, *operands: Any) -> Vector:
+    a, b = alike(*operands)
+    return where(is_beyond(a, b) | (a != a), a, b)
+
+
+_BY_KINDS: dict[str, dict[Any, Operation]] = {
+    "f": {
+        np.true_divide: operator.truediv,
+        np.sqrt: elementary.sqrt,
+        np.floor: _floor,
+        np.sign: lambda x: where(x > 0, 1, where(x < 0, -1, abs(x))),
+        np.isnan: lambda x: x != x,
+        np.isfinite: lambda x: abs(x) < np.inf,
+        operator.pow: lambda x, _: x * x,
+        long_arrays.horner: lambda x, coefficients: polynomial(coefficients, x),
+    },
+    "fi": {
+        np.add: operator.add,
+        np.subtract: operator.sub,
+        np.multiply: operator.mul,
+        np.negative: operator.neg,
+        np.absolute: operator.abs,
+        np.maximum: partial(_extreme, operator.gt),
+        np.minimum: partial(_extreme, operator.lt),
+    },
+    "ib": {
+        np.bitwise_and: operator.and_,
+        np.bitwise_or: operator.or_,
+        np.bitwise_xor: operator.xor,
+        np.invert: operator.invert,
+    },
+    "fib": {
+        np.less: operator.lt,
+        np.less_equal: operator.le,
+        np.greater: operator.gt,
+        np.greater_equal: operator.ge,
+        np.equal: operator.eq,
+        np.not_equal: operator.ne,
+        np.astype: Vector.astype,
+        long_arrays.where: where,
+        # A guard gives the mask of the elements that tell against it.
+        none_of: lambda mask: mask.astype(BOOL),
+        **dict.fromkeys([all_of, bool], lambda mask: ~mask.astype(BOOL)),
+    },
+}
+_EXACT = {
+    (function, kind): operation
+    for kinds, table in _BY_KINDS.items()
+    for kind in kinds
+    for function, operation in table.items()
+}
+_LONG_FORMS = {function: getattr(elementary, name) for name, function in long_arrays.ELEMENTARY.items()}
+
+
+@cache
+def _outside(first: float, last: float, whole: bool) -> Operation:
+    def operation(x: Vector) -> Vector:
+        x = x if x.dtype.kind == "f" else x.astype(np.dtype(float))
+        low, high = x.dtype.type(first), x.dtype.type(last)  # which may have been rounded outwards
+        inside = (x >= low if float(low) >= first else x > low) & (x <= high if float(high) <= last else x < high)
+        return ~(inside & (_floor(x) == x) if whole else inside)
+
+    return operation
+
+
+@cache
+def _borrowed(ufunc: np.ufunc, inside: np.dtype, outside: np.dtype) -> Operation | None:
+    """A call of the ufunc's own C function, in one dtype, with its result in another."""
+    addresses = inner_loop(ufunc, inside)
+
+    def operation(*operands: Vector) -> Vector:
+        builder, (function, data) = operands[0].builder, map(INDEX, addresses or ())
+        slots = builder.scratch([x.astype(inside).value for x in operands])
+        slots.append(slots[0])
+        lists = [slots, [INDEX(builder.width)], [INDEX(inside.itemsize)] * len(slots)]  # arrays, length and strides
+        pointer = builder.inttoptr(function, ir.FunctionType(ir.VoidType(), [INDEX] * 4).as_pointer())
+        builder.call(pointer, [*[builder.scratch(one)[0] for one in lists], data])
+        return builder.loaded(slots[0], INDEX(0), inside).astype(outside)
+
+    return addresses and operation
+
+
+def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
+    """None if a loop cannot take the function on such arguments."""
+    arrays = [x for x in arguments if isinstance(x, (np.ndarray, np.generic))]
+    numbers = [x for x in arguments if type(x) in (bool, int, float)]
+    if not arrays or any(x.dtype not in DTYPES or not x.size for x in arrays):
+        return None
+    if any(type(x) is int and abs(x) >= 2**31 for x in numbers):
+        return None
+    dtype = np.result_type(*arrays, *numbers)
+    kind = dtype.kind
+    if isinstance(function, partial):
+        return _outside(*function.args) if function.func is spans else None
+    if short_form := long_arrays.SHORT_FORMS.get(function):
+        is_long = max(x.size for x in arrays) >= long_arrays.LONG
+        return None if kind != "f" else _LONG_FORMS.get(function) if is_long else _borrowed(*short_form(dtype), dtype)
+    if isinstance(function, np.ufunc) and function.nin == 1 and kind == "f" and (function, kind) not in _EXACT:
+        return _borrowed(function, dtype, dtype)
+    if function is operator.pow and numbers != [2]:
+        return None
+    if function is np.astype and (arguments[1] not in DTYPES or kind + np.dtype(arguments[1]).kind == "fi"):
+        return None
+    return _EXACT.get((function, kind))
+
+
+def in_one_pass(function: Any, *arguments: Any) -> np.ndarray:
+    """One function of long arrays, single numbers and constants."""
+    operands = sorted([x for x in arguments if not isinstance(x, tuple)], key=lambda x: not x.ndim)
+    signature = tuple([x if isinstance(x, tuple) else (x.dtype, x.ndim) for x in arguments])
+    return _loop_of_one(function, signature)(*operands)[0]  # type: ignore[index]
+
+
+@lru_cache(maxsize=1024)
+def _loop_of_one(function: Any, signature: tuple[Any, ...]) -> Loop:
+    operands = {position: one for position, one in enumerate(signature) if isinstance(one[0], np.dtype)}
+    order = sorted(operands, key=lambda position: not operands[position][1])
+    arguments = tuple([order.index(i) if i in operands else Constant(one, "") for i, one in enumerate(signature)])
+    recipe = Recipe(
+        ndim=max(ndim for _, ndim in operands.values()),
+        arrays=tuple([dtype for dtype, ndim in operands.values() if ndim]),
+        singles=tuple([dtype for dtype, ndim in operands.values() if not ndim]),
+        instructions=(Instruction(_LONG_FORMS.get(function) or _EXACT[function, "f"], arguments),),
+        results=(len(operands),),
+    )
+    return Loop(recipe, range(1, 2**63))

@@ -1,0 +1,171 @@
+"""A few neighbouring elements of an array as one value, whose operators write LLVM instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+BOOL = np.dtype(bool)
+INDEX = ir.IntType(64)
+"""For positions, and for addresses."""
+_FLOATS = {4: ir.FloatType(), 8: ir.DoubleType()}
+
+
+def stored_as(dtype: np.dtype) -> ir.Type:
+    return _FLOATS[dtype.itemsize] if dtype.kind == "f" else ir.IntType(8 * dtype.itemsize)
+
+
+class Builder(ir.IRBuilder):
+    def __init__(self, block: ir.Block, width: int) -> None:
+        super().__init__(block)
+        self.width = width
+
+    def type_of(self, dtype: np.dtype) -> ir.VectorType:
+        return ir.VectorType(ir.IntType(1) if dtype == BOOL else stored_as(dtype), self.width)
+
+    def vector(self, x: Any, dtype: np.dtype) -> Vector:
+        """A vector or a number, as a vector of this dtype."""
+        if isinstance(x, Vector):
+            return x.astype(dtype)
+        kind = self.type_of(dtype)
+        return Vector(self, kind([kind.element(np.array(x).astype(dtype).item())] * self.width), dtype)
+
+    def read(self, address: ir.Value, offset: int, kind: ir.Type = INDEX) -> ir.Value:
+        return self.load(self.inttoptr(self.add(address, INDEX(offset)), kind.as_pointer()), align=1)
+
+    def element(self, memory: ir.Value, position: ir.Value, dtype: np.dtype) -> ir.Value:
+        """The address of an array's element."""
+        return self.add(memory, self.mul(position, INDEX(dtype.itemsize)))
+
+    def loaded(self, memory: ir.Value, start: ir.Value, dtype: np.dtype) -> Vector:
+        stored = self.read(self.element(memory, start, dtype), 0, ir.VectorType(stored_as(dtype), self.width))
+        return self._from_memory(stored, dtype)
+
+    def repeated(self, memory: ir.Value, dtype: np.dtype) -> Vector:
+        one = self.read(memory, 0, ir.VectorType(stored_as(dtype), 1))
+        return self._from_memory(self.shuffle_vector(one, one, self.type_of(np.dtype(np.int32))(None)), dtype)
+
+    def _from_memory(self, stored: ir.Value, dtype: np.dtype) -> Vector:
+        return Vector(self, self.icmp_unsigned("!=", stored, stored.type(None)) if dtype == BOOL else stored, dtype)
+
+    def scratch(self, values: Sequence[ir.Value]) -> list[ir.Value]:
+        """The addresses of copies on the stack, side by side."""
+        with self.goto_entry_block():
+            first = self.alloca(values[0].type, len(values))
+        slots = [self.gep(first, [INDEX(position)]) for position in range(len(values))]
+        for value, slot in zip(values, slots, strict=True):
+            self.store(value, slot)
+        return [self.ptrtoint(slot, INDEX) for slot in slots]
+
+    def intrinsic(self, name: str, *operands: Vector) -> Vector:
+        kind, dtype = operands[0].value.type, operands[0].dtype
+        name = f"llvm.{name}.v{self.width}f{8 * dtype.itemsize}"
+        signature = ir.FunctionType(kind, [kind] * len(operands))
+        function = self.module.globals.get(name) or ir.Function(self.module, signature, name)
+        return Vector(self, self.call(function, [x.value for x in operands]), dtype)
+
+
+def alike(*operands: Any) -> list[Vector]:
+    """Vectors and numbers in the dtype that NumPy would compute with."""
+    builder = next(x.builder for x in operands if isinstance(x, Vector))
+    dtype = np.result_type(*[x.dtype if isinstance(x, Vector) else x for x in operands])
+    return [builder.vector(x, dtype) for x in operands]
+
+
+def _arithmetic(on_floats: str, on_integers: str) -> Callable[[Any, Any], Vector]:
+    def operation(a: Any, b: Any) -> Vector:
+        a, b = alike(a, b)
+        instruction = getattr(a.builder, on_floats if a.dtype.kind == "f" else on_integers)
+        return Vector(a.builder, instruction(a.value, b.value), a.dtype)
+
+    return operation
+
+
+def _comparison(sign: str) -> Callable[[Any, Any], Vector]:
+    def operation(a: Any, b: Any) -> Vector:
+        a, b = alike(a, b)
+        on_floats = a.builder.fcmp_unordered if sign == "!=" else a.builder.fcmp_ordered
+        compare = {"f": on_floats, "i": a.builder.icmp_signed, "b": a.builder.icmp_unsigned}[a.dtype.kind]
+        return Vector(a.builder, compare(sign, a.value, b.value), BOOL)
+
+    return operation
+
+
+def _both_ways(operation: Callable[[Any, Any], Vector]) -> tuple[Any, Any]:
+    return operation, lambda a, b: operation(b, a)
+
+
+class Vector:
+    """Its operators round exactly as NumPy's do."""
+
+    __array_ufunc__ = None  # so that NumPy's numbers leave an operation to this class
+
+    def __init__(self, builder: Builder, value: ir.Value, dtype: np.dtype) -> None:
+        self.builder, self.value, self.dtype = builder, value, dtype
+
+    __add__, __radd__ = _both_ways(_arithmetic("fadd", "add"))
+    __sub__, __rsub__ = _both_ways(_arithmetic("fsub", "sub"))
+    __mul__, __rmul__ = _both_ways(_arithmetic("fmul", "mul"))
+    __truediv__, __rtruediv__ = _both_ways(_arithmetic("fdiv", ""))
+    __and__, __rand__ = _both_ways(_arithmetic("", "and_"))
+    __or__, __ror__ = _both_ways(_arithmetic("", "or_"))
+    __xor__, __rxor__ = _both_ways(_arithmetic("", "xor"))
+    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "lshr")
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
+    __eq__: Any = _comparison("==")
+    __ne__: Any = _comparison("!=")
+
+    def __neg__(self) -> Vector:
+        return Vector(self.builder, self.builder.fneg(self.value), self.dtype) if self.dtype.kind == "f" else 0 - self
+
+    def __invert__(self) -> Vector:
+        return self ^ (True if self.dtype == BOOL else -1)
+
+    def __abs__(self) -> Vector:
+        return self.builder.intrinsic("fabs", self) if self.dtype.kind == "f" else where(self < 0, -self, self)
+
+    def astype(self, dtype: np.dtype) -> Vector:
+        """Any conversion but from floats to integers, which LLVM leaves undefined outside their range."""
+        if dtype == self.dtype:
+            return self
+        if dtype == BOOL:
+            return self != 0
+        if self.dtype == BOOL:
+            return where(self, dtype.type(1), dtype.type(0))
+        narrower, wider = {"ff": ("fptrunc", "fpext"), "ii": ("trunc", "sext"), "if": ("sitofp", "sitofp")}[
+            self.dtype.kind + dtype.kind
+        ]
+        convert = getattr(self.builder, narrower if dtype.itemsize < self.dtype.itemsize else wider)
+        return Vector(self.builder, convert(self.value, self.builder.type_of(dtype)), dtype)
+
+    def store(self, memory: ir.Value, start: ir.Value) -> None:
+        builder, kind = self.builder, ir.VectorType(stored_as(self.dtype), self.builder.width)
+        address = builder.inttoptr(builder.element(memory, start, self.dtype), kind.as_pointer())
+        builder.store(builder.zext(self.value, kind) if self.dtype == BOOL else self.value, address, align=1)
+
+    def any(self) -> ir.Value:
+        bits = self.builder.bitcast(self.value, ir.IntType(self.builder.width))
+        return self.builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    def view(self, dtype: np.dtype) -> Vector:
+        """The same bits as another dtype."""
+        return Vector(self.builder, self.builder.bitcast(self.value, self.builder.type_of(dtype)), dtype)
+
+
+def where(condition: Vector, a: Any, b: Any) -> Vector:
+    builder, dtype = condition.builder, np.result_type(*[x.dtype if isinstance(x, Vector) else x for x in (a, b)])
+    sides = [builder.vector(x, dtype).value for x in (a, b)]
+    return Vector(builder, builder.select(condition.astype(BOOL).value, *sides), dtype)
+
+
+def intrinsic(name: str) -> Callable[..., Vector]:
+    """One of LLVM's functions of floats."""
+
+    def operation(*operands: Any) -> Vector:
+        vectors = alike(*operands)
+        return vectors[0].builder.intrinsic(name, *vectors)
+
+    return operation
