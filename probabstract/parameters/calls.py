@@ -59,7 +59,7 @@ def placed(
                 keywords = {name: value for name, value in kwargs.items() if name != "name" or name in names}
                 given, args = (*given, *keywords), (*args, *keywords.values())
             is_nested = outer is not None and args and getattr(args[0], "_placement", None) is outer
-            if is_pure and not (is_nested or is_interpreted()):
+            if is_pure and args and not (is_nested or is_interpreted()):
                 result = whole.call(given, args)
                 if result is not NotImplemented:
                     return result

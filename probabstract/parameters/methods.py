@@ -2,12 +2,14 @@
 
 import inspect
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from probabstract.ops.transforms import Compiled, partition
+from probabstract.parameters.matching import Matcher, matcher
 from probabstract.parameters.table import COSTS, Parameterized
 from probabstract.parameters.validation import check_values
 from probabstract.plugin import Array, Shape
@@ -20,6 +22,8 @@ from probabstract.runtime.trees import Node, Static
 WHOLE_METHOD = "whole_method"
 """The name of the fast path that takes `(method, place, arrays, shape)`."""
 MOST_METHODS = 1024
+FAMILIAR, MOST_FAMILIAR = 8, 8
+"""Calls after which a method gets a matcher, and the matchers that are kept for one method of one class."""
 Run = Callable[[Placement, dict[str, Any]], Any]
 
 
@@ -37,6 +41,7 @@ class Method:
             self.spread = [not _is_key(value) for value in data.values() for _ in trees.flatten(value)[0]]
         self.prepared: dict[Any, Any] = {}
         """For a fast path to keep what it has made of this method."""
+        self.calls: Counter[tuple[type, ...]] = Counter()
         self.routes: dict[Any, Callable[[Sequence[Array], Shape | None], Any]] = {}
         """A fast path may leave here, under the `situation` of a call, a function of `(arrays, shape)`. Later calls in
         that situation go to it before their placement is decided. It gives None for one that it does not recognise."""
@@ -45,6 +50,12 @@ class Method:
         arguments = {**trees.unflatten(self.structure, arrays), **self.constants}
         return place.run(self.run, place, arguments if shape is None else {**arguments, "shape": shape})
 
+    def becomes_familiar(self, arrays: Sequence[Array]) -> bool:
+        """Count a call, and say whether those with arrays of these types have just come to repay a `Matcher`."""
+        kinds = tuple(map(type, arrays))
+        self.calls[kinds] += 1
+        return self.calls[kinds] == FAMILIAR and situation(arrays) in self.routes
+
     def members(self, arrays: Sequence[Array]) -> int:
         """The size of the largest batch among its objects."""
         objects = _objects(list(trees.unflatten(self.structure, arrays).values()))
@@ -52,6 +63,7 @@ class Method:
 
 
 _methods: dict[Any, Method] = {}
+_familiar: dict[Any, list[tuple[Matcher, Method]]] = {}
 era = SimpleNamespace(token=object())
 """Its token changes at each `forget`, for whatever keeps recordings elsewhere."""
 
@@ -65,6 +77,7 @@ def forget() -> None:
     """Drop everything that was recorded or compiled, as when a formula that it may contain is replaced."""
     era.token = object()
     _methods.clear()
+    _familiar.clear()
     _compiled.cache_clear()
 
 
@@ -73,43 +86,40 @@ def hands_over(place: Placement) -> bool:
     return place.device == "cpu:0" and WHOLE_METHOD in place.backend.fast_paths and not thread.step_by_step
 
 
-class WholeCalls(NamedTuple):
+class WholeCalls:
     """Hands the calls of one formula to the backend's fast path or compiler."""
 
-    run: Run
-    constants: Sequence[str]
-    as_given: Sequence[str]
-    pointwise: bool
+    def __init__(self, run: Run, constants: Sequence[str], as_given: Sequence[str], pointwise: bool) -> None:
+        self.run, self.constants, self.as_given, self.pointwise = run, constants, as_given, pointwise
+
+    def by_route(self, names: tuple[str, ...], data: tuple[Any, ...]) -> Any:
+        """The result if arguments like these have often gone to a fast path, else None."""
+        for matches, method in _familiar.get((self, names, type(data[0])), ()):
+            if (found := matches(*data)) and (route := method.routes.get(situation(found[0]))):
+                return route(*found)
+        return None
 
     def call(self, names: tuple[str, ...], data: tuple[Any, ...]) -> Any:
         """The result for the arguments of these names, or `NotImplemented` if neither takes it."""
-        like = shape = None
-        fixed: dict[str, Any] = {}
-        if self.constants or "like" in names:
-            arguments = dict(zip(names, data, strict=True))
-            fixed = {name: arguments.pop(name) for name in self.constants if name in arguments}
-            like, shape = arguments.pop("like", None), fixed.pop("shape", None)
-            names, data = tuple(arguments), tuple(arguments.values())
-        arrays, structure = trees.flatten(data)
-        key = (
-            self.run,
-            names,
-            structure,
-            like is None,
-            *([(name, Static(x)) for name, x in fixed.items()] if fixed else ()),
-        )
+        result = self.by_route(names, data)
+        if result is not None and result is not NotImplemented:
+            return result
+        arguments = dict(zip(names, data, strict=True))
+        fixed = {name: arguments.pop(name) for name in self.constants if name in arguments}
+        like, shape, values = arguments.pop("like", None), fixed.pop("shape", None), tuple(arguments.values())
+        arrays, structure = trees.flatten(values)
+        key = (self, names, structure, like is None, *[Static(x) for x in fixed.values()])
         method = _methods.get(key)
         if method is None:
-            if not _is_fusable(data, fixed):
+            if not _is_fusable(values, fixed):
                 return NotImplemented
             if len(_methods) >= MOST_METHODS:
                 forget()
-            method = _methods[key] = Method(self.run, dict(zip(names, data, strict=True)), fixed, self.pointwise)
-        route = method.routes.get(situation(arrays)) if like is None else None
-        result = route(arrays, shape) if route else None
-        if result is not None and result is not NotImplemented:
-            return result
-        voices = trees.deciding_values(data) if method.has_literals else arrays
+            method = _methods[key] = Method(self.run, arguments, fixed, self.pointwise)
+        if like is None and method.becomes_familiar(arrays):
+            others = _familiar.get((self, names, type(data[0])), [])[: MOST_FAMILIAR - 1]
+            _familiar[self, names, type(data[0])] = [(matcher(names, data, self.constants), method), *others]
+        voices = trees.deciding_values(values) if method.has_literals else arrays
         place = decide(voices if like is None else [*voices, like])
         fast_path = (
             None if thread.step_by_step or result is NotImplemented else place.backend.fast_paths.get(WHOLE_METHOD)
@@ -117,7 +127,7 @@ class WholeCalls(NamedTuple):
         result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
         if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
             return result
-        objects = _objects(data)
+        objects = _objects(values)
         if place.dtype == "float32" and (self.as_given or not all(one._survives_narrowing() for one in objects)):
             return NotImplemented
         for one in objects:
