@@ -11,6 +11,7 @@ from probabstract.plugin import Array
 from probabstract.runtime import trees
 from probabstract.runtime.placement import decide
 from probabstract_numpy.backend import is_tracked
+from probabstract_numpy.fusing import RANDOM_BITS
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, portably
 from probabstract_numpy.long_arrays import SHORT_FORMS, horner
 from probabstract_numpy.recording import Recorded, as_one_step, recorded
@@ -55,6 +56,7 @@ def _horner(x: Array, *, coefficients: tuple[float, ...]) -> Any:
 _PATHS: dict[str, Callable[..., Any]] = dict(HOST_LOOPS, **SPECIAL, until_accepted=until_accepted)
 FAST_PATHS = {
     **{name: _opaque(name, path) for name, path in _PATHS.items()},
+    **RANDOM_BITS,
     "horner": _horner,
     WHOLE_METHOD: OnHost(),
     WHOLE_FUNCTION: partial(WholeFunction, OnHost()),

@@ -1,8 +1,10 @@
 """Fast paths on plain NumPy arrays, which other plugins can reuse for tensors in host memory."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from pkgutil import resolve_name
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +12,9 @@ import numpy as np
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Shape
 from probabstract.runtime.placement import host
-from probabstract_numpy.box_muller import SERIES, normal_from
+from probabstract_numpy.fusing import RANDOM_BITS
+from probabstract_numpy.long_arrays import LONG
 from probabstract_numpy.memory import Layout
-from probabstract_numpy.patience import is_time_for_numba
 
 
 class Solver(NamedTuple):
@@ -72,8 +74,8 @@ SOLVERS = {
     "matern_likelihood_and_slopes": _solver("gp_series:matern_likelihood_and_slopes", lambda *each: [(), *each]),
     "matern_smoothed": _solver("gp_series:matern_smoothed", lambda series, *_: [series, series]),
 }
-_PASSES_FOR_EACH, _PASSES_FOR_ANY = 100, 300_000
-"""What a draw costs without Numba: for each element, and for the call."""
+REPAYS_NUMBA = 2**18
+_spent = SimpleNamespace(elements=0)
 
 
 def loop_or_solver(name: str) -> Any:
@@ -86,33 +88,18 @@ def portably(name: str, dtype: str, arrays: Sequence[np.ndarray], options: dict[
     return host(dtype).run(lambda: ROUTINES[name].portable(*arrays, **options))
 
 
-def _normal_by_numpy(_: str, dtype: str, arrays: Sequence[np.ndarray], __: dict[str, Any]) -> np.ndarray:
-    first, second = portably("threefry", dtype, arrays, {})
-    return normal_from(first, second, SERIES[dtype], np.dtype(dtype).type)
-
-
-_OF_DRAWS = {
-    "threefry": ("threefry:threefry", portably),
-    "normal_at": ("threefry:normal_at", _normal_by_numpy),
-    "uniform_at": ("threefry:uniform_at", portably),
-    "walk_up": ("counting:walk_up", portably),
-}
-"""Where each Numba loop is, and what gives the same draws until Numba is loaded."""
-
-
-def _once_it_repays(name: str, location: str, meanwhile: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arrays: Any, **options: Any) -> Any:
-        if is_time_for_numba(_PASSES_FOR_ANY + _PASSES_FOR_EACH * max([x.size for x in arrays])):
-            return located(location)(*arrays, **options)
-        dtype = options.get("dtype") or ("float32" if arrays[0].dtype == np.float32 else "float64")
-        return meanwhile(name, dtype, arrays, options)
-
-    return call
+def _walk_up(*arrays: np.ndarray) -> np.ndarray:
+    """Numba takes half a second to load, so the core's formula gives the same draws until it has spent as long."""
+    _spent.elements += LONG + max([x.size for x in arrays])
+    if "numba" in sys.modules or _spent.elements > REPAYS_NUMBA:
+        return located("counting:walk_up")(*arrays)
+    return portably("walk_up", arrays[0].dtype.name, arrays, {})
 
 
 HOST_LOOPS: dict[str, Callable[..., Any]] = {
     **{name: solver.function for name, solver in SOLVERS.items()},
     **{name: _imported_at_first_call(location) for name, location in BATCHED_LOOPS.items()},
-    **{name: _once_it_repays(name, *ways) for name, ways in _OF_DRAWS.items()},
+    **RANDOM_BITS,
+    "walk_up": _walk_up,
     "pairwise_squared_distances": _imported_at_first_call("gp_likelihood:pairwise_squared_distances"),
 }

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from probabstract_numpy.long_arrays import LONG
-from probabstract_numpy.steps import Ending, Step, as_function, needed_by
+from probabstract_numpy.steps import Ending, Step, as_function, needed_by, values_of
 
 REPAYS_COMPILING = 2**20
 """Elements. Compiling a step takes about as long as running it on this many, or 500 times on a few."""
@@ -67,11 +67,9 @@ class Program:
     def _compile(self, arrays: Sequence[np.ndarray]) -> None:
         kind, constants = _kind(arrays), {**self.constants}
         self.by_kind[kind] = self.plain  # for other threads, meanwhile
-        names = [*self.inputs, *[name for step in self.steps for name in step.targets]]
-        everything = Ending(f"[{', '.join(names)}]", set(names))
-        if values := as_function(self.inputs, self.steps, everything, constants)(*arrays):
+        if values := values_of(self.inputs, self.steps, constants, arrays):
             with_loops = resolve_name("probabstract_numpy.compiler.grouping:with_loops")
-            steps = with_loops(self.steps, self.ending, dict(zip(names, values, strict=True)), constants)
+            steps = with_loops(self.steps, self.ending, values, constants)
             self.by_kind[kind], self.by_layout = as_function(self.inputs, steps, self.ending, constants), {}
 
 

@@ -64,3 +64,12 @@ def as_function(
     body, scope = "".join(f"    {line}\n" for line in reversed(lines)), dict(constants)
     exec(compile(f"def replay({', '.join(inputs)}):\n{body}", "<recorded formula>", "exec"), scope)
     return np.errstate(all="ignore")(scope["replay"])
+
+
+def values_of(
+    inputs: Sequence[str], steps: Sequence[Step], constants: dict[str, Any], arrays: Sequence[Any]
+) -> dict[str, Any]:
+    """Every input and result of one run by its name, or none if a guard fails."""
+    names = [*inputs, *[name for step in steps for name in step.targets]]
+    everything = as_function(inputs, steps, Ending(f"[{', '.join(names)}]", set(names)), constants)
+    return dict(zip(names, everything(*arrays) or (), strict=False))

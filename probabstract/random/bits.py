@@ -34,14 +34,14 @@ def threefry(k0: Array, k1: Array, c0: Array, c1: Array) -> tuple[Array, Array]:
 
 @ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def _uniform_at(k0: Array, k1: Array, c0: Array, c1: Array, *, dtype: str) -> Array:
-    coarse, fine = [ops.astype(top_bits(word, 31), dtype) for word in threefry(k0, k1, c0, c1)]
+    coarse, fine = [ops.astype(top_bits(word, 31), dtype) for word in threefry.portable(k0, k1, c0, c1)]
     fraction = (coarse + (fine + 0.5) * 2.0**-31) * 2.0**-31
     return ops.where(fraction < 1, fraction, 1 - ops.finfo(dtype).eps / 2)
 
 
 @ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def _normal_at(k0: Array, k1: Array, c0: Array, c1: Array, *, dtype: str) -> Array:
-    first, second = threefry(k0, k1, c0, c1)
+    first, second = threefry.portable(k0, k1, c0, c1)
     tail = (ops.astype(top_bits(first, 31), dtype) + 0.5) * 2.0**-31
     angle = (ops.astype(second, dtype) + 0.5) * (math.pi * 2.0**-32)
     # Compilers vectorise a polynomial and not a sine, and the angle is within ±π/2.

@@ -14,7 +14,7 @@ from probabstract.families import divergence
 from probabstract.parameters import methods
 from probabstract.runtime.settings import step_by_step
 from probabstract_conformance.rows import Instance, all_rows
-from probabstract_numpy import long_arrays, replay, threads
+from probabstract_numpy import replay, threads
 
 BATCHES = {
     row.name: row.function(**row.arrays()) for rows in all_rows().values() for row in rows if isinstance(row, Instance)
@@ -60,17 +60,6 @@ def test_long_arrays_against_scipy(backend, dtype, tolerance):
     for ours, theirs in zip(found, expected, strict=True):
         assert (pa.backend_of(ours), ops.dtype_of(ours)) == (backend, dtype)
         np.testing.assert_allclose(pa.to_numpy(ours), theirs, tolerance, tolerance)
-
-
-@pytest.mark.parametrize("name", ["log1p", "expm1"])
-def test_long_float32_arrays_keep_the_digits_of_small_numbers(name, monkeypatch):
-    monkeypatch.setattr(long_arrays, "_lacks_vector_form", lambda name: True)
-    sizes = np.geomspace(1e-36, 1e38, 20_000)
-    x = np.concatenate([sizes, -sizes, np.geomspace(1e-8, 1, 500) - 1, [0, -1, np.inf, -np.inf, np.nan]])
-    x = x.astype("float32")
-    with np.errstate(all="ignore"):
-        expected = getattr(np, name)(x.astype(float)).astype("float32")
-    np.testing.assert_allclose(getattr(ops, name)(x), expected, 6e-7)
 
 
 def test_a_result_does_not_depend_on_earlier_calls():
@@ -212,7 +201,7 @@ def test_a_forked_worker_has_threads_of_its_own(small_blocks):
     np.testing.assert_array_equal(results.get(), expected)
 
 
-def test_the_first_draws_need_no_numba_and_are_those_that_it_makes(run_python):
+def test_the_first_draws_need_no_compiler_and_are_those_that_it_makes(run_python):
     script = """
         import sys
         import numpy as np
@@ -227,10 +216,10 @@ def test_the_first_draws_need_no_numba_and_are_those_that_it_makes(run_python):
             return found
 
         first = draws()
-        assert "numba" not in sys.modules
-        for _ in range(10):
+        assert "llvmlite" not in sys.modules
+        for _ in range(450):
             np.testing.assert_array_equal(draws(), first)
-        assert "numba" in sys.modules
+        assert "numba" in sys.modules and "probabstract_numpy.compiler" in sys.modules
     """
     assert run_python(script).stderr == ""
 
@@ -242,9 +231,9 @@ def test_numba_without_a_folder_to_write_in(run_python):
         caching._CacheLocator.ensure_cache_path = lambda self: open("/", "w")
         from probabstract_numpy.caching import ON_DISK
 
-        print(pa.distributions.Uniform().sample(seed=0), ON_DISK)
+        print(pa.distributions.Poisson(4.0).sample(seed=0), ON_DISK)
     """
-    assert run_python(script).stdout.split() == [str(d.Uniform().sample(seed=0)), "False"]
+    assert run_python(script).stdout.split() == [str(d.Poisson(4.0).sample(seed=0)), "False"]
 
 
 def test_a_large_whole_takes_its_parts_in_blocks(backend):

@@ -70,7 +70,8 @@ def _log_plus(x: Vector, shift: Vector | float, correction: Vector | float) -> V
     """log x + shift·log 2 + correction, for a positive normal float. With x = 2ⁿ(1 + f), it sums 2·atanh(f/(2 + f))."""
     limits, root_half = np.finfo(x.dtype), _bits_of(math.sqrt(0.5), x.dtype)
     moved, whole = _bits(x) + (_bits_of(1, x.dtype) - root_half), 2.0**limits.nmant
-    n = ((moved >> limits.nmant) | _bits_of(whole, x.dtype)).view(x.dtype) - (whole + limits.maxexp - 1) + shift
+    biased = (moved >> limits.nmant) & (2 * limits.maxexp - 1)
+    n = (biased | _bits_of(whole, x.dtype)).view(x.dtype) - (whole + limits.maxexp - 1) + shift
     f = ((moved & (2**limits.nmant - 1)) + root_half).view(x.dtype) - 1
     s = f / (2 + f)
     excess = multiply_add(s * s, _series(lambda k: 2 / (2 * k + 3), 4, 10, s * s), -f)

@@ -9,6 +9,7 @@ import numpy as np
 from probabstract.plugin import Shape
 from probabstract_numpy.compiler.loops import Constant, Instruction, Loop, Recipe
 from probabstract_numpy.compiler.operations import Operation, operation_for
+from probabstract_numpy.fusing import WRITTEN_OUT
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
 from probabstract_numpy.programs import FEW
 from probabstract_numpy.steps import Ending, Step
@@ -84,7 +85,8 @@ def _as_loop(group: Sequence[Task], needed: set[str], scope: dict[str, Any], con
     given = [name for name in read if name not in own and not _is_constant(name, scope)]
     results, size = [name for name in own if name in needed], math.prod(shape)
     is_ready = all(scope[name].flags.c_contiguous and scope[name].shape in (shape, ()) for name in given)
-    if len(steps) < (2 if size >= LONG else 2 + len(results) + (0 if is_ready else ARRANGING)):
+    count = sum(ARRANGING if step.function in WRITTEN_OUT else 1 for step in steps)
+    if count < (2 if size >= LONG else 2 + len(results) + (0 if is_ready else ARRANGING)):
         return []
     given.sort(key=lambda name: scope[name].shape != shape)  # the results take the shape of the first
     arrays = [name for name in given if scope[name].size > 1 or scope[name].shape == shape != ()]

@@ -118,7 +118,7 @@ def _write(function: ir.Function, recipe: Recipe) -> list[np.dtype]:
     values = [builder.loaded(memory, start, dtype) for memory, dtype in zip(sources, recipe.arrays, strict=True)]
     values += singles
     for operation, arguments in recipe.instructions:
-        given = [_constant(builder, x.value) if isinstance(x, Constant) else values[x] for x in arguments]
+        given = [builder.constant(x.value) if isinstance(x, Constant) else values[x] for x in arguments]
         values.append(operation(*given))
     for memory, position in zip(targets, recipe.results, strict=True):
         values[position].store(memory, start)
@@ -175,8 +175,3 @@ def _single(builder: Builder, x: ir.Value, dtype: np.dtype) -> Vector:
     memory.add_incoming(within, entry)
     memory.add_incoming(data, checked)
     return builder.repeated(memory, dtype)
-
-
-def _constant(builder: Builder, value: Any) -> Any:
-    """Python's numbers take their dtype from the other operand."""
-    return builder.vector(value, value.dtype) if isinstance(value, np.generic) else value

@@ -15,7 +15,9 @@ from probabstract_numpy.compiler import elementary
 from probabstract_numpy.compiler.loops import Constant, Instruction, Loop, Recipe
 from probabstract_numpy.compiler.structures import inner_loop
 from probabstract_numpy.compiler.vectors import BOOL, INDEX, Vector, alike, intrinsic, where
-from probabstract_numpy.steps import all_of, none_of
+from probabstract_numpy.fusing import WRITTEN_OUT
+from probabstract_numpy.recording import Recorded, Tape
+from probabstract_numpy.steps import all_of, none_of, values_of
 
 Operation = Callable[..., Vector]
 DTYPES = {np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
@@ -25,6 +27,13 @@ _floor = intrinsic("floor")
 def _extreme(is_beyond: Operation, *operands: Any) -> Vector:
     a, b = alike(*operands)
     return where(is_beyond(a, b) | (a != a), a, b)
+
+
+def _shifted(shift: Operation, *operands: Any) -> Vector:
+    """LLVM leaves a shift by the whole width undefined, and NumPy does not."""
+    x, count = alike(*operands)
+    last = 8 * x.dtype.itemsize - 1
+    return where((count & last) == count, shift(x, count & last), shift(shift(x, last), 1))
 
 
 _BY_KINDS: dict[str, dict[Any, Operation]] = {
@@ -47,6 +56,7 @@ _BY_KINDS: dict[str, dict[Any, Operation]] = {
         np.maximum: partial(_extreme, operator.gt),
         np.minimum: partial(_extreme, operator.lt),
     },
+    "i": {np.left_shift: partial(_shifted, operator.lshift), np.right_shift: partial(_shifted, operator.rshift)},
     "ib": {
         np.bitwise_and: operator.and_,
         np.bitwise_or: operator.or_,
@@ -104,6 +114,25 @@ def _borrowed(ufunc: np.ufunc, inside: np.dtype, outside: np.dtype) -> Operation
     return addresses and operation
 
 
+@cache
+def _written_out(formula: Callable[..., Any], dtypes: tuple[np.dtype, ...], is_long: bool) -> Operation | None:
+    """The operations of a formula's own recording, one after another."""
+    tape = Tape(long_arrays.LONG if is_long else long_arrays.LONG - 1, speculates=False)
+    inputs = [np.ones(tape.length or 0, dtype) for dtype in dtypes]
+    result = formula(*[tape.input(x, is_spread=True) for x in inputs])
+    seen = tape.constants | values_of(tape.inputs, tape.steps, tape.constants, inputs)
+    steps = [(step, operation_for(step.function, [eval(text, seen) for text in step.arguments])) for step in tape.steps]
+
+    def operation(*operands: Vector) -> Vector:
+        scope = {name: operands[0].builder.constant(value) for name, value in tape.constants.items()}
+        scope.update(zip(tape.inputs, operands, strict=True))
+        for step, inner in steps:
+            scope[step.targets[0]] = inner and inner(*[eval(text, scope) for text in step.arguments])
+        return scope[result.name]
+
+    return operation if type(result) is Recorded and all(inner for _, inner in steps) else None
+
+
 def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
     """None if a loop cannot take the function on such arguments."""
     arrays = [x for x in arguments if isinstance(x, (np.ndarray, np.generic))]
@@ -116,8 +145,10 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
     kind = dtype.kind
     if isinstance(function, partial):
         return _outside(*function.args) if function.func is spans else None
+    is_long = max(x.size for x in arrays) >= long_arrays.LONG
+    if function in WRITTEN_OUT:
+        return _written_out(function, tuple([x.dtype for x in arrays]), is_long)
     if short_form := long_arrays.SHORT_FORMS.get(function):
-        is_long = max(x.size for x in arrays) >= long_arrays.LONG
         return None if kind != "f" else _LONG_FORMS.get(function) if is_long else _borrowed(*short_form(dtype), dtype)
     if isinstance(function, np.ufunc) and function.nin == 1 and kind == "f" and (function, kind) not in _EXACT:
         return _borrowed(function, dtype, dtype)

@@ -33,6 +33,10 @@ class Builder(ir.IRBuilder):
         kind = self.type_of(dtype)
         return Vector(self, kind([kind.element(np.array(x).astype(dtype).item())] * self.width), dtype)
 
+    def constant(self, value: Any) -> Any:
+        """A NumPy number as a vector. Python's stay as they are, and take their dtype from the other operand."""
+        return self.vector(value, value.dtype) if isinstance(value, (np.ndarray, np.generic)) else value
+
     def read(self, address: ir.Value, offset: int, kind: ir.Type = INDEX) -> ir.Value:
         return self.load(self.inttoptr(self.add(address, INDEX(offset)), kind.as_pointer()), align=1)
 
@@ -113,7 +117,7 @@ class Vector:
     __and__, __rand__ = _both_ways(_arithmetic("", "and_"))
     __or__, __ror__ = _both_ways(_arithmetic("", "or_"))
     __xor__, __rxor__ = _both_ways(_arithmetic("", "xor"))
-    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "lshr")
+    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "ashr")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     __eq__: Any = _comparison("==")
     __ne__: Any = _comparison("!=")
