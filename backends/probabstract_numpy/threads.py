@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from typing import Any
 
@@ -19,17 +20,23 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a pool's threads do not survive a fork
 
 
+_is_sharing: ContextVar[bool] = ContextVar("is_sharing", default=False)
+is_shared_already = _is_sharing.get
+"""Whether this thread is doing a part of some larger work, so that the other cores are taken."""
+
+
 def in_parallel(work: Callable[[Any], Any], items: Iterable[Any], threads: int) -> None:
     """Call `work` on each item. The caller takes part and waits for no helper that has not begun, so calls may nest."""
     remaining = iter(list(items))
 
     def drain() -> None:
+        _is_sharing.set(True)
         for item in remaining:
             work(item)
 
-    helpers = [_pool().submit(drain) for _ in range(threads - 1)]
+    helpers = [_pool().submit(Context().run, drain) for _ in range(threads - 1)]
     try:
-        drain()
+        copy_context().run(drain)
     finally:
         list(remaining)  # after an error or Ctrl-C, the helpers find nothing more to do
         for helper in helpers:

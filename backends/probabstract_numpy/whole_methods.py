@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from operator import attrgetter, call
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 from autograd import make_vjp
@@ -95,8 +95,8 @@ class OnHost:
             arrays.append(x)
         readers = {**_NEUTRAL_READERS, **self.readers}
         if all(type(x) in readers for x in leaves):
-            route = method.routes.get(situation(leaves)) or Route(self, method, [readers[type(x)] for x in leaves])
-            method.routes[situation(leaves)] = route.learning(leaves, place, tracked)
+            new = Route(self, method, [readers[type(x)] for x in leaves])
+            cast(Route, method.routes.setdefault(situation(leaves), new)).learn(leaves, place, tracked)
         return self.computed(method, place, tracked, leaves, arrays, shape)
 
     def computed(
@@ -139,10 +139,9 @@ class Route:
         self.traits, self.views = [one.traits for one in readers], [one.view for one in readers]
         self.known: dict[Any, tuple[Placement, tuple[int, ...]]] = {}
 
-    def learning(self, leaves: Arrays, place: Placement, tracked: tuple[int, ...]) -> "Route":
+    def learn(self, leaves: Arrays, place: Placement, tracked: tuple[int, ...]) -> None:
         if (mode := self.path.mode()) is not None:
             self.known[mode, *map(call, self.traits, leaves)] = place, tracked
-        return self
 
     def __call__(self, leaves: Arrays, shape: Shape | None) -> Any:
         mode = self.path.mode()

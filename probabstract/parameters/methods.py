@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from probabstract.ops.transforms import Compiled, partition
 from probabstract.parameters.matching import Matcher, matcher
@@ -86,15 +86,17 @@ def hands_over(place: Placement) -> bool:
     return place.device == "cpu:0" and WHOLE_METHOD in place.backend.fast_paths and not thread.step_by_step
 
 
-class WholeCalls:
+class WholeCalls(NamedTuple):
     """Hands the calls of one formula to the backend's fast path or compiler."""
 
-    def __init__(self, run: Run, constants: Sequence[str], as_given: Sequence[str], pointwise: bool) -> None:
-        self.run, self.constants, self.as_given, self.pointwise = run, constants, as_given, pointwise
+    run: Run
+    constants: Sequence[str]
+    as_given: Sequence[str]
+    pointwise: bool
 
     def by_route(self, names: tuple[str, ...], data: tuple[Any, ...]) -> Any:
         """The result if arguments like these have often gone to a fast path, else None."""
-        for matches, method in _familiar.get((self, names, type(data[0])), ()):
+        for matches, method in _familiar.get((self.run, names, type(data[0])), ()):
             if (found := matches(*data)) and (route := method.routes.get(situation(found[0]))):
                 return route(*found)
         return None
@@ -108,7 +110,7 @@ class WholeCalls:
         fixed = {name: arguments.pop(name) for name in self.constants if name in arguments}
         like, shape, values = arguments.pop("like", None), fixed.pop("shape", None), tuple(arguments.values())
         arrays, structure = trees.flatten(values)
-        key = (self, names, structure, like is None, *[Static(x) for x in fixed.values()])
+        key = (self.run, names, structure, like is None, *[Static(x) for x in fixed.values()])
         method = _methods.get(key)
         if method is None:
             if not _is_fusable(values, fixed):
@@ -117,8 +119,8 @@ class WholeCalls:
                 forget()
             method = _methods[key] = Method(self.run, arguments, fixed, self.pointwise)
         if like is None and method.becomes_familiar(arrays):
-            others = _familiar.get((self, names, type(data[0])), [])[: MOST_FAMILIAR - 1]
-            _familiar[self, names, type(data[0])] = [(matcher(names, data, self.constants), method), *others]
+            others = _familiar.get((self.run, names, type(data[0])), [])[: MOST_FAMILIAR - 1]
+            _familiar[self.run, names, type(data[0])] = [(matcher(names, data, self.constants), method), *others]
         voices = trees.deciding_values(values) if method.has_literals else arrays
         place = decide(voices if like is None else [*voices, like])
         fast_path = (

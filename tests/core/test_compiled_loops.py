@@ -97,7 +97,7 @@ def test_each_operation_agrees_with_numpy_at_the_edges(dtype):
         edges = np.array(EDGES if "float" in dtype else [0, 1, -1, 5, 31, 32, 2**31 - 1, -(2**31)]).astype(dtype)
         a, b = [x.ravel() for x in np.meshgrid(*[np.tile(edges, 2)] * 2)]
         ufuncs = [one for one, kind in operations._EXACT if isinstance(one, np.ufunc) and kind == a.dtype.kind]
-        for ufunc in ufuncs + [np.tan, np.cos] * ("float" in dtype):
+        for ufunc in ufuncs + [np.sinh, np.arccos] * ("float" in dtype):
             assert_same_bits([ufunc(*(a, b)[: ufunc.nin])], [compiled_alone(ufunc, *(a, b)[: ufunc.nin])])
 
 
@@ -125,9 +125,12 @@ def test_elementary_functions_of_long_arrays(name, dtype):
     generator, limits = np.random.default_rng(0), np.finfo(dtype)
     sizes = np.exp2(generator.uniform(limits.minexp - limits.nmant, limits.maxexp, 300))
     near_one = 1 - np.exp2(generator.uniform(-limits.nmant, 0, 100))
+    quarter_turns = np.pi / 2 * np.floor(np.exp2(generator.uniform(0, 22, 100)))
     ordinary = [generator.normal(size=300), generator.uniform(-0.75, 0.75, 200) * limits.maxexp]
     with np.errstate(all="ignore"):
-        x = np.concatenate([sizes, -sizes, near_one, -near_one, *ordinary, np.repeat(EDGES, len(EDGES))]).astype(dtype)
+        x = np.concatenate(
+            [sizes, -sizes, near_one, -near_one, quarter_turns, *ordinary, np.repeat(EDGES, len(EDGES))]
+        ).astype(dtype)
         arguments = [x, np.roll(x, 7)] if name == "arctan2" else [x]
         found = long_arrays.ELEMENTARY[name](*[np.tile(one, 2) for one in arguments])[: len(x)]
         theirs = getattr(np, name)(*arguments)

@@ -5,17 +5,22 @@ Without AVX-512, NumPy takes most of them one element at a time.
 
 import math
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
 from probabstract.special import tables
 from probabstract.special.series import powers
-from probabstract_numpy.compiler.vectors import Vector, intrinsic, where
+from probabstract_numpy.compiler.borrowing import borrowed
+from probabstract_numpy.compiler.vectors import Operation, Vector, intrinsic, where
 
 multiply_add, with_sign, nearest, sqrt = map(intrinsic, ("fmuladd", "copysign", "rint", "sqrt"))
 
 LOG_2_HEAD, LOG_2_TAIL = 2839 / 2**12, 3.1946184945309415e-05
 """They add up to log 2, and the head times any exponent of a float is exact."""
+HALF_PI = (3373259426 / 2**31, 2242054355 / 2**65, 2.0222662487959506e-21)
+"""Three parts of it. The first two times a number of quarter turns below `FAR` are exact."""
+FAR, _DOUBLE = 2.0**17, np.dtype(float)
 
 
 def _series(coefficient: Callable[[int], float], single: int, double: int, x: Vector) -> Vector:
@@ -121,3 +126,27 @@ def arctan2(y: Vector, x: Vector) -> Vector:
 
 def arctan(x: Vector) -> Vector:
     return arctan2(x, x.builder.vector(1, x.dtype))
+
+
+def _circular(ufunc: np.ufunc, of_sine_and_cosine: Callable[[Vector, Vector], Vector]) -> Callable[[Vector], Vector]:
+    def function(x: Vector) -> Vector:
+        r = x.astype(_DOUBLE)
+        quarters = nearest(r * (2 / math.pi))
+        for part in HALF_PI:
+            r = multiply_add(quarters, -part, r)
+        terms = 5 if x.dtype == np.float32 else 9
+        odd, even = [
+            _polynomial([(-1) ** (k + 1) / math.factorial(2 * k + first) for k in range(terms)], r * r)
+            for first in (3, 2)
+        ]
+        sine, cosine = where(x == 0, x, multiply_add(r * (r * r), odd, r)), multiply_add(r * r, even, 1)
+        turn = _bits(quarters + 1.5 * 2**52)
+        sine, cosine = where((turn & 1) == 0, sine, cosine), where((turn & 1) == 0, cosine, -sine)
+        near = of_sine_and_cosine(*[where((turn & 2) == 0, one, -one) for one in (sine, cosine)]).astype(x.dtype)
+        return near.unless(abs(x) > FAR, lambda: cast(Operation, borrowed(ufunc, x.dtype, x.dtype))(x))
+
+    return function
+
+
+sin, cos = _circular(np.sin, lambda sine, _: sine), _circular(np.cos, lambda _, cosine: cosine)
+tan = _circular(np.tan, lambda sine, cosine: sine / cosine)

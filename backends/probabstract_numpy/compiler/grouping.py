@@ -8,7 +8,7 @@ import numpy as np
 
 from probabstract.plugin import Shape
 from probabstract_numpy.compiler.loops import Constant, Instruction, Loop, Recipe
-from probabstract_numpy.compiler.operations import Operation, operation_for
+from probabstract_numpy.compiler.operations import operation_for
 from probabstract_numpy.fusing import WRITTEN_OUT
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
 from probabstract_numpy.programs import FEW
@@ -20,7 +20,7 @@ ARRANGING = 20
 
 class Task(NamedTuple):
     step: Step
-    operation: Operation | None = None
+    operation: Any = None
     shape: Shape | None = None
     """Only tasks of one shape share a loop. It is None for those that are left to NumPy."""
 
@@ -32,7 +32,8 @@ def with_loops(steps: Sequence[Step], ending: Ending, values: dict[str, Any], co
     groups: dict[tuple[int, Shape | None], list[Task]] = {}
     for turn, task in sorted(zip(_turns(tasks), tasks, strict=True), key=lambda pair: pair[0]):
         groups.setdefault((turn, task.shape), []).append(task)
-    needed, result = set(ending.needed), []
+    needed = set(ending.needed)
+    result: list[Step] = []
     for group in reversed(groups.values()):
         result[:0] = _as_loop(group, needed, scope, constants) or [task.step for task in group]
         needed.update(name for task in group for name in task.step.operands)

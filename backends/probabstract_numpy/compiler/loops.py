@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, reduce
 from typing import Any, NamedTuple
@@ -122,14 +123,14 @@ def _write(function: ir.Function, recipe: Recipe) -> list[np.dtype]:
         values.append(operation(*given))
     for memory, position in zip(targets, recipe.results, strict=True):
         values[position].store(memory, start)
-    wrong = reduce(Vector.__or__, [values[position] for position in recipe.never], builder.vector(False, BOOL))
+    wrong = reduce(operator.or_, [values[position] for position in recipe.never], builder.vector(False, BOOL))
     masks = [wrong, *[values[position] for position in recipe.somewhere]]
     seen = [builder.or_(earlier, mask.any()) for earlier, mask in zip(before, masks, strict=True)]
     following = builder.add(start, INDEX(recipe.width))
     following = builder.select(builder.icmp_signed("<", following, last), following, last)
     for carried, then in zip([start, *before], [following, *seen], strict=True):
         carried.add_incoming(carried.type(0), entry)
-        carried.add_incoming(then, body)
+        carried.add_incoming(then, builder.block)
     builder.cbranch(builder.icmp_signed("<", start, last), body, end)
 
     builder.position_at_end(end)

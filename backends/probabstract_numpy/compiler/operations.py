@@ -6,20 +6,18 @@ from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
 from probabstract.parameters.constraints import spans
 from probabstract.special.series import polynomial
 from probabstract_numpy import long_arrays
 from probabstract_numpy.compiler import elementary
+from probabstract_numpy.compiler.borrowing import borrowed
 from probabstract_numpy.compiler.loops import Constant, Instruction, Loop, Recipe
-from probabstract_numpy.compiler.structures import inner_loop
-from probabstract_numpy.compiler.vectors import BOOL, INDEX, Vector, alike, intrinsic, where
+from probabstract_numpy.compiler.vectors import BOOL, Operation, Vector, alike, intrinsic, where
 from probabstract_numpy.fusing import WRITTEN_OUT
 from probabstract_numpy.recording import Recorded, Tape
 from probabstract_numpy.steps import all_of, none_of, values_of
 
-Operation = Callable[..., Vector]
 DTYPES = {np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _floor = intrinsic("floor")
 
@@ -98,23 +96,6 @@ def _outside(first: float, last: float, whole: bool) -> Operation:
 
 
 @cache
-def _borrowed(ufunc: np.ufunc, inside: np.dtype, outside: np.dtype) -> Operation | None:
-    """A call of the ufunc's own C function, in one dtype, with its result in another."""
-    addresses = inner_loop(ufunc, inside)
-
-    def operation(*operands: Vector) -> Vector:
-        builder, (function, data) = operands[0].builder, map(INDEX, addresses or ())
-        slots = builder.scratch([x.astype(inside).value for x in operands])
-        slots.append(slots[0])
-        lists = [slots, [INDEX(builder.width)], [INDEX(inside.itemsize)] * len(slots)]  # arrays, length and strides
-        pointer = builder.inttoptr(function, ir.FunctionType(ir.VoidType(), [INDEX] * 4).as_pointer())
-        builder.call(pointer, [*[builder.scratch(one)[0] for one in lists], data])
-        return builder.loaded(slots[0], INDEX(0), inside).astype(outside)
-
-    return addresses and operation
-
-
-@cache
 def _written_out(formula: Callable[..., Any], dtypes: tuple[np.dtype, ...], is_long: bool) -> Operation | None:
     """The operations of a formula's own recording, one after another."""
     tape = Tape(long_arrays.LONG if is_long else long_arrays.LONG - 1, speculates=False)
@@ -149,9 +130,9 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
     if function in WRITTEN_OUT:
         return _written_out(function, tuple([x.dtype for x in arrays]), is_long)
     if short_form := long_arrays.SHORT_FORMS.get(function):
-        return None if kind != "f" else _LONG_FORMS.get(function) if is_long else _borrowed(*short_form(dtype), dtype)
+        return None if kind != "f" else _LONG_FORMS.get(function) if is_long else borrowed(*short_form(dtype), dtype)
     if isinstance(function, np.ufunc) and function.nin == 1 and kind == "f" and (function, kind) not in _EXACT:
-        return _borrowed(function, dtype, dtype)
+        return borrowed(function, dtype, dtype)
     if function is operator.pow and numbers != [2]:
         return None
     if function is np.astype and (arguments[1] not in DTYPES or kind + np.dtype(arguments[1]).kind == "fi"):

@@ -2,12 +2,13 @@
 
 import ctypes
 from ctypes import POINTER, c_int, c_ssize_t, c_void_p
+from typing import Any
 
 import numpy as np
 
 
 class _Object(ctypes.Structure):
-    _fields_ = (("counts", ctypes.c_char * (object.__basicsize__ - ctypes.sizeof(c_void_p))), ("type", c_void_p))
+    _fields_: Any = (("counts", ctypes.c_char * (object.__basicsize__ - ctypes.sizeof(c_void_p))), ("type", c_void_p))
 
 
 class ArrayObject(_Object):

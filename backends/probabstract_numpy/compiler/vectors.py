@@ -11,6 +11,7 @@ from llvmlite import ir
 BOOL = np.dtype(bool)
 INDEX = ir.IntType(64)
 """For positions, and for addresses."""
+Operation = Callable[..., "Vector"]
 _FLOATS = {4: ir.FloatType(), 8: ir.DoubleType()}
 
 
@@ -153,6 +154,16 @@ class Vector:
     def any(self) -> ir.Value:
         bits = self.builder.bitcast(self.value, ir.IntType(self.builder.width))
         return self.builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    def unless(self, is_rare: Vector, other: Callable[[], Vector]) -> Vector:
+        """`where(is_rare, other(), self)`, which computes the other side only if some element needs it."""
+        builder, before = self.builder, self.builder.block
+        with builder.if_then(is_rare.any(), likely=False):
+            mixed, inside = where(is_rare, other(), self), builder.block
+        joined = builder.phi(self.value.type)
+        joined.add_incoming(self.value, before)
+        joined.add_incoming(mixed.value, inside)
+        return Vector(builder, joined, self.dtype)
 
     def view(self, dtype: np.dtype) -> Vector:
         """The same bits as another dtype."""
