@@ -23,9 +23,25 @@ BLOCK = 2**16
 
 _DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
-_SAME_NAME = ("sqrt", "sinh", "cosh", "floor", "isnan", "maximum", "minimum", "reshape")
+_SAME_NAME = ("sqrt", "floor", "isnan", "maximum", "minimum", "reshape")
 _OUR_OWN = (
-    *("exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh", "atanh", "asinh", "atan", "atan2", "where"),
+    *(
+        "exp",
+        "expm1",
+        "log",
+        "log1p",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "atanh",
+        "asinh",
+        "atan",
+        "atan2",
+        "where",
+    ),
     *("broadcast_to", "flip", "prod", "cumulative_sum", "diagonal", "take", "take_along_axis"),
 )
 _FROM_AUTOGRAD = {

@@ -31,7 +31,22 @@ def _compiled_if_long(ufunc: np.ufunc) -> Callable[..., np.ndarray]:
 
 ELEMENTARY = {
     name: _compiled_if_long(getattr(np, name))
-    for name in ("exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh", "arctanh", "arcsinh", "arctan", "arctan2")
+    for name in (
+        "exp",
+        "expm1",
+        "log",
+        "log1p",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "arctanh",
+        "arcsinh",
+        "arctan",
+        "arctan2",
+    )
 }
 
 

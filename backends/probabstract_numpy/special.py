@@ -114,9 +114,9 @@ def log_bessel_kve(v: np.ndarray, x: np.ndarray) -> np.ndarray:
     return _mended(values, np.isfinite(values) & (np.abs(v) <= LARGEST_SHAPE), "log_bessel_kve", (v, x))
 
 
-_SAME_NAME = ("digamma", "erf", "erfc", "erfcx", "ndtr", "log_ndtr", "ndtri", "i0e", "i1e")
+_SAME_NAME = ("digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "i0e", "i1e")
 SPECIAL: dict[str, Callable[..., np.ndarray]] = {
-    **{name: _renamed(name) for name in ("erfinv", "ndtri_exp")},
+    "ndtri_exp": _renamed("ndtri_exp"),
     **{name: _unless_long(name, name) for name in _SAME_NAME},
     "lgamma": _unless_long("lgamma", "gammaln"),
     "gamma_mass": gamma_mass,

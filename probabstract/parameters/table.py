@@ -190,8 +190,8 @@ class Parameterized(Declared):
         return result * ops.where(valid, 1.0, ops.nan)  # a product spoils the gradient too
 
     def _field_names(self) -> FieldNames:
-        has_only_fields = len(self._attributes()) == len(self.table) + len(BOOKKEEPING)
-        return self._table_names if has_only_fields else names_of(self._fields())
+        fields = self._fields()
+        return self._table_names if fields is self.table else names_of(fields)
 
     def tree_flatten(self) -> tuple[Sequence[Any], Hashable]:
         names, values = self._field_names(), self.__dict__
@@ -199,7 +199,7 @@ class Parameterized(Declared):
         for name in names.children:
             children.append(values[name])
         for name in names.options:
-            constants.append(value if type(value := values[name]) in _PLAIN_CONSTANTS else Static(value))
+            constants.append(values[name] if type(values[name]) in _PLAIN_CONSTANTS else Static(values[name]))
         return children, (names.children, names.options, tuple(constants), values.get("_literals", ()))
 
     @classmethod

@@ -97,7 +97,7 @@ def test_each_operation_agrees_with_numpy_at_the_edges(dtype):
         edges = np.array(EDGES if "float" in dtype else [0, 1, -1, 5, 31, 32, 2**31 - 1, -(2**31)]).astype(dtype)
         a, b = [x.ravel() for x in np.meshgrid(*[np.tile(edges, 2)] * 2)]
         ufuncs = [one for one, kind in operations._EXACT if isinstance(one, np.ufunc) and kind == a.dtype.kind]
-        for ufunc in ufuncs + [np.sinh, np.arccos] * ("float" in dtype):
+        for ufunc in ufuncs + [np.arcsin, np.arccos] * ("float" in dtype):
             assert_same_bits([ufunc(*(a, b)[: ufunc.nin])], [compiled_alone(ufunc, *(a, b)[: ufunc.nin])])
 
 

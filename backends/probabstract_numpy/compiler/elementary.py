@@ -20,6 +20,8 @@ LOG_2_HEAD, LOG_2_TAIL = 2839 / 2**12, 3.1946184945309415e-05
 """They add up to log 2, and the head times any exponent of a float is exact."""
 HALF_PI = (3373259426 / 2**31, 2242054355 / 2**65, 2.0222662487959506e-21)
 """Three parts of it. The first two times a number of quarter turns below `FAR` are exact."""
+_SPARE = 12
+"""Taken from an exponent and put back last, where 2ⁿ itself may be too large for a float."""
 FAR, _DOUBLE = 2.0**17, np.dtype(float)
 
 
@@ -66,8 +68,7 @@ def exp(x: Vector) -> Vector:
 
 def expm1(x: Vector) -> Vector:
     n, p = _reduced_exp(x, -40.0)
-    part = 2.0**-12  # 2ⁿ itself may be too large for a float
-    scale = _power_of_two(n - 12)
+    scale, part = _power_of_two(n - _SPARE), 2.0**-_SPARE
     return where(n == 0, with_sign(p, x), multiply_add(scale, p, scale - part) * (1 / part))
 
 
@@ -101,6 +102,22 @@ def log1p(x: Vector) -> Vector:
 def tanh(x: Vector) -> Vector:
     rise = expm1(where(abs(x) > 20, 40, 2 * abs(x)))
     return with_sign(rise / (rise + 2), x)
+
+
+def _half_exp(x: Vector) -> Vector:
+    """eˣ/2, which is finite a little past the point where eˣ is not."""
+    n, p = _reduced_exp(x, 0.0)
+    return (1 + p) * _power_of_two(n - _SPARE) * 2.0 ** (_SPARE - 1)
+
+
+def sinh(x: Vector) -> Vector:
+    rise = expm1(abs(x))
+    return with_sign(where(abs(x) > 20, _half_exp(abs(x)), 0.5 * (rise + rise / (rise + 1))), x)
+
+
+def cosh(x: Vector) -> Vector:
+    half = _half_exp(abs(x))
+    return half + 0.25 / half
 
 
 def arctanh(x: Vector) -> Vector:

@@ -68,7 +68,10 @@ def _turns(tasks: Sequence[Task]) -> list[int]:
         guards += [] if step.targets else [position]
 
     # Each then moves to the last group that is soon enough, which empties some and keeps results out of memory.
-    groups, deadlines = {(turn, task.shape) for turn, task in zip(turns, tasks, strict=True)}, [max(turns, default=0)] * len(tasks)
+    groups, deadlines = (
+        {(turn, task.shape) for turn, task in zip(turns, tasks, strict=True)},
+        [max(turns, default=0)] * len(tasks),
+    )
     for position, task in reversed(list(enumerate(tasks))):
         turns[position] = next(turn for turn in range(deadlines[position], -1, -1) if (turn, task.shape) in groups)
         for one in sources[position]:
