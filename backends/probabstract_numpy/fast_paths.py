@@ -13,7 +13,7 @@ from probabstract.runtime.placement import decide
 from probabstract_numpy.backend import is_tracked
 from probabstract_numpy.fusing import RANDOM_BITS
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, portably
-from probabstract_numpy.long_arrays import SHORT_FORMS, horner
+from probabstract_numpy.long_arrays import horner
 from probabstract_numpy.recording import Recorded, as_one_step, recorded
 from probabstract_numpy.rejection import until_accepted
 from probabstract_numpy.special import SPECIAL
@@ -32,32 +32,33 @@ def _or_portable(name: str, path: Callable[..., Any], dtype: str) -> Callable[..
     return call
 
 
+def _unless_tracked(path: Callable[..., Any]) -> Callable[..., Any]:
+    """`autograd` cannot see inside a path, so the core keeps the calls that it follows."""
+    return lambda *arguments, **options: NotImplemented if is_tracked(*arguments) else path(*arguments, **options)
+
+
 def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
-    """A tape takes the path as one step. `autograd` cannot see inside, so the core keeps the calls that it follows."""
+    """A tape takes the path as one step."""
 
     def call(*arguments: Array, **options: Any) -> Any:
-        if is_tracked(*arguments):
-            return NotImplemented
         if Recorded not in map(type, arguments):
             return path(*arguments, **options)
-        step = path if path in SHORT_FORMS else _or_portable(name, path, decide([]).dtype)
-        results = recorded(step, arguments, options, ROUTINES[name].elementwise)
+        results = recorded(_or_portable(name, path, decide([]).dtype), arguments, options, ROUTINES[name].elementwise)
         for x in trees.flatten(results)[0]:
-            x.is_new = name in BATCHED_LOOPS or path in SHORT_FORMS
+            x.is_new = name in BATCHED_LOOPS
         return results
 
     return call
 
 
-def _horner(x: Array, *, coefficients: tuple[float, ...]) -> Any:
-    return NotImplemented if is_tracked(x) else as_one_step(horner, pointwise=True)(x, coefficients)
-
-
-_PATHS: dict[str, Callable[..., Any]] = dict(HOST_LOOPS, **SPECIAL, until_accepted=until_accepted)
-FAST_PATHS = {
-    **{name: _opaque(name, path) for name, path in _PATHS.items()},
+_OF_ROUTINES = {
+    **{name: _opaque(name, path) for name, path in dict(HOST_LOOPS, until_accepted=until_accepted).items()},
     **RANDOM_BITS,
-    "horner": _horner,
+    **SPECIAL,
+    "horner": lambda x, coefficients: as_one_step(horner, pointwise=True)(x, coefficients),
+}
+FAST_PATHS = {
+    **{name: _unless_tracked(path) for name, path in _OF_ROUTINES.items()},
     WHOLE_METHOD: OnHost(),
     WHOLE_FUNCTION: partial(WholeFunction, OnHost()),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
+from operator import attrgetter
 from typing import Any
 
 from autograd.numpy.numpy_boxes import ArrayBox
@@ -13,6 +14,14 @@ from probabstract.runtime.placement import host
 from probabstract.runtime.settings import thread
 from probabstract_numpy.recording import Recorded, Unrecordable, as_one_step
 from probabstract_numpy.replay import Outputs, Replay
+
+_RANK_AND_DTYPE = attrgetter("ndim", "dtype")
+
+
+@lru_cache(maxsize=1024)
+def _spread(*arguments: tuple[int, Any]) -> tuple[bool, ...]:
+    """A single integer is a word of a key or the number of an attempt, which the random routines take as such."""
+    return tuple([ndim > 0 or dtype.kind != "i" for ndim, dtype in arguments])
 
 
 def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..., Any]:
@@ -37,7 +46,7 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
         return trees.unflatten(structures[0], leaves)
 
     def call(*arrays: Array) -> Any:
-        kinds = [type(x) for x in arrays]
+        kinds = [*map(type, arrays)]
         if ArrayBox in kinds or thread.step_by_step:
             return function(*arrays)
         if Recorded in kinds:
@@ -48,8 +57,7 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
             except Unrecordable:
                 model.tape.rewind(count)
                 return in_one_step(arrays, model)
-        # A single integer is a word of a key or the number of an attempt, which the random routines take as such.
-        spread = tuple([x.ndim > 0 or x.dtype.kind != "i" for x in arrays]) if elementwise else None
+        spread = _spread(*map(_RANK_AND_DTYPE, arrays)) if elementwise else None
         if spread not in replays:
             replays[spread] = Replay(flat, spread)
         outputs = replays[spread](arrays)

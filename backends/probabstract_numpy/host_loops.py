@@ -11,6 +11,7 @@ import numpy as np
 
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Shape
+from probabstract.runtime.arrays import dtype_of
 from probabstract.runtime.placement import host
 from probabstract_numpy.fusing import RANDOM_BITS
 from probabstract_numpy.long_arrays import LONG
@@ -93,7 +94,7 @@ def _walk_up(*arrays: np.ndarray) -> np.ndarray:
     _spent.elements += LONG + max([x.size for x in arrays])
     if "numba" in sys.modules or _spent.elements > REPAYS_NUMBA:
         return located("counting:walk_up")(*arrays)
-    return portably("walk_up", arrays[0].dtype.name, arrays, {})
+    return portably("walk_up", dtype_of(arrays[0]), arrays, {})
 
 
 HOST_LOOPS: dict[str, Callable[..., Any]] = {

@@ -86,7 +86,9 @@ class Tape:
             arrays = result if isinstance(result, tuple) else (result,)
             if not all(isinstance(x, ARRAYS) and (not is_spread or x.shape == (self.length,)) for x in arrays):
                 raise Unrecordable(expression)
-            is_new = isinstance(function, np.ufunc) or function in _GIVE_NEW_ARRAYS
+            is_new = (
+                isinstance(function, np.ufunc) or function in _GIVE_NEW_ARRAYS or function in long_arrays.SHORT_FORMS
+            )
             if is_new and not is_spread and arrays[0].size > LARGEST_PASS:
                 raise Unrecordable(expression)
             targets = tuple([f"t{len(self.steps)}_{position}" for position in range(len(arrays))])
@@ -288,7 +290,7 @@ _SIGNS = {
 }
 # On NumPy's scalars, an operator takes a tenth of the time of its function.
 _FORMS = {**{ufunc: f"({{}} {sign} {{}})" for ufunc, sign in _SIGNS.values()}, np.negative: "(-{})", np.invert: "(~{})"}
-_GIVE_NEW_ARRAYS = {*long_arrays.ELEMENTARY.values(), long_arrays.where, long_arrays.horner, np.astype}
+_GIVE_NEW_ARRAYS = {long_arrays.where, long_arrays.horner, np.astype}
 _OF_LAYOUT = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj}
 _OF_FIXED_SHAPE = {
     *(np.all, np.any, np.sum, np.min, np.max, np.argmax, np.argsort, np.searchsorted, np.where),

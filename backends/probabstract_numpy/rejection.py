@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from probabstract.random.elements import MOST_ATTEMPTS
+from probabstract.runtime.arrays import dtype_of
 from probabstract_numpy.fusing import replayed
 
 
 def until_accepted(
     k0: np.ndarray, k1: np.ndarray, needed: np.ndarray, *arrays: np.ndarray, propose: Callable[..., Any], **options: Any
 ) -> np.ndarray:
-    proposal = replayed(propose, arrays[-1].dtype.name, tuple(options.items()))
+    proposal = replayed(propose, dtype_of(arrays[-1]), tuple(options.items()))
     shape, count = np.broadcast(needed, *arrays).shape, np.count_nonzero(needed)
     if count == needed.size:
         draws = np.asarray(proposal(np.int32(1), k0, k1, *arrays))

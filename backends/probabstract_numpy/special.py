@@ -9,119 +9,122 @@ from typing import Any
 import numpy as np
 
 from probabstract.ops.routines import ROUTINES
+from probabstract.plugin import Array
 from probabstract.runtime.arrays import dtype_of
-from probabstract_numpy import threads
+from probabstract_numpy import primitives, threads
 from probabstract_numpy.fusing import replayed
 from probabstract_numpy.host_loops import portably
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
+from probabstract_numpy.primitives import log1p, where
+from probabstract_numpy.recording import as_one_step
 
 LARGEST_SHAPE = 1e3
 """At much larger shapes SciPy loses digits in the tails."""
 SMALLEST_MASS = 1e-280
+_DOUBLE = np.dtype(float)
 
 
 @cache
-def _function(name: str) -> np.ufunc:
+def _ufunc(name: str) -> np.ufunc:
     return resolve_name(f"scipy.special:{name}")  # at first use, since it takes longer to import than all of ours
 
 
-def _scipy(name: str, *arrays: np.ndarray) -> np.ndarray:
-    return _function(name)(*arrays, dtype=float)
+@cache
+def _scipy_unless_long(name: str, on_long: Callable[..., np.ndarray]) -> Callable[..., Array]:
+    """SciPy's function, computed in float64, as a step that a compiled loop can take on short arrays."""
+
+    def function(*arrays: np.ndarray) -> np.ndarray:
+        if max([x.size for x in arrays]) >= LONG:
+            return on_long(name, *arrays)
+        return _ufunc(name)(*arrays, dtype=float).astype(arrays[0].dtype, copy=False)
+
+    SHORT_FORMS[function] = lambda _: (_ufunc(name), _DOUBLE)
+    return as_one_step(function, pointwise=True)
 
 
-def _slow(name: str, *arrays: np.ndarray) -> np.ndarray:
-    """For a function that takes a tenth of a microsecond or more for each element, so that threads soon repay."""
+def _by_the_core(name: str, x: np.ndarray) -> np.ndarray:
+    """SciPy takes one element at a time, and the core's formula is compiled to take many."""
+    return replayed(ROUTINES["lgamma" if name == "gammaln" else name].portable, dtype_of(x))(x)
+
+
+def _on_threads(name: str, *arrays: np.ndarray) -> np.ndarray:
     both = np.broadcast(*arrays)
-    count = min(threads.available(), both.size // LONG) if both.size >= 2 * LONG else 1
-    if count == 1 or threads.is_shared_already():
-        return _scipy(name, *arrays)
+    count = 1 if threads.is_shared_already() else min(threads.available(), both.size // LONG)
     result, columns = np.empty(both.size), [np.broadcast_to(x, both.shape).reshape(-1) for x in arrays]
     ends = [both.size * piece // (4 * count) for piece in range(4 * count + 1)]
 
     @np.errstate(all="ignore")
     def fill(part: slice) -> None:
-        _function(name)(*[x[part] for x in columns], out=result[part], dtype=float)
+        _ufunc(name)(*[x[part] for x in columns], out=result[part])
 
     threads.in_parallel(fill, starmap(slice, pairwise(ends)), count)
     return result.reshape(both.shape)
 
 
-def _renamed(name: str) -> Callable[..., np.ndarray]:
-    return lambda x: _scipy(name, x).astype(x.dtype, copy=False)
+def _scipy(name: str, *arrays: Array) -> Array:
+    """One of its slow functions, in float64."""
+    return _scipy_unless_long(name, _on_threads)(*[x.astype(float, copy=False) for x in arrays])
 
 
-def _unless_long(name: str, theirs: str) -> Callable[..., np.ndarray]:
-    """SciPy takes one element at a time. On a long array, the core's formula is quicker for all its passes."""
-    short = _renamed(theirs)
-
-    def function(x: np.ndarray) -> np.ndarray:
-        return short(x) if x.size < LONG else replayed(ROUTINES[name].portable, dtype_of(x))(x)
-
-    SHORT_FORMS[function] = lambda _: (_function(theirs), np.dtype(float))
-    return function
-
-
-def _mended(values: np.ndarray, is_right: np.ndarray, name: str, arrays: tuple[np.ndarray, ...], **options: Any) -> Any:
-    """`values`, with the core's own where they are not right."""
-    if is_right.all():
-        return values.astype(arrays[0].dtype, copy=False)
-    result = np.array(values, arrays[0].dtype)
-    rest = [np.broadcast_to(x, result.shape)[~is_right] for x in arrays]
-    result[~is_right] = portably(name, result.dtype.name, rest, options)
+def _mend(values: np.ndarray, is_right: np.ndarray, *arrays: np.ndarray, name: str, **options: Any) -> np.ndarray:
+    result, is_wrong = np.array(values), ~np.broadcast_to(is_right, values.shape)
+    rest = [np.broadcast_to(x, result.shape)[is_wrong] for x in arrays]
+    result[is_wrong] = portably(name, result.dtype.name, rest, options)
     return result
 
 
-def gamma_mass(a: np.ndarray, x: np.ndarray, *, upper: bool, log: bool) -> np.ndarray:
+def _mended(values: Array, is_right: Array, name: str, arrays: tuple[Array, ...], **options: Any) -> Array:
+    """`values`, with the core's own where they are not right."""
+    values = values.astype(arrays[0].dtype, copy=False)
+    return values if is_right.all() else as_one_step(_mend, True)(values, is_right, *arrays, name=name, **options)
+
+
+def gamma_mass(a: Array, x: Array, *, upper: bool, log: bool) -> Array:
     own, other = ("gammaincc", "gammainc") if upper else ("gammainc", "gammaincc")
-    values = np.asarray(_slow(own, a, x))
-    is_right = (values > SMALLEST_MASS) & (a > 0) & (a <= LARGEST_SHAPE)
-    if log:
-        is_large = values > 0.99
-        values = np.asarray(np.log(values))
-        values[is_large] = np.log1p(-_scipy(other, *[one[is_large] for one in np.broadcast_arrays(a, x)]))
+    mass = _scipy(own, a, x)
+    values, is_large = primitives.log(mass) if log else mass, mass > 0.99
+    if log and is_large.any():
+        values = where(is_large, log1p(-_scipy(other, a, where(is_large, x, 0))), values)
+    is_right = (mass > SMALLEST_MASS) & (a > 0) & (a <= LARGEST_SHAPE)
     return _mended(values, is_right, "gamma_mass", (a, x), upper=upper, log=log)
 
 
-def gamma_root(a: np.ndarray, p: np.ndarray, *, upper: bool, log: bool) -> np.ndarray:
-    root = _slow("gammainccinv" if upper else "gammaincinv", a, p)
+def gamma_root(a: Array, p: Array, *, upper: bool, log: bool) -> Array:
+    root = _scipy("gammainccinv" if upper else "gammaincinv", a, p)
     is_right = (root > SMALLEST_MASS) & (a <= LARGEST_SHAPE)
-    return _mended(np.log(root) if log else root, is_right, "gamma_root", (a, p), upper=upper, log=log)
+    return _mended(primitives.log(root) if log else root, is_right, "gamma_root", (a, p), upper=upper, log=log)
 
 
-def beta_mass(a: np.ndarray, b: np.ndarray, x: np.ndarray, y: np.ndarray, *, log: bool) -> np.ndarray:
+def beta_mass(a: Array, b: Array, x: Array, y: Array, *, log: bool) -> Array:
     # SciPy takes only one of x and y. It is given the near tail's, which must be the smaller or not far from ½.
     is_lower = x * np.maximum(b, 1) <= y * np.maximum(a, 1)
-    point, rest = np.where(is_lower, x, y), np.where(is_lower, y, x)
-    exact = np.where(point < rest, point, 1 - rest.astype(float))
-    near = _slow("betainc", np.where(is_lower, a, b), np.where(is_lower, b, a), exact)
-    values = np.where(is_lower, np.log(near), np.log1p(-near)) if log else np.where(is_lower, near, 1 - near)
+    point, rest = where(is_lower, x, y), where(is_lower, y, x)
+    exact = where(point < rest, point, 1 - rest.astype(float))
+    near = _scipy("betainc", where(is_lower, a, b), where(is_lower, b, a), exact)
+    values = where(is_lower, primitives.log(near), log1p(-near)) if log else where(is_lower, near, 1 - near)
     is_right = (near > SMALLEST_MASS) & (near < 0.99) & (rest > 1e-3) & (np.maximum(a, b) <= LARGEST_SHAPE)
     return _mended(values, is_right, "beta_mass", (a, b, x, y), log=log)
 
 
-def logit_betaincinv(a: np.ndarray, b: np.ndarray, p: np.ndarray) -> np.ndarray:
-    a, b, p = np.broadcast_arrays(a, b, p)
+def logit_betaincinv(a: Array, b: Array, p: Array) -> Array:
     is_ordinary = (np.minimum(a, b) >= 0.25) & (np.maximum(a, b) <= LARGEST_SHAPE) & (p > 1e-20) & (p < 1)
-    x = _slow("betaincinv", a, b, np.where(is_ordinary, p, np.nan))
-    y, is_high = np.asarray(1 - x), x > 0.999
-    y[is_high] = _scipy("betainccinv", b[is_high], a[is_high], p[is_high])
-    logit = np.log(x / y)
+    x = _scipy("betaincinv", a, b, where(is_ordinary, p, np.nan))
+    y, is_high = 1 - x, x > 0.999
+    if is_high.any():
+        y = where(is_high, _scipy("betainccinv", b, a, where(is_high, p, np.nan)), y)
+    logit = primitives.log(x / y)
     return _mended(logit, np.isfinite(logit), "logit_betaincinv", (a, b, p))
 
 
-def log_bessel_kve(v: np.ndarray, x: np.ndarray) -> np.ndarray:
-    values = np.log(_slow("kve", v, x))
+def log_bessel_kve(v: Array, x: Array) -> Array:
+    values = primitives.log(_scipy("kve", v, x))
     return _mended(values, np.isfinite(values) & (np.abs(v) <= LARGEST_SHAPE), "log_bessel_kve", (v, x))
 
 
-_SAME_NAME = ("digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "i0e", "i1e")
-SPECIAL: dict[str, Callable[..., np.ndarray]] = {
-    "ndtri_exp": _renamed("ndtri_exp"),
-    **{name: _unless_long(name, name) for name in _SAME_NAME},
-    "lgamma": _unless_long("lgamma", "gammaln"),
-    "gamma_mass": gamma_mass,
-    "gamma_root": gamma_root,
-    "beta_mass": beta_mass,
-    "logit_betaincinv": logit_betaincinv,
-    "log_bessel_kve": log_bessel_kve,
+_SAME_NAME = ("digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "ndtri", "ndtri_exp", "i0e", "i1e")
+SPECIAL: dict[str, Callable[..., Array]] = {
+    **{name: _scipy_unless_long(name, _by_the_core) for name in _SAME_NAME},
+    "lgamma": _scipy_unless_long("gammaln", _by_the_core),
+    **{one.__name__: one for one in (gamma_mass, gamma_root, beta_mass, logit_betaincinv, log_bessel_kve)},
 }
+"""A tape can follow each of these."""

@@ -117,13 +117,12 @@ def check_values(owner: "Parameterized") -> list[str]:
 
 def check_rules(owner: "Parameterized", seen: dict[str, Any]) -> None:
     """Raise if these values of the parameters break a rule between them."""
-    place = host()
+    arrays = {name: np.array(x) if type(x) is float else x.astype(float, copy=False) for name, x in seen.items()}
 
     def broken() -> list[str]:
-        on_host = owner._replaced({name: place.floats(value) for name, value in seen.items()})
-        return [rule for holds, rule in on_host._rules() if not ops.surely(holds)]
+        return [rule for holds, rule in owner._replaced(arrays)._rules() if not ops.surely(holds)]
 
-    for rule in place.run(broken):
+    for rule in host().run(broken):
         values = ", ".join(f"{name}={_brief(np.asarray(value))}" for name, value in seen.items())
         raise InvalidParameterError(f"{type(owner).__name__}: {rule}, got {values}")
 
