@@ -153,16 +153,13 @@ class _Likelihood:
         return [-alpha, in_diagonal, *packed(in_terms)]
 
 
+@np.errstate(all="ignore")
 def radial_log_likelihood(*arguments: np.ndarray, **options: Any) -> np.ndarray:
-    return host().run(lambda: _Likelihood(*arguments, **options).value)
+    return _Likelihood(*arguments, **options).value
 
 
+@np.errstate(all="ignore")
 def radial_likelihood_and_slopes(*arguments: np.ndarray, **options: Any) -> tuple[np.ndarray, ...]:
-    def both() -> tuple[np.ndarray, ...]:
-        likelihood = _Likelihood(*arguments, **options, kept=KEPT)
-        spoilt = math.isnan(likelihood.value)
-        return likelihood.value, *[
-            np.asarray(x * np.nan if spoilt else x, likelihood.dtype, order="C") for x in likelihood.slopes()
-        ]
-
-    return host().run(both)
+    likelihood = _Likelihood(*arguments, **options, kept=KEPT)
+    slopes = [x * np.nan for x in likelihood.slopes()] if math.isnan(likelihood.value) else likelihood.slopes()
+    return likelihood.value, *[np.asarray(x, likelihood.dtype, order="C") for x in slopes]

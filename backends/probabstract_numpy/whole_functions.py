@@ -1,11 +1,12 @@
 """`pa.jit` by a recording, for a function that cannot tell the difference: one that is pure, on small host arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
 from probabstract.ops.transforms import combine
+from probabstract.plugin import Array
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import is_native
@@ -36,6 +37,7 @@ class WholeFunction:
     ) -> None:
         self.path, self.function, self.rest, self.place, self.was_slow = path, function, rest, place, was_slow
         self.recordings: dict[Any, tuple[Reads, Replay]] = {}
+        self.familiar: set[Hashable] = set()
         self.attempts_left = MOST_RECORDINGS if place.device == "cpu:0" else 0
 
     def __call__(self, data: Arrays, on_backend: Callable[[], Any]) -> Any:
@@ -65,15 +67,24 @@ class WholeFunction:
 
     def _seen(self, data: Arrays) -> list[np.ndarray] | None:
         """The arguments as the backend would convert them, if they can be seen and no gradient is wanted."""
-        backend, arrays = self.place.backend, []
-        if thread.placement or thread.step_by_step or backend.is_tracing():
+        mode, dtype, arrays = self.path.mode(), self.place.dtype, []
+        if mode is None or thread.placement or thread.step_by_step or self.place.backend.is_tracing():
             return None
         for x in data:
-            if is_native(x) and (backend.is_tracked(x) or type(x := self.path.seen(backend, x)) is not np.ndarray):
+            if is_native(x) and type(x := self._values_of(x, mode)) is not np.ndarray:
                 return None
-            is_ready = type(x) is np.ndarray and x.dtype == self.place.dtype
-            arrays.append(x if is_ready else np.asarray(host(self.place.dtype).convert(x)))
+            arrays.append(x if type(x) is np.ndarray and x.dtype == dtype else np.asarray(host(dtype).convert(x)))
         return arrays
+
+    def _values_of(self, x: Array, mode: Hashable) -> np.ndarray | None:
+        backend, reader = self.place.backend, self.path.readers.get(type(x))
+        traits = reader and (mode, reader.traits(x))
+        if reader and traits in self.familiar:
+            return reader.view(x)
+        values = None if backend.is_tracked(x) else self.path.seen(backend, x)
+        if values is not None:
+            self.familiar.add(traits)
+        return values
 
     def _on_tape(self, arrays: Arrays, _: None) -> Outputs:
         args, kwargs = combine(self.rest, arrays)
