@@ -13,6 +13,6 @@ SPECIAL: dict[str, Callable[..., Any]] = {
     "lgamma": torch.lgamma,
     # torch's own is 0 in the lower tail.
     "ndtr": lambda x: 0.5 * torch.special.erfc(-(0.5**0.5) * x),
-    # Its default threshold of 20 drops a term that float64 can hold.
-    "softplus": Differentiable(lambda x: torch.nn.functional.softplus(x, threshold=40)),
+    # Its second derivative is s(1 − s) for the sigmoid s, which keeps its digits only below 0.
+    "softplus": Differentiable(lambda x: torch.relu(x) + torch.nn.functional.softplus(torch.where(x > 0, -x, x))),
 }

@@ -179,7 +179,7 @@ def _knots_of_shares(bins: int, bound: float) -> np.ndarray:
 
 @ops.routine()
 def plain_softmax(x: Array, *, axis: int) -> Array:
-    """Without the care that `softmax` takes over the slopes of a share near 1."""
+    """Without the care that `softmax` takes over a share near 1."""
     weights = ops.exp(x - ops.max(ops.stop_gradient(x), axis, keepdims=True))
     return weights * (1 / ops.sum(weights, axis, keepdims=True))
 

@@ -26,6 +26,7 @@ from probabstract.families.continuous.standard.quadrature import exponential_exp
 from probabstract.families.distribution import Distribution
 from probabstract.families.divergence import no_closed_form, register_kl
 from probabstract.families.gamma_beta import Beta, Gamma, VonMises
+from probabstract.kl.slight import mended_if_unseen
 from probabstract.kl.supports import by_supports, escapes, fills_interval, infinite_where
 from probabstract.kl.terms import lgamma_gap, of_large_terms
 from probabstract.ops import Array
@@ -132,6 +133,7 @@ JENSEN_GAPS: Mapping[type, Callable[[Any, Any], Array]] = {
 
 
 @register_kl(Distribution, tuple(JENSEN_GAPS))
+@mended_if_unseen
 @of_large_terms
 def _by_expectations(p: Distribution, q: Distribution) -> Array:
     if not (fills_interval(p) and p._defines("_entropy")) or isinstance(p, VonMises):  # its moments are circular

@@ -91,7 +91,7 @@ def of_large_terms(formula: Callable[[Any, Any], Array]) -> Callable[[Any, Any],
             return at_least_zero(ops.astype(widened(formula, p, q), float))
         divergence, seen = at_least_zero(divergence), ops.peek(divergence)
         is_plain = all(one._is_fusable() and one._is_pointwise() for one in with_parts((p, q)))
-        if seen is None or ops.finfo(divergence).bits < 64 or not is_plain or ops.surely(~_is_slight(divergence)):
+        if seen is None or ops.finfo(divergence).bits < 64 or not is_plain or ops.surely(~is_slight(divergence)):
             return divergence
         leaves, structure = trees.flatten((p, q))
         fixed = [ops.stop_gradient(x) for x in (divergence, *leaves)]
@@ -100,7 +100,7 @@ def of_large_terms(formula: Callable[[Any, Any], Array]) -> Callable[[Any, Any],
     return careful
 
 
-def _is_slight(divergence: Array) -> Array:
+def is_slight(divergence: Array) -> Array:
     """Equal distributions, which are common and may fill a batch, are spared the quadrature."""
     return (divergence > ROUNDING) & (divergence < SLIGHT)
 
@@ -122,7 +122,7 @@ def _mend_slight(rough: Array, *leaves: Array, structure: trees.Structure) -> Ar
         return ops.where(ops.abs(fine - rough) < SLIGHT**2, fine, rough)
 
     rough = ops.broadcast_arrays(rough, *leaves)[0]
-    return ops.replace_where(_is_slight(rough), integrated, [rough, *leaves], rough)
+    return ops.replace_where(is_slight(rough), integrated, [rough, *leaves], rough)
 
 
 def refined(rough: Array, fine: Array) -> Array:

@@ -100,7 +100,7 @@ def logsumexp(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Arra
 
 
 def log_softmax(x: Array, /, axis: Axes = -1) -> Array:
-    """x − logsumexp(x), which keeps its digits for a share near 1."""
+    """x − logsumexp(x), which keeps its digits for a share near 1. That share's own slope has an absolute error."""
     place, (x,) = floated((x,))
 
     def normalised() -> Array:

@@ -138,3 +138,11 @@ def test_logarithms_of_long_compiled_arrays(backend):
         np.testing.assert_allclose(pa.to_numpy(found[1]), np.log1p(x), 1e-13)
         np.testing.assert_allclose(pa.to_numpy(found[2])[x > 1], (1 / x / (1 + np.log(x)))[x > 1], 1e-13)
         np.testing.assert_allclose(pa.to_numpy(pa.jit(ops.asinh)(x)), np.arcsinh(x), 1e-13)
+
+
+@pytest.mark.parametrize(("function", "sign"), [(ops.softplus, 1), (ops.log_sigmoid, -1)])
+def test_a_curvature_keeps_its_digits_in_both_tails(backend, function, sign):
+    x = np.array([-45.0, -30.0, 0.0, 12.0, 30.0, 45.0])
+    slopes = pa.grad(lambda x: ops.sum(function(x)))
+    curvatures = pa.grad(lambda x: ops.sum(slopes(x)))(x)
+    np.testing.assert_allclose(pa.to_numpy(curvatures), sign / (2 * np.cosh(x / 2)) ** 2, 1e-12)

@@ -1,7 +1,7 @@
 """How a continuous draw from a mixture moves as the weights do.
 
 Each entry in turn keeps its level in its distribution given the entries before it: the distributional transform of
-Graves (2016). That takes components whose entries are independent, or Gaussian.
+Graves (2016). That takes components for which those distributions are known.
 """
 
 import math
