@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import probabstract as pa
-from probabstract import distributions as pd, ops
+from probabstract import bijectors, distributions as pd, ops
 
 LOGITS = np.array([0.3, -0.4, 0.0])
 WEIGHTS = np.exp(LOGITS) / np.exp(LOGITS).sum()
@@ -12,6 +13,8 @@ LOCS = np.array([[0.0, 1.0, -0.5], [1.0, -0.5, 0.5], [-0.5, 0.0, 1.0]])
 SCALES = np.array([[1.0, 0.8, 1.2], [0.9, 1.3, 1.0], [1.1, 1.0, 0.8]])
 FACTORS = SCALES[..., None] * np.eye(3) + np.tril(np.cos(np.arange(27.0)).reshape(3, 3, 3), -1) / 2
 DIAGONAL = SCALES[..., None] ** 2 * np.eye(3)
+DF, COUNTS = np.array([30.0, 7.0, 12.0]), np.exp(LOCS + 0.5)
+HEAVY = (DF / (DF - 2))[:, None, None] * FACTORS @ np.swapaxes(FACTORS, 1, 2)
 
 
 class Own(pd.Normal):
@@ -28,6 +31,24 @@ COMPONENTS = {
         pd.Blockwise([pd.Normal(LOCS[:, 0], SCALES[:, 0]), pd.MultivariateNormalDiag(LOCS[:, 1:], SCALES[:, 1:])]),
         LOCS,
         DIAGONAL,
+    ),
+    "heavy": (pd.MultivariateStudentT(DF, LOCS, FACTORS), LOCS, HEAVY),
+    "heavy and light": (
+        [
+            pd.MultivariateNormalDiag(LOCS[0], SCALES[0]),
+            *[pd.MultivariateStudentT(DF[k], LOCS[k], FACTORS[k]) for k in (1, 2)],
+        ],
+        LOCS,
+        np.concatenate([DIAGONAL[:1], HEAVY[1:]]),
+    ),
+    "shares": (
+        pd.Dirichlet(COUNTS),
+        *zip(*[(one.mean(), one.cov()) for one in map(stats.dirichlet, COUNTS)], strict=True),
+    ),
+    "mapped": (
+        bijectors.ScaleMatvecTriL(FACTORS[0])(pd.MultivariateNormalDiag(LOCS, SCALES)),
+        LOCS @ FACTORS[0].T,
+        FACTORS[0] @ DIAGONAL @ FACTORS[0].T,
     ),
     "listed": (
         [
@@ -47,7 +68,7 @@ def _draws(logits, components, count=(), **options):
 
 @pytest.mark.parametrize("name", COMPONENTS)
 def test_vector_draws_give_the_slope_of_a_second_moment(name):
-    components, means, covariances = COMPONENTS[name]
+    components, means, covariances = COMPONENTS[name][0], *map(np.array, COMPONENTS[name][1:])
     form = np.array([[0.5, 1.0, -2.0], [0.0, -0.25, 1.5], [0.0, 0.0, 1.0]])
     each = np.sum((covariances + means[:, :, None] * means[:, None, :]) * form, (1, 2))
 
@@ -61,15 +82,31 @@ def test_vector_draws_give_the_slope_of_a_second_moment(name):
     assert (abs(slopes.mean(0) - WEIGHTS * (each - WEIGHTS @ each)) < 4 * errors).all()
 
 
-@pytest.mark.parametrize(
-    "components",
-    [
-        pd.Dirichlet(SCALES),
-        pd.Independent(pd.Uniform(LOCS, LOCS + 3), 1),
-        pd.Uniform([0.0, 0.5, 2.0], [1.0, 1.5, 3.0]),
-    ],
-)
-def test_a_slope_that_would_be_biased_is_nan_unless_declined(components):
-    assert np.isfinite(_draws(LOGITS, components, 5)).all()
-    assert np.isnan(pa.grad(lambda logits: ops.sum(_draws(logits, components, 5)))(LOGITS)).all()
-    assert not pa.grad(lambda logits: ops.sum(_draws(logits, components, 5, reparameterize=False)))(LOGITS).any()
+REFUSED = {
+    "none is known for VonMisesFisher": pd.VonMisesFisher(np.eye(3), 2.0),
+    "jump between": pd.Independent(pd.Uniform(LOCS, LOCS + 3), 1),
+    "have to jump": pd.Uniform([0.0, 0.5, 2.0], [1.0, 1.5, 3.0]),
+}
+
+
+@pytest.mark.parametrize("backend", ["numpy", "torch"], indirect=True)
+@pytest.mark.parametrize("reason", REFUSED)
+def test_a_slope_that_would_be_biased_is_refused_when_asked_for(backend, reason):
+    def total(logits, **options):
+        return ops.sum(_draws(logits, REFUSED[reason], 5, **options))
+
+    assert np.isfinite(pa.to_numpy(pa.grad(lambda logits: logits[0] * ops.stop_gradient(total(logits)))(LOGITS))).all()
+    assert not pa.to_numpy(pa.grad(lambda logits: total(logits, reparameterize=False))(LOGITS)).any()
+    for _ in range(3):  # a later call is recorded
+        with pytest.raises(NotImplementedError, match=reason):
+            pa.grad(total)(LOGITS)
+
+
+@pytest.mark.parametrize("backend", ["jax"], indirect=True)
+def test_compiled_code_refuses_a_family_and_gives_nan_for_a_gap(backend):
+    def slopes(components):
+        return pa.jit(pa.grad(lambda logits: ops.sum(_draws(logits, components))))(LOGITS)
+
+    with pytest.raises(NotImplementedError, match="none is known for MatrixNormal"):
+        slopes(pd.MatrixNormal(FACTORS, np.eye(3), np.eye(3)))
+    assert np.isnan(slopes(REFUSED["have to jump"])).all()

@@ -10,6 +10,7 @@ from probabstract.families.combinators.batch_broadcast import BatchBroadcast
 from probabstract.families.combinators.mixing import Mixing
 from probabstract.families.combinators.reweighting import shift_by_weights
 from probabstract.families.combinators.supports import hull_of_last_axis
+from probabstract.families.combinators.transformed import TransformedDistribution
 from probabstract.families.discrete.categorical import Categorical
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical.pieces import Atoms, Pieces, Share, has_mass
@@ -55,8 +56,7 @@ class _Chosen(Mixing):
         draws = self._choice()._nan_if_invalid(super()._sample(key, shape), len(self.event_shape))
         if not self.reparameterize or has_mass(self):
             return draws
-        weights = ops.expand_dims(self._weights(), tuple(range(-1 - len(self.event_shape), -1)))
-        return draws + shift_by_weights(self, draws, weights)
+        return draws + shift_by_weights(self, draws)
 
     def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
         if self.event_shape or has_mass(self) or self._support() is constraints.real:
@@ -113,7 +113,7 @@ class MixtureSameFamily(_Chosen):
     """A mixture whose components lie along the last batch axis of one distribution.
 
     Continuous draws carry the gradients of their components. They also carry the weights', by way of the distribution
-    function, unless `reparameterize` is False. That gradient is NaN where it could not be unbiased.
+    function, unless `reparameterize` is False. Asking for that gradient is an error where it could not be unbiased.
     """
 
     mixture_distribution: Categorical = part()
@@ -149,6 +149,13 @@ class MixtureSameFamily(_Chosen):
         shares = [_mixed_share(MixtureSameFamily, BatchBroadcast(one, count), weights) for one, weights in each.shares]
         return Pieces(atoms, shares)
 
+    def _sample(self, key: Key, shape: Shape) -> Array:
+        each = self.components_distribution
+        if type(each) is TransformedDistribution and each.event_shape and _shares_its_map(each):
+            of_bases = self._replaced({"components_distribution": each.distribution})  # which has the weights' gradient
+            return each.bijector.forward(of_bases._draw(key, shape))
+        return super()._sample(key, shape)
+
     def _draw_chosen(self, key: Key, chosen: Array) -> Array:
         components, shape = self.components_distribution, ops.shape(chosen)
         batch, axis = components.batch_shape, -1 - len(self.event_shape)
@@ -181,6 +188,10 @@ def _mixed_share(kind: Callable[[Categorical, Any], Distribution], components: A
     if mixed.has_atoms:
         raise mixed._missing("mode or entropy over several transformed counts")
     return Share(mixed, total)
+
+
+def _shares_its_map(batch: TransformedDistribution) -> bool:
+    return len(batch.bijector.batch_shape) <= batch._rank() - batch.bijector.forward_min_event_ndims
 
 
 def _is_made_of_scalars(distribution: Distribution) -> bool:
