@@ -6,6 +6,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
+import probabstract as pa
 from probabstract import distributions as d
 
 TAILS = ["cdf", "log_cdf", "survival_function", "log_survival_function"]
@@ -254,6 +255,38 @@ def test_tails_of_a_heavy_beta_negative_binomial(sweep):
     x = np.array([0, 7, 1e4, 1e7])[:, None]
     a, b = [0.01, 2, 1e5, 3, 0.5], [3, 0.5, 2, 0.02, 300]
     check_tails(sweep, lambda a, b: d.BetaNegativeBinomial(a, b, 1.0), both, x=x, a=a, b=b)
+
+
+def test_a_beta_negative_binomial_up_to_the_largest_floats(sweep):
+    """With concentration1 = 1 the survival function is a moment of a Beta distribution too."""
+
+    def log_upper(x, b, n):
+        return log_beta(n + x + 1, b) - log_beta(n, b)
+
+    def log_mass(x, b, n):
+        return log_upper(x - 1, b, n) + mp.log(b / (n + x + b))
+
+    given = {
+        "x": [[1e20], [sweep.limits.max / 1e8], [sweep.limits.max / 2]],
+        "b": [1e-7, 1e-3, 30],
+        "n": [1e4, 1, 1e-3],
+    }
+    truths = {"log_prob": log_mass, "log_survival_function": log_upper, "cdf": lambda **at: -mp.expm1(log_upper(**at))}
+    for name, truth in truths.items():
+        sweep(
+            lambda x, b, n, name=name: getattr(d.BetaNegativeBinomial(1.0, b, n), name)(x), truth, digits=350, **given
+        )
+    assert d.BetaNegativeBinomial(1e-8, 1e-8, 1e-8).mode() == 0
+
+
+def test_the_slope_of_a_beta_negative_binomial_in_a_large_n(sweep):
+    def slope(x, b, n):
+        return pa.grad(lambda n: pa.ops.sum(d.BetaNegativeBinomial(2.5, b, n).log_prob(x)))(n)
+
+    def truth(x, b, n):
+        return mp.digamma(n + x) - mp.digamma(n) + mp.digamma(b + n) - mp.digamma(2.5 + b + n + x)
+
+    sweep(slope, truth, x=[1, 7, 0], b=[1e9, 1e4, 1e4], n=[1e4, 1e4, 3e4])
 
 
 def skellam_mass(x, rate1, rate2):

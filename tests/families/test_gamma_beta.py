@@ -373,7 +373,7 @@ def test_gradients_of_draws_are_unbiased(build):
 
 
 def test_normal_inverse_gaussian(sweep):
-    scale, tailweight = sweep.magnitudes(1e-3, 1e3, (2, COUNT))
+    scale, tailweight = sweep.magnitudes(1e-3, 1e6, (2, COUNT))
     given = {
         "loc": 0.0,
         "scale": scale,

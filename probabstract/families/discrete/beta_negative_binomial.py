@@ -7,6 +7,7 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+from probabstract.special.logarithms import log_ratio
 
 
 class BetaNegativeBinomial(Distribution):
@@ -32,9 +33,18 @@ class BetaNegativeBinomial(Distribution):
 
     def _log_prob(self, x: Array) -> Array:
         concentration = paired(self.concentration1, self.concentration0)
-        return log_polya_mass(paired(x, self.n), concentration) - ops.log1p(x / self.n)
+        return log_polya_mass(paired(x, self.n), concentration) - log_ratio(x + self.n, self.n, x)
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
+        """Far out, where a sum would have to reach across all the floats, the upper one is a power of x."""
+        a, b, n = self.concentration1, self.concentration0, self.n
+        is_far = x * ops.finfo(x).eps > (1 + a + b) * (1 + n + b)
+        log_factor = special.lgamma_ratio(a, b) + special.lgamma_ratio(n, b) - special.lgamma_ratio(1.0, b)
+        far = numerical.both_tails(log_factor - b * ops.log(ops.where(is_far, x, ops.finfo(x).max)), False)
+        near = self._summed_tails(ops.where(is_far, 0, x))
+        return ops.where(is_far, far[0], near[0]), ops.where(is_far, far[1], near[1])
+
+    def _summed_tails(self, x: Array) -> tuple[Array, Array]:
         a, b = self.concentration1, self.concentration0
         is_lower = ops.log(x + 0.5) < special.digamma(self.n) + special.digamma(a) - special.digamma(b)
         # The upper tail may reach past the largest float. It is that at b + 1, which does not, and one more term.
@@ -55,4 +65,5 @@ class BetaNegativeBinomial(Distribution):
         return ops.where(self.concentration0 > 2, finite, ops.inf)
 
     def _mode(self) -> Array:
-        return ops.floor(ops.maximum((self.n - 1) * (self.concentration1 - 1), 0) / (self.concentration0 + 1))
+        rise = ops.maximum(self.n - 1, 0) * ops.maximum(self.concentration1 - 1, 0)
+        return ops.floor(rise / (self.concentration0 + 1))

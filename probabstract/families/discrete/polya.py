@@ -52,15 +52,18 @@ def _partials(wanted: Sequence[bool], _: Sequence[Array], counts: Array, concent
     counts, concentration = ops.broadcast_arrays(counts, concentration)
     total, weight = ops.sum(counts, -1, keepdims=True), ops.sum(concentration, -1, keepdims=True)
 
-    def in_count(k: Array, a: Array) -> Array:
+    def rising(k: Array, a: Array) -> Array:
         return special.digamma_difference(k + 1, a) - 1 / (k + a)
+
+    def in_count(k: Array, a: Array) -> Array:
+        return rising(k, a) - rising(ops.sum(k, -1, keepdims=True), ops.sum(a, -1, keepdims=True))
 
     def in_concentration(k: Array, a: Array) -> Array:
         rise = special.digamma_difference
         return rise(a, k) - rise(ops.sum(a, -1, keepdims=True), ops.sum(k, -1, keepdims=True))
 
     return [
-        in_count(counts, concentration) - in_count(total, weight) if wanted[0] else None,
+        widened_if(total + weight > 100, in_count, counts, concentration) if wanted[0] else None,
         widened_if(weight > 100, in_concentration, counts, concentration) if wanted[1] else None,
     ]
 
