@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 import keras
+import numpy as np
 
 from probabstract import ops
 from probabstract.families.distribution import Distribution
@@ -47,6 +48,11 @@ def as_tensor(output: Any, sample_shape: Sequence[Any] = ()) -> Array:
         return output.sample(sample_shape, seed=Key(conversion.words))
     value = conversion.function(output)
     return ops.broadcast_to(value, (*sample_shape, *ops.shape(value)))
+
+
+def as_input(value: Any) -> Any:
+    """Typed numbers as an array, and a lone number as one example. Keras would take a list for several inputs."""
+    return np.atleast_1d(value) if isinstance(value, (int, float)) or trees.is_number_list(value) else value
 
 
 def mapped(function: Callable[..., Any], outputs: Any) -> Any:

@@ -74,7 +74,9 @@ class DistributionLayer(keras.layers.Layer):
         """There are no weights."""
 
     def _distribution(self, inputs: Any, words: Array, mask: Array = None) -> Distribution:
-        place = decide(carrying.flat(inputs))
+        # Keras casts only floats, and integers alone would be left to our own settings.
+        dtype = "float64" if self.compute_dtype == "float64" else "float32"
+        place = decide(carrying.flat(inputs))._replace(dtype=dtype)
         distribution = place.run(self.new, inputs)
         if not isinstance(distribution, Distribution):
             raise TypeError(f"the layer {self.name} must make a probabstract distribution, not {distribution!r:.60}")
@@ -95,11 +97,11 @@ class DistributionLayer(keras.layers.Layer):
             return carrying.as_tensor(distribution)
         return carrying.hidden(frame, distribution, is_used=carrying.is_used(self, frame))
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if carrying.is_symbolic(args) or carrying.frame_around(self):
-            return super().__call__(*args, **kwargs)
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if carrying.frame_around(self) or carrying.is_symbolic(inputs):
+            return super().__call__(inputs, *args, **kwargs)
         with carrying.running([self]) as frame:
-            return frame.revealed(super().__call__(*args, **kwargs))
+            return frame.revealed(super().__call__(carrying.as_input(inputs), *args, **kwargs))
 
     def compute_output_spec(self, inputs: Any, mask: Any = None) -> Any:
         """Traced at two batch sizes. A length that differs between them is unknown."""

@@ -5,14 +5,12 @@ from functools import partial
 from typing import Any, Self
 
 import keras
-import numpy as np
 
 from probabstract import ops
 from probabstract.families.distribution import Distribution
 from probabstract.layers import carrying, losses
 from probabstract.layers.keras_backend import our_backend, serializable
 from probabstract.ops import Array
-from probabstract.runtime import trees
 
 
 def _examples(batch: Any) -> tuple[int | None]:
@@ -29,7 +27,7 @@ class _WithDistributions:
             return frame.revealed(super().call(inputs, training=training, mask=mask, **kwargs))  # type: ignore[misc]
 
     def __call__(self: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        inputs = np.asarray(inputs) if trees.is_number_list(inputs) else carrying.mapped(carrying.as_tensor, inputs)
+        inputs = carrying.mapped(carrying.as_tensor, carrying.as_input(inputs))
         outputs = super().__call__(inputs, *args, **kwargs)  # type: ignore[misc]
         if any(isinstance(one, Distribution) and "_conversion" not in vars(one) for one in carrying.flat(outputs)):
             raise TypeError(f"the model {self.name} must make its distributions in a layer, such as DistributionLambda")

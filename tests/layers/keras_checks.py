@@ -81,6 +81,14 @@ def test_the_loss_has_weights_and_regularisers_and_lines_up_its_targets():
         model.evaluate(X, np.zeros((64, 2)), verbose=0)
 
 
+def test_typed_numbers_are_computed_in_the_dtype_of_keras():
+    layer = layers.DistributionLambda(lambda t: distributions.Normal(t[:, 0], t[:, 1]))
+    for given in ([[1, 2]], [[1.0, 2.0]], np.array([[1, 2]])):
+        np.testing.assert_array_equal(numpy(layer(given).variance()), np.float32([4]), strict=True)
+    model = line()
+    np.testing.assert_array_equal(numpy(model(0.5).mean()), numpy(model(np.array([[0.5]])).mean()), strict=True)
+
+
 def test_fitting_with_metrics_and_validation():
     model = line(layers.IndependentNormal(1, distributions.Distribution.mean), metrics=["mae"])
     model.set_weights([np.zeros((1, 2)), np.array([0.0, 2.0])])  # a tiny first scale would stall Adam
