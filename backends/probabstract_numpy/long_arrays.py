@@ -69,7 +69,7 @@ def weighted_rows(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def reduced(reduce: Callable[..., np.ndarray], x: np.ndarray, axes: tuple[int, ...], *dtype: Any) -> np.ndarray:
     """NumPy starts a loop for each row, so many short ones are better reduced as columns."""
     if x.size >= LONG and axes == (x.ndim - 1,) and x.shape[-1] <= SHORT_AXIS:
-        return reduce(np.moveaxis(x, -1, 0).copy(), 0, *dtype)
+        return reduce(x.transpose(-1, *range(x.ndim - 1)).copy(), 0, *dtype)
     return reduce(x, axes, *dtype)
 
 

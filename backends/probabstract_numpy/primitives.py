@@ -57,7 +57,7 @@ def _spread(reduced: Array, x: Array, axes: tuple[int, ...]) -> Array:
 
 
 def _total(x: Array, axes: tuple[int, ...]) -> Array:
-    if x.dtype == np.float32 and math.prod(x.shape[axis] for axis in axes) > LONG_SUM:
+    if x.size > LONG_SUM and x.dtype == np.float32 and math.prod([x.shape[axis] for axis in axes]) > LONG_SUM:
         is_pairwise = x.flags.c_contiguous and min(axes) == x.ndim - len(axes)
         if not is_pairwise:
             return np.add.reduce(x, axes, np.float64).astype(np.float32)

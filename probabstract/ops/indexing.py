@@ -26,7 +26,7 @@ def _guarded(pick: Callable[[Array], Array], indices: Array, given: Array, lengt
     """`pick(indices)`. An index out of range is an error if it can be seen, and otherwise picks NaN."""
     seen = peek(given)
     if seen is not None and isinstance(length, int):
-        if seen.size and (seen.min() < 0 or seen.max() >= length):
+        if ((seen < 0) | (seen >= length)).any():
             index = seen.min() if seen.min() < 0 else seen.max()
             hint = " (pandas codes a missing group as -1)" if index == -1 else ""
             raise IndexError(f"index {index} is outside the range 0 to {length - 1}{hint}")

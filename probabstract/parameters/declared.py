@@ -14,6 +14,7 @@ from probabstract.runtime.trees import Node
 BOOKKEEPING: dict[str, Any] = {
     "_literals": (),  # the parameters that were typed as lists
     "_batch": None,  # the batch shape, once known
+    "_homes": None,  # the backend of its tensors, or none, once they are known to be on the first CPU
     "_placement": None,  # where a placed copy is
     "_valid": None,  # which members of a placed copy are valid, if that could not be seen
 }
@@ -147,6 +148,7 @@ class Declared(Node):
             if name in self.table:
                 raise AttributeError(f"{type(self).__name__} is immutable: use .copy({name}=...)")
             object.__setattr__(self, "_batch", None)
+            object.__setattr__(self, "_homes", None)
         object.__setattr__(self, name, value)
 
     def _is_built_in(self) -> bool:

@@ -13,7 +13,7 @@ from probabstract.parameters.declared import BOOKKEEPING, Declared, FieldNames, 
 from probabstract.parameters.fields import Field, option
 from probabstract.parameters.validation import (
     InvalidParameterError,
-    batch_at_a_glance,
+    at_a_glance,
     check_rules,
     check_shapes,
     check_values,
@@ -61,24 +61,36 @@ class Parameterized(Declared):
         values, tests = self._bind(args, kwargs), self._quick_tests
         seen: dict[str, Any] = {}
         is_plain = tests is not None and not is_interpreted() and not self.__dict__ and len(values) == len(self.table)
-        if not is_plain or (batch := batch_at_a_glance(values, tests, seen)) is None:
+        if not is_plain or (found := at_a_glance(values, tests, seen)) is None:
             self._store(values)
-            if not is_plain or (batch := batch_at_a_glance(values, tests, seen)) is None:  # lists are now arrays
+            if not is_plain or (found := at_a_glance(values, tests, seen)) is None:  # lists are now arrays
                 return self._check_fully()
-        self.__dict__.update(BOOKKEEPING | values, _batch=batch)
+        self.__dict__.update(BOOKKEEPING | values | found)
         self._check()
         if self._has_rules():
             check_rules(self, seen)
 
     def _check_fully(self) -> None:
-        natives = [value for value in self._deciding_values() if type(value) not in _NEUTRAL and is_native(value)]
-        if len(natives) > 1:
+        if not is_interpreted() and (homes := self._homes_of_parts()) is not None and len(homes) <= 1:
+            self.__dict__["_homes"] = tuple(homes)
+        elif len(natives := [x for x in self._deciding_values() if type(x) not in _NEUTRAL and is_native(x)]) > 1:
             decide(natives)  # which refuses a mix of frameworks or devices
         self._check()
         batch = check_shapes(self)
         if type(self)._batch_shape is Parameterized._batch_shape and is_known(batch):
             object.__setattr__(self, "_batch", batch)
         check_values(self)
+
+    def _homes_of_parts(self) -> set[str] | None:
+        """None unless each part knows its own, and this object adds no tensor to theirs."""
+        homes: set[str] = set()
+        for name in self._field_names().children:
+            value = self.__dict__[name]
+            if isinstance(value, Parameterized) and value.__dict__.get("_homes") is not None:
+                homes.update(value.__dict__["_homes"])
+            elif value is not None and type(value) not in _NEUTRAL:
+                return None
+        return homes
 
     def _check(self) -> None:
         """Raise if the fields do not fit together. It may look at options and shapes, but not at values."""
@@ -171,7 +183,7 @@ class Parameterized(Declared):
             return place.floats(value) if field.conversion == "floats" else place.convert(value)
 
         values = self._mapped(convert, lambda one: one._placed(place))
-        copy = self._assembled({**self._attributes(), **values, "_placement": place, "_valid": None})
+        copy = self._assembled({**self._attributes(), **values, "_homes": None, "_placement": place, "_valid": None})
         if unseen:
             object.__setattr__(copy, "_valid", validity(copy, unseen))
         return copy

@@ -39,8 +39,8 @@ def quick_tests(table: dict[str, Field]) -> QuickTests | None:
     return tests
 
 
-def batch_at_a_glance(values: dict[str, Any], tests: QuickTests, seen: dict[str, Any]) -> Shape | None:
-    """The batch shape, if the parameters are numbers and arrays of one kind and batch, and can be seen to be valid.
+def at_a_glance(values: dict[str, Any], tests: QuickTests, seen: dict[str, Any]) -> dict[str, Any] | None:
+    """An object's `_batch` and `_homes`, if its parameters are numbers and arrays of one kind, seen to be valid.
 
     That is how most objects are built. For any other, the full checks find out what is wrong, if anything. The values
     that were looked at are put in `seen`.
@@ -61,12 +61,15 @@ def batch_at_a_glance(values: dict[str, Any], tests: QuickTests, seen: dict[str,
                 return None
             own = x.shape[:-rank] if rank else x.shape
             if batch and own and own != batch:
-                return None
-            batch = batch or own
+                try:
+                    own = ops.broadcast_shapes(batch, own)
+                except ValueError:
+                    return None
+            batch = own or batch
         if not holds(x):
             return None
         seen[name] = x
-    return batch
+    return {"_batch": batch, "_homes": (backend.name,) if backend else ()}
 
 
 def check_shapes(owner: "Parameterized") -> Shape:

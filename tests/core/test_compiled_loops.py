@@ -105,7 +105,7 @@ def test_a_loop_refuses_arrays_that_it_would_overrun():
     recipe = Recipe(1, (np.dtype(float),) * 2, (), (Instruction(operations._EXACT[np.add, "f"], (0, 1)),), (2,))
     loop = Loop(recipe, range(1, LONG))
     np.testing.assert_array_equal(loop(np.ones(20), np.arange(40, dtype="float32")[::2])[0], np.arange(1, 41, 2))
-    with pytest.raises(ValueError, match="broadcast"):
+    with pytest.raises(ValueError, match="shape mismatch"):
         loop(np.ones(20), np.ones(19))
     with pytest.raises(programs.Misfit):
         loop(np.ones(3), np.ones(3))

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from probabstract.plugin import Shape
-from probabstract_numpy.compiler.loops import Constant, Instruction, Loop, Recipe
+from probabstract_numpy.compiler.loops import MOST_OPERANDS, Constant, Instruction, Loop, Recipe
 from probabstract_numpy.compiler.operations import operation_for
 from probabstract_numpy.fusing import WRITTEN_OUT
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
 from probabstract_numpy.programs import FEW
 from probabstract_numpy.steps import Ending, Step
 
-ARRANGING = 20
+ARRANGING = 10
 """Broadcasting or copying a loop's operands takes as long as this many of NumPy's operations on a few elements."""
 
 
@@ -89,8 +89,8 @@ def _as_loop(group: Sequence[Task], needed: set[str], scope: dict[str, Any], con
     given = [name for name in read if name not in own and not _is_constant(name, scope)]
     results, size = [name for name in own if name in needed], math.prod(shape)
     is_ready = all(scope[name].flags.c_contiguous and scope[name].shape in (shape, ()) for name in given)
-    count = sum(ARRANGING if step.function in WRITTEN_OUT else 1 for step in steps)
-    if count < (2 if size >= LONG else 2 + len(results) + (0 if is_ready else ARRANGING)):
+    count = sum(2 * ARRANGING if step.function in WRITTEN_OUT else 1 for step in steps)
+    if count < (2 if size >= LONG else 2 + len(results) + (0 if is_ready else ARRANGING)) or len(given) > MOST_OPERANDS:
         return []
     given.sort(key=lambda name: scope[name].shape != shape)  # the results take the shape of the first
     arrays = [name for name in given if scope[name].size > 1 or scope[name].shape == shape != ()]
@@ -116,7 +116,8 @@ def _as_loop(group: Sequence[Task], needed: set[str], scope: dict[str, Any], con
         width=FEW if size >= FEW else 1,
     )
     loop, found = f"loop{len(constants)}", f"found{len(constants)}"
-    constants[loop] = Loop(recipe, range(LONG, 2**63) if size >= LONG else range(1, LONG))
+    compiled = Loop(recipe, range(LONG, 2**63) if size >= LONG else range(1, LONG))
+    constants[loop] = compiled if is_ready else compiled.arranging
     # NumPy gives a number, not an array, for most results without axes.
     ends = ["[()]" if isinstance(scope[name], np.generic) else "" for name in results]
     return [

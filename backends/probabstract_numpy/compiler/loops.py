@@ -1,7 +1,6 @@
 """A list of elementwise operations, compiled to one loop over arrays."""
 
 import ctypes
-import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, reduce
@@ -14,6 +13,8 @@ from probabstract_numpy.compiler.structures import C_CONTIGUOUS, ArrayObject
 from probabstract_numpy.compiler.vectors import BOOL, INDEX, Builder, Vector
 from probabstract_numpy.programs import FEW, Misfit
 
+MOST_OPERANDS = 64
+"""NumPy broadcasts no more."""
 _FLAG, _INT = ir.IntType(1), ir.IntType(32)
 _FAILED, _DONE, _REFUSED = range(3)
 
@@ -51,6 +52,7 @@ class Loop:
     def __init__(self, recipe: Recipe, sizes: range) -> None:
         self.recipe, self.sizes = recipe, range(max(sizes.start, recipe.width), sizes.stop)
         self.code, self.dtypes, self._engine = _compiled(recipe)
+        self.operand_dtypes = [_canonical(dtype) for dtype in recipe.arrays + recipe.singles]
 
     def __call__(self, *operands: Any) -> Sequence[np.ndarray] | None:
         first, results = operands[0], []
@@ -60,21 +62,20 @@ class Loop:
             outcome = self.code((*operands, *results))
             if outcome != _REFUSED:
                 return results if outcome == _DONE else None
-        return self(*self._arranged(operands))
+        return self.arranging(*operands)
 
-    def _arranged(self, operands: Sequence[Any]) -> list[np.ndarray]:
-        """The operands as the machine code takes them: in C order, and of one shape unless they are single."""
-        recipe, count = self.recipe, len(self.recipe.arrays)
-        shape = np.broadcast_shapes(*{x.shape for x in operands})
-        if (
-            len(shape) != recipe.ndim
-            or math.prod(shape) not in self.sizes
-            or any(x.size != 1 for x in operands[count:])
-        ):
+    def arranging(self, *operands: Any) -> Sequence[np.ndarray] | None:
+        """The call, for operands that may not be as the machine code takes them: in C order, and of one shape."""
+        full, count, ready = np.broadcast(*operands), len(self.recipe.arrays), []
+        if full.ndim != self.recipe.ndim or full.size not in self.sizes or any(x.size > 1 for x in operands[count:]):
             raise Misfit
-        arrays = [x if x.shape == shape else np.broadcast_to(x, shape) for x in operands[:count]]
-        shaped = zip([*arrays, *[x.reshape(()) for x in operands[count:]]], recipe.arrays + recipe.singles, strict=True)
-        return [np.asarray(x, dtype, order="C").view(_canonical(dtype)) for x, dtype in shaped]
+        for position, (x, dtype) in enumerate(zip(operands, self.operand_dtypes, strict=True)):
+            shape = full.shape if position < count else ()
+            if type(x) is not np.ndarray or x.shape != shape or x.dtype is not dtype or not x.flags.c_contiguous:
+                x, given = np.empty(shape, dtype), x
+                x[...] = given
+            ready.append(x)
+        return self(*ready)
 
 
 @cache
