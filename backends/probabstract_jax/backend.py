@@ -175,8 +175,8 @@ class JaxBackend(ArrayApiBackend):
         return lax.linalg.triangular_solve(lower, b, left_side=True, lower=True, transpose_a=transpose)
 
     def key_words(self, key: Array) -> Array:
-        is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
-        words = jax.random.key_data(key) if is_typed else key
+        words = getattr(key, "_base_array", key)  # what `key_data` gives of a typed key, in a hundredth of the time
+        words = jax.random.key_data(words) if jax.dtypes.issubdtype(words.dtype, jax.dtypes.prng_key) else words
         return (words if (seen := self.peek(words)) is None else seen).astype("int32")
 
     def register_node(self, cls: type) -> None:

@@ -38,6 +38,7 @@ class Program:
         self.plain = as_function(inputs, self.steps, ending, constants)
         self.work = 0
         self.by_kind: dict[Any, Callable[..., Any]] = {}
+        self.in_one_loop: set[Any] = set()
         self.by_layout: dict[Any, Callable[..., Any]] = {}
 
     def __call__(self, *arrays: np.ndarray) -> Any:
@@ -56,6 +57,10 @@ class Program:
                 self._compile(arrays)
         return result
 
+    def is_one_loop(self, arrays: Sequence[np.ndarray]) -> bool:
+        """Whether it has come to make just one pass over such arrays, so that blocks would gain nothing."""
+        return _kind(arrays) in self.in_one_loop
+
     def _of_the_same_kind(self, layout: Any, arrays: Sequence[np.ndarray]) -> Callable[..., Any] | None:
         compiled = self.by_kind.get(_kind(arrays))
         if compiled:
@@ -71,6 +76,10 @@ class Program:
             with_loops = resolve_name("probabstract_numpy.compiler.grouping:with_loops")
             steps = with_loops(self.steps, self.ending, values, constants)
             self.by_kind[kind], self.by_layout = as_function(self.inputs, steps, self.ending, constants), {}
+            passes = [step for step in steps if any(np.size(values.get(name)) >= LONG for name in step.operands)]
+            is_loop = [step.function is None for step in passes]
+            if is_loop == [True] and ".copy()" not in self.ending.expression:
+                self.in_one_loop.add(kind)
 
 
 def _kind(arrays: Sequence[np.ndarray]) -> Any:

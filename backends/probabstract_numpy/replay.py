@@ -134,6 +134,9 @@ class Replay:
             arrays = [
                 x.reshape(rows if x.size > 1 else ()) if mark else x for x, mark in zip(arrays, spread, strict=True)
             ]
+            outputs = not draws and paths and paths[0].is_one_loop(arrays) and paths[0](*arrays)
+            if outputs and all(x.shape == rows for x in outputs[1]):
+                return outputs[0], [x.reshape(full) for x in outputs[1]], None
         is_cut = [varies and x.ndim == len(rows) and len(x) > 1 for x, varies in zip(arrays, varying, strict=True)]
         width = math.prod(rows[1:])
         step = math.ceil(rows[0] / (2 * math.ceil(rows[0] * width / (2 * BLOCK))))  # an even number of blocks

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import pairwise, starmap
 from pkgutil import resolve_name
 from typing import Any
 
@@ -49,15 +48,13 @@ def _by_the_core(name: str, x: np.ndarray) -> np.ndarray:
 
 def _on_threads(name: str, *arrays: np.ndarray) -> np.ndarray:
     both = np.broadcast(*arrays)
-    count = 1 if threads.is_shared_already() else min(threads.available(), both.size // LONG)
     result, columns = np.empty(both.size), [np.broadcast_to(x, both.shape).reshape(-1) for x in arrays]
-    ends = [both.size * piece // (4 * count) for piece in range(4 * count + 1)]
 
     @np.errstate(all="ignore")
     def fill(part: slice) -> None:
         _ufunc(name)(*[x[part] for x in columns], out=result[part])
 
-    threads.in_parallel(fill, starmap(slice, pairwise(ends)), count)
+    threads.in_pieces(fill, both.size, LONG)
     return result.reshape(both.shape)
 
 

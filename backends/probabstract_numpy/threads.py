@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
+from itertools import pairwise, starmap
 from typing import Any
 
 
@@ -21,7 +22,6 @@ if hasattr(os, "register_at_fork"):
 
 
 _is_sharing: ContextVar[bool] = ContextVar("is_sharing", default=False)
-is_shared_already = _is_sharing.get
 """Whether this thread is doing a part of some larger work, so that the other cores are taken."""
 
 
@@ -42,3 +42,10 @@ def in_parallel(work: Callable[[Any], Any], items: Iterable[Any], threads: int) 
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+
+
+def in_pieces(work: Callable[[slice], Any], size: int, least: int) -> None:
+    """Call `work` on slices that cover `size` elements, on a thread for each `least` of them at most."""
+    threads = 1 if _is_sharing.get() else max(min(available(), size // least), 1)
+    pieces = 1 if threads == 1 else 4 * threads  # so that a thread that starts late does less
+    in_parallel(work, starmap(slice, pairwise(size * piece // pieces for piece in range(pieces + 1))), threads)

@@ -86,10 +86,10 @@ def as_key(seed: Seed) -> Key:
 
 
 def _words_of(seed: Any) -> Array:
-    if not (isinstance(seed, (list, tuple)) or is_array(seed)) or "float" in ops.dtype_of(seed):
-        raise TypeError(f"a seed is an integer or a key, not {seed!r:.60}")
     owner = owner_of(type(seed))
-    if owner is None or (ops.shape(seed) == () and "int" in owner.dtype_of(seed) and ops.peek(seed) is not None):
+    if not (owner or isinstance(seed, (list, tuple)) or is_array(seed)) or "float" in (dtype := ops.dtype_of(seed)):
+        raise TypeError(f"a seed is an integer or a key, not {seed!r:.60}")
+    if owner is None or ("int" in dtype and ops.shape(seed) == () and ops.peek(seed) is not None):
         values = ops.peek(seed) if owner else on_host(seed)
         assert values is not None
         return key(int(values)).words if values.ndim == 0 else values.astype(np.int32)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from probabstract.plugin import Shape
-from probabstract_numpy.compiler.loops import MOST_OPERANDS, Constant, Instruction, Loop, Recipe
+from probabstract_numpy.compiler.loops import MOST_MASKS, MOST_OPERANDS, Constant, Instruction, Loop, Recipe
 from probabstract_numpy.compiler.operations import operation_for
 from probabstract_numpy.fusing import WRITTEN_OUT
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
@@ -90,7 +90,9 @@ def _as_loop(group: Sequence[Task], needed: set[str], scope: dict[str, Any], con
     results, size = [name for name in own if name in needed], math.prod(shape)
     is_ready = all(scope[name].flags.c_contiguous and scope[name].shape in (shape, ()) for name in given)
     count = sum(2 * ARRANGING if step.function in WRITTEN_OUT else 1 for step in steps)
-    if count < (2 if size >= LONG else 2 + len(results) + (0 if is_ready else ARRANGING)) or len(given) > MOST_OPERANDS:
+    if count < (2 if size >= LONG else 2 + len(results) + (0 if is_ready else ARRANGING)):
+        return []
+    if len(given) > MOST_OPERANDS or sum(not step.expected for step in steps) > MOST_MASKS:
         return []
     given.sort(key=lambda name: scope[name].shape != shape)  # the results take the shape of the first
     arrays = [name for name in given if scope[name].size > 1 or scope[name].shape == shape != ()]

@@ -9,14 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import binding, ir
 
+from probabstract_numpy import threads
 from probabstract_numpy.compiler.structures import C_CONTIGUOUS, ArrayObject
 from probabstract_numpy.compiler.vectors import BOOL, INDEX, Builder, Vector
+from probabstract_numpy.memory import aligned_empty
 from probabstract_numpy.programs import FEW, Misfit
 
-MOST_OPERANDS = 64
-"""NumPy broadcasts no more."""
+MOST_OPERANDS = MOST_MASKS = 62
+"""NumPy broadcasts only 64 arrays at once, and each mask takes a bit of one integer."""
 _FLAG, _INT = ir.IntType(1), ir.IntType(32)
-_FAILED, _DONE, _REFUSED = range(3)
+_REFUSED = -1
+MANY = 2**17
+"""From this many elements, threads share a loop."""
 
 
 class Constant(NamedTuple):
@@ -51,17 +55,20 @@ class Loop:
 
     def __init__(self, recipe: Recipe, sizes: range) -> None:
         self.recipe, self.sizes = recipe, range(max(sizes.start, recipe.width), sizes.stop)
+        self.alone = range(self.sizes.start, min(self.sizes.stop, MANY))
+        self.expected = 2 ** (len(recipe.somewhere) + 1) - 2
+        """The code gives a bit for each mask that it found true somewhere, with the lowest for all those in `never`."""
         self.code, self.dtypes, self._engine = _compiled(recipe)
         self.operand_dtypes = [_canonical(dtype) for dtype in recipe.arrays + recipe.singles]
 
     def __call__(self, *operands: Any) -> Sequence[np.ndarray] | None:
         first, results = operands[0], []
-        if first.size in self.sizes:
+        if first.size in self.alone:
             for dtype in self.dtypes:
                 results.append(np.empty(first.shape, dtype))
             outcome = self.code((*operands, *results))
             if outcome != _REFUSED:
-                return results if outcome == _DONE else None
+                return results if outcome == self.expected else None
         return self.arranging(*operands)
 
     def arranging(self, *operands: Any) -> Sequence[np.ndarray] | None:
@@ -75,7 +82,18 @@ class Loop:
                 x, given = np.empty(shape, dtype), x
                 x[...] = given
             ready.append(x)
-        return self(*ready)
+        return self(*ready) if full.size < MANY else self._in_parts(ready[:count], ready[count:])
+
+    def _in_parts(self, arrays: list[np.ndarray], singles: list[np.ndarray]) -> Sequence[np.ndarray] | None:
+        results, outcomes = [aligned_empty(arrays[0].shape, dtype) for dtype in self.dtypes], []
+        rows = [x.reshape(*[1] * (x.ndim - 1), -1) for x in (*arrays, *results)]
+
+        def run(part: slice) -> None:
+            parts = [x[..., part] for x in rows]
+            outcomes.append(self.code((*parts[: len(arrays)], *singles, *parts[len(arrays) :])))
+
+        threads.in_pieces(run, arrays[0].size, MANY // 2)
+        return results if reduce(operator.or_, outcomes) == self.expected else None
 
 
 @cache
@@ -94,12 +112,12 @@ def _processor() -> dict[str, Any]:
 @lru_cache(maxsize=2048)
 def _compiled(recipe: Recipe) -> tuple[Callable[..., int], list[np.dtype], Any]:
     """A function of one tuple of operands and results, the dtypes of those results, and the owner of the code."""
-    function = ir.Function(ir.Module(), ir.FunctionType(_INT, [INDEX]), "loop")
+    function = ir.Function(ir.Module(), ir.FunctionType(INDEX, [INDEX]), "loop")
     with np.errstate(all="ignore"):  # a constant may be too large for float32
         dtypes, processor = _write(function, recipe), _processor()
     machine = binding.Target.from_default_triple().create_target_machine(**processor, opt=1, jit=True)
     engine = binding.create_mcjit_compiler(binding.parse_assembly(str(function.module)), machine)
-    return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object)(engine.get_function_address("loop")), dtypes, engine
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object)(engine.get_function_address("loop")), dtypes, engine
 
 
 def _write(function: ir.Function, recipe: Recipe) -> list[np.dtype]:
@@ -135,7 +153,7 @@ def _write(function: ir.Function, recipe: Recipe) -> list[np.dtype]:
     builder.cbranch(builder.icmp_signed("<", start, last), body, end)
 
     builder.position_at_end(end)
-    builder.ret(builder.select(reduce(builder.and_, seen[1:], builder.not_(seen[0])), _INT(_DONE), _INT(_FAILED)))
+    builder.ret(reduce(builder.or_, [builder.select(one, INDEX(2**bit), INDEX(0)) for bit, one in enumerate(seen)]))
     return [values[position].dtype for position in recipe.results]
 
 
@@ -143,7 +161,7 @@ def _require(builder: Builder, *pairs: tuple[ir.Value, Any]) -> None:
     """Refuse the operands unless each pair is equal."""
     tests = [builder.icmp_unsigned("!=", a, b if isinstance(b, ir.Value) else a.type(b)) for a, b in pairs]
     with builder.if_then(reduce(builder.or_, tests, _FLAG(0))):
-        builder.ret(_INT(_REFUSED))
+        builder.ret(INDEX(_REFUSED))
 
 
 def _require_array(builder: Builder, x: ir.Value, dtype: np.dtype, ndim: int) -> None:
