@@ -10,7 +10,7 @@ import numpy as np
 from probabstract.special.series import polynomial
 
 LONG = 2048
-SHORT_AXIS = 12
+SHORT_AXIS, ROWS = 12, 64
 _in_one_pass = cache(lambda: resolve_name("probabstract_numpy.compiler.operations:in_one_pass"))
 
 
@@ -59,6 +59,22 @@ def where(condition: Any, a: Any, b: Any) -> np.ndarray:
 
 def horner(x: Any, coefficients: tuple[float, ...]) -> Any:
     return _in_one_pass()(horner, x, coefficients) if x.size >= LONG else polynomial(coefficients, x)
+
+
+def broadcast_copy(x: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """NumPy starts a loop for each row, so one short row is better copied many at a time, and a column by columns."""
+    result = np.empty(shape, dtype)
+    has_many_rows = result.size >= LONG and x.ndim and result.size >= ROWS * shape[-1]
+    if has_many_rows and x.shape[-1] == 1 and shape[-1] <= SHORT_AXIS // 2:
+        for column in range(shape[-1]):
+            result[..., column] = x[..., 0]
+    elif has_many_rows and x.size == x.shape[-1] == shape[-1] <= ROWS:
+        rows = result.reshape(-1, x.size)
+        rows[:ROWS] = rows[-ROWS:] = x.reshape(-1)
+        rows[: len(rows) // ROWS * ROWS].reshape(-1, ROWS * x.size)[1:] = rows[:ROWS].reshape(-1)
+    else:
+        result[...] = x
+    return result
 
 
 def weighted_rows(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:

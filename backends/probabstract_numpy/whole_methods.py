@@ -24,7 +24,7 @@ from probabstract.runtime.placement import Placement, decide, host
 from probabstract_numpy.primitives import unbroadcast
 from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, PullBack, Replay, size_of
 
-LARGEST_TRACKED = 2**14
+LARGEST_TRACKED = 2**16
 """Up to this many elements a call keeps what its gradient needs. Past them a pointwise gradient computes the call anew,
 in blocks, and any other is left to the backend."""
 MOST_STEPS, MOST_PAIRS = 2**20, 2**17

@@ -5,13 +5,14 @@ import math
 import mpmath
 import numpy as np
 import pytest
+from scipy import stats
 
 import probabstract as pa
 from probabstract import distributions as d, ops
 from probabstract.parameters import methods
 from probabstract.runtime import trees
 from probabstract_conformance.rows import Instance, all_rows
-from probabstract_numpy import long_arrays, programs
+from probabstract_numpy import long_arrays, programs, threads
 from probabstract_numpy.compiler import grouping, operations
 from probabstract_numpy.compiler.loops import Instruction, Loop, Recipe
 from probabstract_numpy.long_arrays import LONG
@@ -141,3 +142,20 @@ def test_elementary_functions_of_long_arrays(name, dtype):
         function = getattr(mpmath, name.replace("arc", "a"))
         exact = [float(function(*point)) for point in zip(*[one[~is_edge].tolist() for one in arguments], strict=True)]
     assert (np.abs(found[~is_edge] - exact) <= 3 * np.spacing(np.abs(exact).astype(dtype))).all()
+
+
+@pytest.mark.parametrize("shape", [(700, 3), (33, 21, 5), (70, 40), (40, 70), (LONG,), (LONG, 1)])
+def test_copies_that_broadcast(shape):
+    whole = np.random.default_rng(0).normal(size=shape)
+    for x in (whole[0], whole[..., :1], whole[:1], whole[(0,) * (len(shape) - 1)], whole[::-1], whole.flat[0]):
+        np.testing.assert_array_equal(long_arrays.broadcast_copy(x, shape, x.dtype), np.broadcast_to(x, shape))
+
+
+@pytest.mark.parametrize("outlier", [0.5, -1.0, np.nan])
+def test_threads_share_one_loop_and_its_checks(outlier, monkeypatch):
+    monkeypatch.setattr(threads, "available", lambda: 3)
+    rate, x = np.random.default_rng(0).uniform(1, 2, (2, 300_001))
+    for position in [0, 150_000, -1] * 3:  # by which time it has been compiled
+        spoilt = x.copy()
+        spoilt[position] = outlier
+        np.testing.assert_allclose(d.Exponential(rate).log_prob(spoilt), stats.expon.logpdf(spoilt, 0, 1 / rate), 1e-13)

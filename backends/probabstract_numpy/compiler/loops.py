@@ -12,6 +12,7 @@ from llvmlite import binding, ir
 from probabstract_numpy import threads
 from probabstract_numpy.compiler.structures import C_CONTIGUOUS, ArrayObject
 from probabstract_numpy.compiler.vectors import BOOL, INDEX, Builder, Vector
+from probabstract_numpy.long_arrays import broadcast_copy
 from probabstract_numpy.memory import aligned_empty
 from probabstract_numpy.programs import FEW, Misfit
 
@@ -79,8 +80,7 @@ class Loop:
         for position, (x, dtype) in enumerate(zip(operands, self.operand_dtypes, strict=True)):
             shape = full.shape if position < count else ()
             if type(x) is not np.ndarray or x.shape != shape or x.dtype is not dtype or not x.flags.c_contiguous:
-                x, given = np.empty(shape, dtype), x
-                x[...] = given
+                x = broadcast_copy(x, shape, dtype)
             ready.append(x)
         return self(*ready) if full.size < MANY else self._in_parts(ready[:count], ready[count:])
 
