@@ -4,10 +4,13 @@ A step is then so little arithmetic that passing blocks through memory would tak
 compiled for each number of states, and takes a whole step in registers.
 """
 
+import math
 from collections.abc import Sized
 
-from numpy import inf, ndarray as Array
+from numpy import float64, inf, nan, ndarray as Array
 
+from probabstract.families.continuous.normal import LOG_SQRT_2PI
+from probabstract.hmm.chain import Logs
 from probabstract_numpy import semirings as rings
 from probabstract_numpy.blocks import normal_score, weigh, weigh_step
 from probabstract_numpy.grids import (
@@ -21,12 +24,17 @@ from probabstract_numpy.grids import (
     rows_of_lanes,
     store_column,
 )
-from probabstract_numpy.groups import Chains, Work, complete_normal, memory_size, put_initial, put_normal, workspace
-from probabstract_numpy.lanes import WIDTH, Lanes, lean_kernel, piece, splat, where_less
+from probabstract_numpy.groups import Work, memory_size, workspace
+from probabstract_numpy.lanes import WIDTH, Lanes, lean_kernel, log, piece, splat, where_less
 from probabstract_numpy.semirings import BEST
 
 MOST_STATES, MOST_STEPS, FEWEST_SEQUENCES = 8, 4096, 64
 _MEMORY = memory_size(MOST_STATES)
+
+Model = tuple[Array, Array, Array, Array, Logs]
+"""The initial distribution, the transitions, loc and scale, which may be dummies, and what is in logarithms."""
+Sequences = tuple[Array, Array, Array]
+"""The emission in logarithms, the lengths, and the members."""
 
 
 def suits(paths: Array, initial: Array, transition: Array, emission: Array, _: Array, *normal: Array) -> bool:
@@ -38,15 +46,31 @@ def suits(paths: Array, initial: Array, transition: Array, emission: Array, _: A
 
 
 @piece
-def _forward(chains: Chains, start: int, kept: Grid, work: Work, count: int, observed: int) -> None:
+def _load(model: Model, work: Work, count: int) -> None:
+    initial, transition, loc, scale, logs = model
+    flaw = 0.0
+    for i in range(count):
+        for j in range(count):
+            move = float64(transition[0, 0, i, j])
+            work.matrix[i, j] = move = move if logs[1] else math.log(move)
+            flaw = flaw if move < inf else nan
+    for k in range(count):
+        work.initial[k, 0] = flaw + (initial[0, k] if logs[0] else math.log(float64(initial[0, k])))
+        work.normal[k, 0], work.normal[k, 1] = float64(loc[0, k]), 1 / float64(scale[0, k])
+        work.normal[k, 2] = log(work.normal[k, 1]) - LOG_SQRT_2PI
+
+
+@piece
+def _forward(sequences: Sequences, start: int, kept: Grid, work: Work, count: int, observed: int) -> None:
     """Keep each step's message. A flaw, like an impossible step, shows in all the later ones."""
-    steps, rows, given = chains.steps, observed or count, work.observed if observed else work.scores
-    sequences = numbers(chains.emission, chains.members[start, 2] * rows * steps, rows * steps, 1)
+    emission, _, members = sequences
+    steps, rows, loaded = emission.shape[2], observed or count, work.observed if observed else work.scores
+    given = numbers(emission, members[start, 2] * rows * steps, rows * steps, 1)
     fill(work.predicted, 0.0, count, 1)
     for t in range(steps):
         for row in range(rows):
             for lane in range(WIDTH):
-                in_lane(given, lane)[row, 0] = sequences[lane, row * steps + t]
+                in_lane(loaded, lane)[row, 0] = given[lane, row * steps + t]
         for k in range(count if observed else 0):
             score = normal_score(work.observed[0, 0], k, work)
             work.scores[k, 0] = where_less(0.0, work.observed[1, 0], score, 0.0) if observed == 2 else score
@@ -71,36 +95,34 @@ def _state_before(state: Lanes, message: Grid, tie: float, work: Work, count: in
 
 
 @piece
-def _backward(chains: Chains, start: int, kept: Grid, tie: float, out: Array, work: Work, count: int) -> None:
+def _backward(sequences: Sequences, start: int, kept: Grid, tie: float, out: Array, work: Work, count: int) -> None:
     """A sequence whose last message is NaN or all −inf is taken to have no steps."""
+    (_, lengths, members), steps = sequences, out.shape[1]
     for lane in range(WIDTH):
-        end = numbers(chains.ends, start, 1, 0)[lane, 0]
+        length = lengths[members[start + lane, 3]]
+        end = int(max(length, 0)) if length < steps else steps
         in_lane(work.left, lane)[0, 0] = end
         copy(in_lane(work.message, lane), from_corner(in_lane(kept, lane), 0, max(end, 1) - 1), count, 1)
     ends = where_less(-inf, rings.total(BEST, work.message, 0, count), work.left[0, 0], 0.0)
-    paths, state = numbers(out, start * chains.steps, chains.steps, 1), splat(-1.0)
-    for t in range(chains.steps - 1, -1, -1):
+    paths, state = numbers(out, start * steps, steps, 1), splat(-1.0)
+    for t in range(steps - 1, -1, -1):
         state = where_less(t, ends, _state_before(state, from_corner(kept, 0, t), tie, work, count), -1.0)
         store_column(paths, t, state)
 
 
 @piece
-def _decode(chains: Chains, tie: float, kept: Grid, out: Array, work: Work, count: int, observed: int) -> None:
-    put_initial(chains, 0, work.initial, count)
-    put_normal(chains, 0, work.normal, count)
-    complete_normal(chains, work.normal, count)
-    copy(work.matrix, numbers(chains.matrices, 0, count, 1), count, count)
+def _decode(sequences: Sequences, tie: float, kept: Grid, out: Array, work: Work, count: int, observed: int) -> None:
     for member in range(0, len(out), WIDTH):
         start = min(member, len(out) - WIDTH)  # the last group overlaps the one before
-        _forward(chains, start, kept, work, count, observed)
-        _backward(chains, start, kept, tie, out, work, count)
+        _forward(sequences, start, kept, work, count, observed)
+        _backward(sequences, start, kept, tie, out, work, count)
 
 
 @lean_kernel
-def viterbi(chains: Chains, states: Sized, observed: Sized, tie: float, out: Array) -> None:
-    """The lengths of two tuples give constants: the states, and the rows of observations if emissions are Gaussian.
-
-    The chains' memory holds a message for each step.
-    """
-    work, kept = workspace(on_stack(_MEMORY), len(states)), rows_of_lanes(chains.memory, 0, 1, len(states))
-    _decode(chains, tie, kept, out, work, len(states), len(observed))
+def viterbi(
+    model: Model, sequences: Sequences, states: Sized, observed: Sized, tie: float, memory: Array, out: Array
+) -> None:
+    """The lengths of two tuples give constants: the states, and the rows of observations if emissions are Gaussian."""
+    work, kept = workspace(on_stack(_MEMORY), len(states)), rows_of_lanes(memory, 0, 1, len(states))
+    _load(model, work, len(states))
+    _decode(sequences, tie, kept, out, work, len(states), len(observed))

@@ -133,27 +133,6 @@ def _band(ring: int, matrix: Grid, count: int, band: Band) -> Band:
     return below, above
 
 
-@piece
-def put_initial(chains: Chains, member: int, out: Grid, count: int) -> None:
-    for k in range(count):
-        out[k, 0] = chains.initial[chains.members[member, 0], k] + chains.flaws[chains.members[member, 1]]
-
-
-@piece
-def put_normal(chains: Chains, member: int, out: Grid, count: int) -> None:
-    if len(chains.loc):
-        for k in range(count):
-            out[k, 0] = chains.loc[chains.members[member, -2], k]
-            out[k, 1] = 1 / chains.scale[chains.members[member, -1], k]
-
-
-@piece
-def complete_normal(chains: Chains, normal: Grid, count: int) -> None:
-    if len(chains.loc):
-        for k in range(count):
-            normal[k, 2] = log(normal[k, 1]) - LOG_SQRT_2PI
-
-
 @part
 def group_from(chains: Chains, start: int) -> Group:
     """The next group, with its parameters put in the workspace."""
@@ -178,9 +157,13 @@ def group_from(chains: Chains, start: int) -> Group:
     for lane in range(size * pieces):
         n, step = place_of(chains, group, lane)
         in_lane(work.left, lane)[0, 0] = chains.ends[n] - step
-        put_initial(chains, n, in_lane(work.initial, lane), 0 if step else count)
-        put_normal(chains, n, in_lane(work.normal, lane), count)
-    complete_normal(chains, work.normal, count)
+        for k in range(0 if step else count):
+            in_lane(work.initial, lane)[k, 0] = chains.initial[members[n, 0], k] + chains.flaws[members[n, 1]]
+        for k in range(count if len(chains.loc) else 0):
+            in_lane(work.normal, lane)[k, 0] = chains.loc[members[n, -2], k]
+            in_lane(work.normal, lane)[k, 1] = 1 / chains.scale[members[n, -1], k]
+    for k in range(count if len(chains.loc) else 0):
+        work.normal[k, 2] = log(work.normal[k, 1]) - LOG_SQRT_2PI
     return group
 
 

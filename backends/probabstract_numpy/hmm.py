@@ -199,10 +199,7 @@ def _lanes(size: int) -> Array:
 _ABSENT = _in_form(np.empty((0, 0)), True, True)
 
 
-def _chains(
-    ring: int, arguments: Sequence[Array], members: Array, logs: Logs, dtype: str, room: int = 0, **_: Any
-) -> Chains:
-    """Its memory is a workspace, unless other `room` is asked for."""
+def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, dtype: str, **_: Any) -> Chains:
     initial, transition, emission, *rest = arguments
     count, steps, has_lengths = initial.shape[1], emission.shape[2], len(rest) % 2  # loc and scale come as a pair
     if not transition.shape[1]:
@@ -226,7 +223,7 @@ def _chains(
         members,
         members[:, 1].argsort(kind="stable") if len(matrices) > 1 else np.arange(len(members)),
         ends,
-        _lanes(room or memory_size(count)),
+        _lanes(memory_size(count)),
     )
 
 
@@ -291,10 +288,12 @@ def _decoding(results: Any, arguments: Any, members: Array, **options: Any) -> J
 def _decoding_few(results: Any, arguments: Any, members: Array, **options: Any) -> Job:
     if len(members) < WIDTH:  # the last thread's share
         return _decoding(results, arguments, members, **options)
-    count, (_, rows, steps) = arguments[0].shape[1], arguments[2].shape
-    chains = _chains(BEST, arguments, members, room=steps * count * WIDTH, **options)
-    states, observed = (0,) * count, (0,) * (rows if len(chains.loc) else 0)
-    return partial(few_states.viterbi, chains, states, observed, TIES[options["dtype"]], results[0])
+    (initial, transition, emission, lengths, *normal), logs = arguments, options["logs"]
+    count, (_, rows, steps) = initial.shape[1], emission.shape
+    model = initial, transition, *(normal or [initial, initial]), logs
+    sequences = _in_form(emission, logs[2], True, emission.dtype), lengths, members
+    sizes, kept = ((0,) * count, (0,) * (rows if normal else 0)), _lanes(steps * count * WIDTH)
+    return partial(few_states.viterbi, model, sequences, *sizes, TIES[options["dtype"]], kept, results[0])
 
 
 def _by_step(dtype: Any, initial: Any, _: Any, emission: Any, *__: Any, **___: Any) -> list[Layout]:
