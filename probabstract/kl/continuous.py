@@ -13,14 +13,15 @@ from probabstract.families.continuous import (
     Uniform,
     Weibull,
 )
-from probabstract.families.continuous.standard.gamma_near_one import EULER
+from probabstract.families.continuous.standard.gamma_near_one import EULER, zeta
 from probabstract.families.divergence import register_kl
 from probabstract.families.multivariate.student_t import log1p_squared_norm
 from probabstract.kl.discrete import logit_step
 from probabstract.kl.supports import escapes, infinite_where
-from probabstract.kl.terms import exp_excess, lgamma_gap, ratio_excess, tangent_gap, textbook
+from probabstract.kl.terms import exp_excess, ratio_excess, tangent_gap, textbook
 from probabstract.ops import Array
 from probabstract.special.logarithms import log_ratio
+from probabstract.special.series import by_precision, polynomial
 
 
 @register_kl(Laplace, Laplace)
@@ -42,10 +43,23 @@ def _cauchys(p: Cauchy, q: Cauchy) -> Array:
     return log1p_squared_norm(ops.stack(ops.broadcast_arrays(along, across), -1))
 
 
+def _lgamma_about(a: float, slope: float, step: Array) -> tuple[Array, Array]:
+    """lgamma(a + step) − lgamma(a), and how far that lies above its tangent, whose `slope` is digamma(a)."""
+
+    def near(step: Array) -> Array:
+        return step * step * polynomial([zeta(k, a) / k for k in range(2, 21)], -step)
+
+    def far(step: Array) -> Array:
+        return special.lgamma(a + step) - math.lgamma(a) - slope * step
+
+    gap = ops.branch(ops.abs(step) < a * by_precision(step, 0.4, 0.15), near, far, step)
+    return slope * step + gap, gap
+
+
 def _gumbel_divergence(shift: Array, p_scale: Array, q_scale: Array) -> Array:
     """`shift` is the difference of the locations, in units of q's scale."""
-    step = (p_scale - q_scale) / q_scale
-    return exp_excess(special.lgamma_ratio(2.0, step) - shift) + lgamma_gap(1.0, p_scale / q_scale, step)
+    log_moment, gap = _lgamma_about(2.0, 1 - EULER, (p_scale - q_scale) / q_scale)
+    return exp_excess(log_moment - shift) + gap + ratio_excess(p_scale, q_scale)
 
 
 def _plain_gumbels(p: Gumbel, q: Gumbel) -> tuple[Array, Array]:
@@ -71,8 +85,9 @@ def _weibulls(p: Weibull, q: Weibull) -> Array:
 @register_kl(Moyal, Moyal)
 def _moyals(p: Moyal, q: Moyal) -> Array:
     step = (p.scale - q.scale) / q.scale
-    log_moment = special.lgamma_ratio(1.5, step) + step * math.log(2) - (p.loc - q.loc) / q.scale
-    return (exp_excess(log_moment) + lgamma_gap(1.5, 1.5 + step, step)) / 2 + ratio_excess(p.scale, q.scale)
+    rise, gap = _lgamma_about(1.5, 2 - EULER - math.log(4), step)
+    log_moment = rise + step * math.log(2) - (p.loc - q.loc) / q.scale
+    return (exp_excess(log_moment) + gap) / 2 + ratio_excess(p.scale, q.scale)
 
 
 @register_kl(Pareto, Pareto)

@@ -18,7 +18,7 @@ from probabstract.families.discrete.weights import Weights
 from probabstract.families.distribution import Distribution
 from probabstract.families.divergence import joint_batch, register_kl
 from probabstract.kl.supports import by_supports
-from probabstract.kl.terms import deviance, exp_excess, of_large_terms, refined, textbook
+from probabstract.kl.terms import deviance, exp_excess, of_large_terms, refined, small_exp_excess, textbook
 from probabstract.ops import Array
 from probabstract.special.logarithms import log_ratio
 from probabstract.special.short_cuts import UNDERFLOW
@@ -92,21 +92,27 @@ def _poissons(p: Poisson, q: Poisson) -> Array:
     return deviance(p._mean(), q._mean(), log_p, log_q, fine)
 
 
+def _marks_largest(x: Array) -> Array:
+    """True at one largest entry along the last axis. Compilers take `argmax` one element at a time."""
+    x, positions = ops.stop_gradient(x), ops.arange(ops.shape(x)[-1], dtype=float)
+    return positions == ops.max(ops.where(x == ops.max(x, -1)[..., None], positions, 0), -1)[..., None]
+
+
+def _marked(marks: Array, x: Array) -> Array:
+    return ops.sum(ops.where(marks, x, 0), -1)[..., None]
+
+
+def _from_marked(marks: Array, x: Array) -> Array:
+    """Each entry less the marked one, which is a constant 0: its own gradient would cancel."""
+    return ops.where(marks, 0, x - _marked(marks, x))
+
+
 def _table(p: Any) -> tuple[Array, Array]:
-    """The probabilities and their logarithms. Logits are measured from the largest, whose gradient would cancel."""
+    """The probabilities and their logarithms."""
     if getattr(p, "logits", None) is None:
         return p._probs(), p._log_probs()
-    is_largest = ops.argmax(p.logits, -1, keepdims=True) == ops.arange(p.num_categories)
-    largest = ops.sum(ops.where(is_largest, p.logits, 0), -1, keepdims=True)
-    logs = ops.log_softmax(ops.where(is_largest, 0, p.logits - largest))
+    logs = ops.log_softmax(_from_marked(_marks_largest(p.logits), p.logits))
     return ops.exp(logs), logs
-
-
-def _weight_steps(p: Any, q: Any) -> Array:
-    """log(q/p) up to a constant, if the two were given in the same way."""
-    if not (isinstance(p, Weights) and isinstance(q, Weights)) or (p.probs is None) != (q.probs is None):
-        return None
-    return q.logits - p.logits if p.probs is None else log_ratio(ops.stop_gradient(q.probs), ops.stop_gradient(p.probs))
 
 
 @register_kl(Categories, Categories)
@@ -114,26 +120,45 @@ def _weight_steps(p: Any, q: Any) -> Array:
 def _categoricals(p: Any, q: Any) -> Array:
     if isinstance(p, FiniteDiscrete) or isinstance(q, FiniteDiscrete) or p.num_categories != q.num_categories:
         return _over_outcomes(p, q)
-    both_weights = isinstance(p, Weights) and isinstance(q, Weights)
-    return _between_weights(p, q) if both_weights else _between_tables(p, q)
+    return _between_weights(p, q) if isinstance(p, Weights) and isinstance(q, Weights) else _between_tables(p, q)
 
 
 def _normalised(steps: Array, log_p: Array, log_q: Array) -> Array:
-    """log(q/p), from `_weight_steps`. The constant comes from what each mass gains while p's likeliest stays put."""
-    is_likeliest = ops.argmax(log_p, -1, keepdims=True) == ops.arange(ops.shape(log_p)[-1])
-    own_step, own_log_ratio = [
-        ops.sum(ops.where(is_likeliest, x, 0), -1, keepdims=True) for x in (steps, log_q - log_p)
-    ]
-    steps, p = steps - own_step, ops.exp(log_p)
-    gains = ops.where(ops.abs(steps) < 1, p * ops.expm1(steps), ops.exp(log_q - own_log_ratio) - p)
-    return steps - ops.log1p(ops.sum(gains, -1, keepdims=True))
+    """log(q/p), given up to a constant. That comes from what each mass gains while p's likeliest stays put."""
+    is_likeliest = _marks_largest(log_p)
+    steps, p = _from_marked(is_likeliest, steps), ops.exp(log_p)
+    gains = ops.where(
+        ops.abs(steps) < 1, p * ops.expm1(steps), ops.exp(log_q - _marked(is_likeliest, log_q - log_p)) - p
+    )
+    return steps - ops.log1p(ops.sum(gains, -1))[..., None]
 
 
 def _between_tables(p: Any, q: Any) -> Array:
-    (ours, log_p), (theirs, log_q), fine = _table(p), _table(q), _weight_steps(p, q)
-    if fine is not None:
-        fine = _normalised(*map(ops.stop_gradient, (fine, log_p, log_q)))
+    (ours, log_p), (theirs, log_q), fine = _table(p), _table(q), None
+    if all(isinstance(one, Weights) and one.logits is None for one in (p, q)):
+        fine = _normalised(*map(ops.stop_gradient, (log_ratio(q.probs, p.probs), log_p, log_q)))
     return ops.sum(deviance(ours, theirs, log_p, log_q, fine), -1)
+
+
+def _between_logits(ours: Array, theirs: Array) -> Array:
+    """log E exp(t) under p, where t is the step between the logits less its mean. No term of that sum cancels."""
+    is_likeliest, has_p, has_q = _marks_largest(ours), ours > -ops.inf, theirs > -ops.inf
+    is_infinite = ops.any(has_p & ~has_q, -1)
+    weights = ops.exp(_from_marked(is_likeliest, ours))
+    total = ops.sum(weights, -1)
+    steps = _from_marked(is_likeliest, ops.where(has_p & has_q, theirs - ours, 0))
+    mean = ops.sum(weights * (1 / total)[..., None] * steps, -1)[..., None]
+    t, theirs = steps - mean, ops.where(is_infinite[..., None], 0, theirs)
+    top = ops.max(ops.stop_gradient(theirs), -1)[..., None]
+    peak = (top - _marked(is_likeliest, theirs) - mean)[..., 0]  # the log of the largest weight·exp(t)
+    is_large = peak > 40  # the terms may then overflow, and need no care
+    is_small = ~is_large[..., None]
+    logs = ops.where(is_small, _from_marked(is_likeliest, theirs) - mean, theirs - top)
+    is_near = is_small & has_p & (ops.abs(t) < 0.5)
+    far = ops.exp(logs) - weights * ops.where(is_small, 1 + t, 0)
+    share = ops.sum(ops.where(is_near, weights * small_exp_excess(ops.where(is_near, t, 0)), far), -1) / total
+    large = peak + ops.log(ops.where(is_large, share, 1))
+    return ops.where(is_infinite, ops.inf, ops.where(is_large, large, ops.log1p(share)))
 
 
 def _plain_weights(p: Weights, q: Weights) -> tuple[Array, Array]:
@@ -144,7 +169,9 @@ def _plain_weights(p: Weights, q: Weights) -> tuple[Array, Array]:
     return ops.sum(ours * (log_p - log_q), -1), ops.sum(sizes, -1)
 
 
-_between_weights = textbook(_plain_weights, event_ndims=1)(_between_tables)
+@textbook(_plain_weights, event_ndims=1)
+def _between_weights(p: Weights, q: Weights) -> Array:
+    return _between_logits(p.logits, q.logits) if p.probs is None and q.probs is None else _between_tables(p, q)
 
 
 def _sum_at(p: Distribution, q: Distribution, values: Array) -> Array:

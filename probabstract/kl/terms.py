@@ -7,7 +7,6 @@ from functools import reduce, wraps
 from typing import Any
 
 from probabstract import ops, special
-from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
 from probabstract.families.gamma_beta.of_gamma import is_surely_between
 from probabstract.families.numerical import carrying, expectation, with_parts
 from probabstract.families.numerical.searches import ends
@@ -16,7 +15,7 @@ from probabstract.ops import Array
 from probabstract.runtime import trees
 from probabstract.runtime.placement import decide
 from probabstract.special.logarithms import log_ratio
-from probabstract.special.quadrature import in_chunks, legendre
+from probabstract.special.quadrature import in_chunks, legendre, unit_integral
 from probabstract.special.series import bernoulli, by_precision, polynomial
 from probabstract.special.short_cuts import Formula, Plain, short_cut
 
@@ -30,6 +29,11 @@ def exp_excess(t: Array) -> Array:
     """eᵗ − 1 − t."""
     taylor = polynomial([1 / math.factorial(n) for n in range(2, 7)], t)
     return ops.where(ops.abs(t) < by_precision(t, 0.25, 2**-7), t * t * taylor, ops.expm1(t) - t)
+
+
+def small_exp_excess(t: Array) -> Array:
+    """The same for |t| ≤ ½, with no exponential."""
+    return t * t * polynomial([1 / math.factorial(n) for n in range(2, by_precision(t, 9, 16))], t)
 
 
 exp_excess.derivatives(lambda _, t: ops.expm1(t))
@@ -142,7 +146,8 @@ def deviance(p: Array, q: Array, log_p: Array, log_q: Array, fine: Array = None)
 
 def tangent_gap(curvature: Callable[[Array], Array], a: Array, step: Array) -> Array:
     """f(a + step) − f(a) − step·f′(a), from f″. The step may reach half way to the nearest singularity."""
-    return step * step * average(SHORT_RULE, lambda t, a, step: (1 - t) * curvature(a + step * t), a, step)
+    a, step = ops.broadcast_arrays(a, step)
+    return step * step * unit_integral(lambda t: (1 - t) * curvature(a + step * t), by_precision(a, 5, 8), a)
 
 
 def _scaled_curvature(x: Array) -> Array:

@@ -2,12 +2,12 @@
 
 from probabstract.ops import reductions
 from probabstract.ops.creation import astype
-from probabstract.ops.dispatch import floated, on_floats
+from probabstract.ops.dispatch import axis_indices, floated, on_floats
 from probabstract.ops.elementwise import abs, cosh, exp, isfinite, log, log1p, maximum, stop_gradient, where
 from probabstract.ops.loops import surely
 from probabstract.ops.reductions import Axes
 from probabstract.ops.routines import routine
-from probabstract.ops.shapes import shape, squeeze
+from probabstract.ops.shapes import expand_dims, shape, squeeze
 from probabstract.plugin import Array
 
 _asinh, _expm1, _tanh = on_floats("asinh"), on_floats("expm1"), on_floats("tanh")
@@ -74,16 +74,17 @@ def log_sigmoid(x: Array, /) -> Array:
 
 def _peak_and_rest(x: Array, axis: Axes) -> tuple[Array, Array]:
     """m and r with logsumexp(x) = m + r, where m is the largest term, or 0 if that is not finite."""
-    largest = stop_gradient(reductions.max(x, axis, keepdims=True))
+    axes = axis_indices(axis, x.ndim)  # they come back last, since XLA vectorises no loop that ends in one element
+    largest = stop_gradient(reductions.max(x, axis))
     finite = isfinite(largest)
     is_plain = surely(finite)
-    peak = largest if is_plain else where(finite, largest, 0)
+    peak = expand_dims(largest if is_plain else where(finite, largest, 0), axes)
     # Leaving one largest term out of the sum keeps r accurate when the others are tiny.
-    gaps = x - peak if is_plain else where(finite, x - peak, 0)
+    gaps = x - peak if is_plain else where(expand_dims(finite, axes), x - peak, 0)
     is_peak, terms = astype(gaps == 0, float), exp(gaps)
-    others, ties = (reductions.sum(part, axis, keepdims=True) for part in (terms - is_peak, is_peak))
+    others, ties = (reductions.sum(part, axis) for part in (terms - is_peak, is_peak))
     rest = log1p(others + (ties - 1))
-    return peak, rest if is_plain else where(finite, rest, largest)
+    return peak, expand_dims(rest if is_plain else where(finite, rest, largest), axes)
 
 
 def logsumexp(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:

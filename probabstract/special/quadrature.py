@@ -14,6 +14,7 @@ import numpy as np
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.special.series import by_precision
+from probabstract.special.vectorised import is_long_in_cpu_code
 
 KNEE = 7.0
 CHUNK = 4096
@@ -30,6 +31,14 @@ def legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
     """The Gauss–Legendre nodes and weights on [0, 1]."""
     nodes, weights = np.polynomial.legendre.leggauss(count)
     return (nodes + 1) / 2, weights / 2
+
+
+def unit_integral(integrand: Callable[[Array], Array], count: int, x: Array) -> Array:
+    """From 0 to 1 by a few nodes, of a function whose values have the shape of `x`."""
+    if is_long_in_cpu_code(x):  # a compiler does badly with a short axis
+        return sum(float(weight) * integrand(float(node)) for node, weight in zip(*legendre(count), strict=True))
+    nodes, weights = [along_first_axis(values, x) for values in legendre(count)]
+    return ops.sum(weights * integrand(nodes), 0)
 
 
 def depth(x: Array) -> float:

@@ -9,6 +9,7 @@ from probabstract import ops
 from probabstract.ops import Array
 from probabstract.ops.dispatch import floated
 from probabstract.runtime import trees
+from probabstract.special.vectorised import is_long_in_cpu_code
 
 Formula = Callable[..., Array]
 Plain = Callable[..., tuple[Array, Array]]
@@ -29,11 +30,14 @@ def of_log_tail(value: Array) -> Array:
     return ops.minimum(ops.abs(value), 1 + ops.abs(value) / 512)
 
 
-def short_cut(plain: Plain, scale: Formula = ops.abs, *, event_ndims: int = 0) -> Callable[[Formula], Formula]:
+def short_cut(
+    plain: Plain, scale: Formula = ops.abs, *, event_ndims: int = 0, compiled: bool = False
+) -> Callable[[Formula], Formula]:
     """Use the decorated formula only where `plain` may be off by `LARGEST_ERROR`·scale(value).
 
     Both take arrays or objects that hold them, and treat each element, or each vector if `event_ndims` is 1, by itself.
-    `plain` runs in float64 where there is one. Under a trace nothing can be seen, and it does not run.
+    `plain` runs in float64 where there is one. Under a trace nothing can be seen, and it does not run. Set `compiled`
+    if it takes a small part of the time: long arrays in compiled code then use it when it is right for all elements.
     """
 
     def decorate(careful: Formula) -> Formula:
@@ -41,25 +45,34 @@ def short_cut(plain: Plain, scale: Formula = ops.abs, *, event_ndims: int = 0) -
         def call(*arguments: Any) -> Array:
             leaves, structure = trees.flatten(arguments)
             place, arrays = floated(leaves)
-            if any(ops.peek(x) is None for x in arrays):
+            is_seen = all(ops.peek(x) is not None for x in arrays)
+            if not (is_seen or (compiled and any(map(is_long_in_cpu_code, arrays)))):
                 return careful(*arguments)
             wide = place._replace(dtype="float64") if "float64" in place.backend.dtypes(place.device) else place
+            if not is_seen and wide.dtype != "float64":
+                return careful(*arguments)
 
             def attempt(arrays: Sequence[Array]) -> tuple[Array, Array]:
                 value, size = plain(*trees.unflatten(structure, [wide.floats(x) for x in arrays]))
                 least = size * (ops.finfo(wide.dtype).eps / LARGEST_ERROR[place.dtype])
                 return place.floats(value), ops.stop_gradient(least - scale(value))
 
+            def tracked_where(is_kept: Array) -> Array:
+                """What is thrown away must spoil no gradient."""
+                return wide.run(attempt, [ops.where(is_kept, x, ops.stop_gradient(x)) for x in arrays])[0]
+
             value, shortfall = wide.run(attempt, arrays)
             is_right = shortfall <= 0
+            if not is_seen:
+                value = tracked_where(are_right := ops.all(is_right))
+                return ops.cond(are_right, lambda: [value], lambda: [careful(*arguments)])[0]
             if ops.surely(is_right):
                 return value
             whole, mend = (_on_rows, _mend_rows) if event_ndims else (_on_elements, _mend_elements)
             if ops.surely(~is_right):
                 return whole(*arrays, formula=careful, structure=structure)
-            if not ops.surely(shortfall < math.inf):  # what is thrown away must spoil no gradient
-                is_kept = is_right[..., None] if event_ndims else is_right
-                value, _ = wide.run(attempt, [ops.where(is_kept, x, ops.stop_gradient(x)) for x in arrays])
+            if not ops.surely(shortfall < math.inf):
+                value = tracked_where(is_right[..., None] if event_ndims else is_right)
             return mend(~is_right, value, *arrays, formula=careful, structure=structure)
 
         return call

@@ -1,19 +1,21 @@
-"""Elementary functions as plain arithmetic, for a compiler that would take them one element at a time on a CPU."""
+"""Elementary functions and short sums as plain arithmetic, for a compiler that would not vectorise them on a CPU."""
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 import numpy as np
 
 from probabstract import ops
 from probabstract.ops import Array
+from probabstract.ops.shapes import is_known
 from probabstract.plugin import Backend
+from probabstract.runtime.placement import decide
 from probabstract.special import tables
 from probabstract.special.series import fitted_in_parallel
 
-SMALL_MATRIX = 4
+SMALL_MATRIX, SHORT_AXIS = 4, 10
 Bitcast = Callable[[Array, str], Array]
 _BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
@@ -86,6 +88,36 @@ def _substituted(lower: Array, b: Array, transpose: bool) -> Array:
     return ops.stack([rows[i] for i in range(size)], -2)
 
 
+def is_long_in_cpu_code(x: Array) -> bool:
+    return decide([x]).backend.is_long_in_cpu_code(x)
+
+
+def sum_of_terms(term: Callable[..., Array], *tables: Array) -> Array:
+    """Σ term(*tables) along the last axis. Short rows are compiled a column at a time, which makes the loops long."""
+    lengths = tuple(ops.shape(x)[-1] for x in tables)
+    if not (any(map(is_long_in_cpu_code, tables)) and is_known(lengths) and max(lengths) <= SHORT_AXIS):
+        return ops.sum(term(*tables), -1)
+    return sum(term(*[x[..., i % x.shape[-1]] for x in tables]) for i in range(max(lengths)))
+
+
+def _folded(join: Callable[[Array, Array], Array], x: Array) -> Array:
+    """A reduction of the last axis as elementwise steps, which fuse with their neighbours."""
+    return reduce(join, [x[..., i] for i in range(x.shape[-1])])
+
+
+@ops.routine()
+def _folded_max(x: Array) -> Array:
+    return _folded(lambda a, b: ops.where((a > b) | ops.isnan(a), a, b), x)
+
+
+def _shared_between_ties(_: Sequence[bool], outputs: Sequence[Array], x: Array) -> list[Array]:
+    is_largest = ops.astype(x == outputs[0][..., None], float)
+    return [is_largest / ops.sum(is_largest, -1)[..., None]]
+
+
+_folded_max.gradient(lambda x: [_folded_max.portable(x)], _shared_between_ties)
+
+
 def vectorise(backend: Backend, bitcast: Bitcast) -> None:
     """Replace the backend's own operations wherever an operand `is_long_in_cpu_code`."""
 
@@ -98,6 +130,18 @@ def vectorise(backend: Backend, bitcast: Bitcast) -> None:
 
         setattr(backend, name, operation)
 
+    def fold(name: str, ours: Callable[[Array], Array]) -> None:
+        theirs = getattr(backend, name)
+
+        def reduction(x: Array, axes: tuple[int, ...]) -> Array:
+            is_short = backend.is_long_in_cpu_code(x) and axes == (x.ndim - 1,) and x.shape[-1] <= SHORT_AXIS
+            return ours(x) if is_short and "int" not in backend.dtype_of(x) else theirs(x, axes)
+
+        setattr(backend, name, reduction)
+
+    fold("sum", partial(_folded, operator.add))
+    fold("any", partial(_folded, operator.or_))
+    fold("max", _folded_max)
     replace("log", partial(_log_from_bits, bitcast=bitcast))
     replace("log1p", partial(_log1p_from_bits, bitcast=bitcast))
     replace("asinh", _asinh_by_log)  # `ops.asinh` has its own derivative

@@ -160,6 +160,7 @@ def test_masses_that_vanish_or_underflow(dtype):
 
     close(kl(lambda x: d.Categorical(logits=x), [0.0, 0.0], [0.0, -1200.0]), 600 - np.log(2), -300, 300)
     close(kl(lambda x: d.Categorical(logits=x), [0.0, -np.inf], [0.0, 0.0]), np.log(2), 0, 0)
+    close(kl(lambda x: d.Categorical(logits=x), [0.0, 0.0, -np.inf], [0.0, -1e30, -np.inf])[:1], 5e29)
     close(kl(lambda x: d.Bernoulli(logits=x), 30.0, 0.0), np.log(2) - 31 * np.exp(-30), 30 * np.exp(-30))
     close(kl(lambda x: d.Categorical(logits=x), [30.0, 0.0], [0.0, 0.0])[1], 30 * np.exp(-30), -30 * np.exp(-30))
     close(kl(lambda x: d.Poisson(log_rate=x), 0.0, -1000.0), 999, 1000)

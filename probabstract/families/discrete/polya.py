@@ -6,7 +6,8 @@ from probabstract import ops, random, special
 from probabstract.families.widening import widened_if
 from probabstract.ops import Array, Shape
 from probabstract.random import Key
-from probabstract.special.quadrature import along_first_axis, legendre
+from probabstract.special.quadrature import unit_integral
+from probabstract.special.vectorised import sum_of_terms
 
 
 def log_polya_term(k: Array, a: Array, total: Array, weight: Array) -> Array:
@@ -25,9 +26,9 @@ def log_polya_mass(counts: Array, concentration: Array) -> Array:
     counts, concentration = ops.broadcast_arrays(counts, concentration)
     total, weight = ops.sum(counts, -1, keepdims=True), ops.sum(concentration, -1, keepdims=True)
     k, a = ops.concat([counts, total], -1), ops.concat([concentration, weight], -1)
-    terms = log_polya_term(k, a, total, weight)
-    value = ops.sum(terms[..., :-1], -1) - terms[..., -1]
-    is_likely = (value > -0.1) & (ops.sum(counts > 0, -1) == 1)
+    signs = ops.concat([ops.ones(ops.shape(counts)[-1:]), -ops.ones(1)], 0)
+    value = sum_of_terms(lambda sign, *each: sign * log_polya_term(*each), signs, k, a, total, weight)
+    is_likely = (value > -0.1) & (ops.sum(ops.astype(counts > 0, float), -1) == 1)
 
     def refined() -> list[Array]:
         own, others = [ops.sum(ops.where(side, concentration, 0), -1) for side in (counts > 0, counts == 0)]
@@ -43,8 +44,7 @@ def _log_all_alike(n: Array, own: Array, others: Array) -> Array:
     differences is then the integral of a smooth slope.
     """
     short, long = ops.minimum(n, others), ops.maximum(n, others)
-    nodes, weights = [along_first_axis(values, n) for values in legendre(6)]
-    slope = ops.sum(weights * special.digamma_difference(own + 1 + short * nodes, long), 0)
+    slope = unit_integral(lambda t: special.digamma_difference(own + 1 + short * t, long), 6, n)
     return -ops.log1p(short / own * (long / (own + others + n))) - short * slope
 
 

@@ -111,7 +111,7 @@ def _log_density_by_bessel(of: NoncentralChi2, x: Array) -> tuple[Array, Array]:
     return power + bessel - ops.square(root - centre) / 2 - math.log(2), size
 
 
-@short_cut(_log_density_by_bessel, absolute)
+@short_cut(_log_density_by_bessel, absolute, compiled=True)
 def _log_density(of: NoncentralChi2, x: Array) -> Array:
     return _log_mixture(of.noncentrality / 2, of._likeliest_count(x), lambda j: of._given(j).log_prob(x))
 
@@ -134,7 +134,7 @@ def _log_near_tail_by_recurrence(of: NoncentralChi2, x: Array) -> tuple[Array, A
     return ops.log(near), count + ops.abs(log_first) + left_out / near / ops.finfo(x).eps + underflow
 
 
-@short_cut(_log_near_tail_by_recurrence, of_log_tail)
+@short_cut(_log_near_tail_by_recurrence, of_log_tail, compiled=True)
 def _log_near_tail(of: NoncentralChi2, x: Array) -> Array:
     rate, likeliest = of.noncentrality / 2, of._likeliest_count(x)
 

@@ -12,7 +12,7 @@ from probabstract.random import Key
 from probabstract.random.bits import uniform_at
 from probabstract.random.elements import draw, until_accepted, word
 from probabstract.special.gamma import scaled_sine
-from probabstract.special.piecewise import piecewise
+from probabstract.special.piecewise import interpolated
 from probabstract.special.quadrature import along_first_axis, legendre
 from probabstract.special.series import polynomial
 
@@ -48,26 +48,32 @@ def _nodes(start: Array, end: Array, count: int) -> tuple[Array, Array]:
 
 
 def _knee(d: int) -> float:
-    """The functions of κ below are tabulated in κ/(κ + knee), with their growth or decay taken out."""
-    return d + 8.0
+    """The functions of κ below are tabulated in u = κ/(κ + knee), with their growth or decay taken out."""
+    return d / 2 + 4
+
+
+def _rough(name: str, kappa: Array, d: int) -> Array:
+    """A rational function that has the moment's value at 0, and its decay."""
+    small, u = 1 / (kappa + _knee(d)), kappa / (kappa + _knee(d))
+    if name == "along":
+        return small * (small / (d * small * small + 2 / (d - 1) * u * u))
+    return small / (small + 2 / (d - 1) * u) if name == "versine" else small / (d * small + u) * (d - 1)
 
 
 def _scaled_integral(u: Array, d: int, name: str) -> Array:
-    total = _knee(d) / (1 - u)
-    angles, weights = _nodes(*_window(u * total, d), 128)
-    log_terms = ops.log(weights) + _log_kernel(angles, u * total, d)
+    kappa = _knee(d) * u / (1 - u)
+    angles, weights = _nodes(*_window(kappa, d), 128)
+    log_terms = ops.log(weights) + _log_kernel(angles, kappa, d)
+    if name == "peak":
+        return (log_area(d) - log_area(d - 1)) - ops.logsumexp(log_terms, 0) + (d - 1) / 2 * ops.log1p(-u)
     shares, versines = ops.softmax(log_terms, 0), _versine(angles)
-    mean = ops.sum(shares * versines, 0)
-    return {
-        "peak": (log_area(d) - log_area(d - 1)) - ops.logsumexp(log_terms, 0) + (d - 1) / 2 * ops.log1p(-u),
-        "versine": mean * total,
-        "along": ops.sum(shares * ops.square(versines - mean), 0) * total * total,
-        "across": ops.sum(shares * ops.square(ops.sin(angles)), 0) * total,
-    }[name]
+    gaps = ops.sin(angles) if name == "across" else versines - ops.sum(shares * versines, 0)
+    return ops.sum(shares * (versines if name == "versine" else gaps * gaps), 0) / _rough(name, kappa, d)
 
 
 def _tabulated(name: str, kappa: Array, d: int) -> Array:
-    return piecewise(_scaled_integral, kappa / (kappa + _knee(d)), d, name)
+    scaled = interpolated(_scaled_integral, kappa / (kappa + _knee(d)), d, name)
+    return scaled if name == "peak" else scaled * _rough(name, kappa, d)
 
 
 @ops.routine(fused=True)
@@ -79,12 +85,12 @@ def log_peak_ratio(kappa: Array, *, d: int) -> Array:
 @ops.routine(fused=True)
 def mean_versine(kappa: Array, *, d: int) -> Array:
     """E[1 − cos θ]."""
-    return _tabulated("versine", kappa, d) / (kappa + _knee(d))
+    return _tabulated("versine", kappa, d)
 
 
 @ops.routine(fused=True, elementwise=True)
 def cosine_variance(kappa: Array, *, d: int) -> Array:
-    return _tabulated("along", kappa, d) / (kappa + _knee(d)) / (kappa + _knee(d))
+    return _tabulated("along", kappa, d)
 
 
 @ops.routine(fused=True)
@@ -95,7 +101,7 @@ def mean_cosine(kappa: Array, *, d: int) -> Array:
 
 @ops.routine(fused=True, elementwise=True)
 def _mean_squared_sine(kappa: Array, *, d: int) -> Array:
-    return _tabulated("across", kappa, d) / (kappa + _knee(d))
+    return _tabulated("across", kappa, d)
 
 
 log_peak_ratio.derivatives(lambda _, kappa, d: mean_versine(kappa, d=d))

@@ -1,5 +1,7 @@
 """The moments of T^(−c) for a standard exponential T, which are values of Γ, in forms that are smooth at c = 0."""
 
+from functools import cache
+
 import numpy as np
 
 from probabstract import ops, special
@@ -10,13 +12,15 @@ EULER = np.euler_gamma
 NEAR = 0.2
 
 
-def _zeta(k: int, n: int = 100) -> float:
-    """Riemann's, by the Euler–Maclaurin formula."""
+@cache
+def zeta(k: int, first: float = 1) -> float:
+    """Σ (first + j)⁻ᵏ over j ≥ 0, by the Euler–Maclaurin formula."""
+    n = first + 99
     rest = n / (k - 1) + 1 / 2 + k / (12 * n) - k * (k + 1) * (k + 2) / (720 * n**3)
-    return rest * n**-k + sum(j**-k for j in range(n - 1, 0, -1))
+    return rest * n**-k + sum((first + j) ** -k for j in range(98, -1, -1))
 
 
-_MEAN_SERIES = [EULER] + [_zeta(k) / k for k in range(2, 44)]
+_MEAN_SERIES = [EULER] + [zeta(k) / k for k in range(2, 44)]
 _SPREAD_SERIES = [(2**k - 2) * term for k, term in enumerate(_MEAN_SERIES[1:], 2)]
 
 

@@ -1,0 +1,55 @@
+"""The forms that long arrays take in compiled code, against the eager ones that other tests hold to mpmath."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import probabstract as pa
+from probabstract import distributions as pd, ops
+
+LENGTH = 8192
+
+
+def _compare(function, *arrays, gradient=False, rtol=1e-10):
+    """Each array is repeated along its first axis until it is long."""
+    pytest.importorskip("jax")
+    function = pa.grad(lambda *each, of=function: ops.sum(of(*each))) if gradient else function
+    arrays = [np.array(x, float) for x in arrays]
+    with pa.using(backend="jax", dtype="float64"):
+        found = pa.jit(function)(*[ops.asarray(np.resize(x, (LENGTH, *x.shape[1:]))) for x in arrays])
+    assert_allclose(pa.to_numpy(found)[: len(arrays[0])], function(*arrays), rtol)
+
+
+@pytest.mark.parametrize("backend", ["jax", "tfp"], indirect=True)
+def test_short_rows_keep_nan_and_share_ties(backend):
+    rows = np.resize([[1.0, 1.0, 1.0], [0.0, np.nan, 2.0], [-np.inf, 3.0, -1.0]], (LENGTH, 3))
+    with pa.using(dtype="float64"):
+        x = ops.asarray(rows)
+        found = pa.jit(lambda x: [ops.max(x, -1), ops.sum(x, -1), ops.any(x > 2, -1)])(x)
+        slopes = pa.jit(pa.grad(lambda x: ops.sum(ops.max(x, -1))))(x)
+    for one, expected in zip(found, [rows.max(-1), rows.sum(-1), (rows > 2).any(-1)], strict=True):
+        assert_allclose(pa.to_numpy(one), expected)
+    assert_allclose(pa.to_numpy(slopes)[[0, 2]], [[1 / 3] * 3, [0, 1, 0]])
+
+
+def test_divergence_on_the_circle():
+    def divergence(a, b):
+        return pa.kl_divergence(pd.VonMises(0.0, a), pd.VonMises(1e-7, b))
+
+    a = np.geomspace(1e-3, 1e8, 24)
+    _compare(divergence, a, a * np.resize([1 + 1e-9, 0.6, 1.4, 30], 24))
+
+
+def test_polya_masses():
+    def log_mass(a, b, x):
+        return pd.BetaNegativeBinomial(a, b, 2.5).log_prob(x)
+
+    _compare(log_mass, [1e-6, 0.6, 14, 1e7], [16, 16, 28, 1e7], [0, 0, 9, 3])
+
+
+@pytest.mark.parametrize("noncentrality", [3.0, 0.0])
+def test_a_short_cut_is_left_if_one_element_needs_care(noncentrality):
+    def log_density(noncentrality, x):
+        return pd.NoncentralChi2(3.0, noncentrality).log_prob(x)
+
+    _compare(log_density, [1.5, 90.0, noncentrality], [0.2, 100.0, 4.0], gradient=not noncentrality)
