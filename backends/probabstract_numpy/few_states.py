@@ -51,8 +51,8 @@ def _load(model: Model, work: Work, count: int) -> None:
     flaw = 0.0
     for i in range(count):
         for j in range(count):
-            move = float64(transition[0, 0, i, j])
-            work.matrix[i, j] = move = move if logs[1] else math.log(move)
+            given = float64(transition[0, 0, i, j])
+            work.matrix[i, j] = move = given if logs[1] else math.log(given)
             flaw = flaw if move < inf else nan
     for k in range(count):
         work.initial[k, 0] = flaw + (initial[0, k] if logs[0] else math.log(float64(initial[0, k])))
