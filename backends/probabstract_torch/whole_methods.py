@@ -35,7 +35,7 @@ class TorchOnHost(OnHost):
     readers = dict.fromkeys(
         [torch.Tensor, torch.nn.Parameter], Reader(attrgetter("dtype", "is_cpu", "requires_grad"), values_of)
     )
-    most_units = 2**17  # from here torch's threads repay the cost of running a flow operation by operation
+    most_units = 2**18  # from here torch's threads repay the cost of running a flow operation by operation
 
     def mode(self) -> bool | None:
         return None if is_transformed() or is_tracing() else torch.is_grad_enabled()

@@ -63,7 +63,7 @@ def test_a_large_batch_has_the_values_and_gradients_of_numpy(backend, bins):
     generator, role = np.random.default_rng(0), "bijector_fn" if bins else "shift_and_log_scale_fn"
     flow = bijectors.MaskedAutoregressiveFlow(**{role: Conditioner.autoregressive(3, (32, 40), bins=bins)})
     flow = trees.map_leaves(lambda leaf: generator.normal(0, 0.2, leaf.shape), flow)
-    x = generator.normal(size=(3, 2000, 3))
+    x = generator.normal(size=(3, 2400, 3))
     with pa.using(backend="numpy"):
         expected = trees.flatten(pa.value_and_grad(loss)(flow, x))[0]
     for ours, theirs in zip(trees.flatten(pa.jit(pa.value_and_grad(loss))(flow, x))[0], expected, strict=True):
