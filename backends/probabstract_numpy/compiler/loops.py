@@ -7,9 +7,10 @@ from functools import cache, lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 
 from probabstract_numpy import threads
+from probabstract_numpy.compiler.machine import machine_code
 from probabstract_numpy.compiler.structures import C_CONTIGUOUS, ArrayObject
 from probabstract_numpy.compiler.vectors import BOOL, INDEX, Builder, Vector
 from probabstract_numpy.long_arrays import broadcast_copy
@@ -102,22 +103,14 @@ def _canonical(dtype: np.dtype) -> np.dtype:
     return np.dtype(dtype.name)
 
 
-@cache
-def _processor() -> dict[str, Any]:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return {"cpu": binding.get_host_cpu_name(), "features": binding.get_host_cpu_features().flatten()}
-
-
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def _compiled(recipe: Recipe) -> tuple[Callable[..., int], list[np.dtype], Any]:
     """A function of one tuple of operands and results, the dtypes of those results, and the owner of the code."""
     function = ir.Function(ir.Module(), ir.FunctionType(INDEX, [INDEX]), "loop")
     with np.errstate(all="ignore"):  # a constant may be too large for float32
-        dtypes, processor = _write(function, recipe), _processor()
-    machine = binding.Target.from_default_triple().create_target_machine(**processor, opt=1, jit=True)
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(function.module)), machine)
-    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object)(engine.get_function_address("loop")), dtypes, engine
+        dtypes = _write(function, recipe)
+    address, owner = machine_code(function)
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object)(address), dtypes, owner
 
 
 def _write(function: ir.Function, recipe: Recipe) -> list[np.dtype]:
