@@ -1,5 +1,6 @@
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 from probabstract import ops, random, special
 from probabstract.families import numerical
@@ -12,6 +13,7 @@ from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 from probabstract.special.short_cuts import UNDERFLOW, absolute, of_log_tail, short_cut
+from probabstract.special.vectorised import is_long_in_cpu_code
 
 TERMS_FOR_RATES, MOST_TERMS = [(24, 2.0), (36, 5.0), (64, 16.0)], 128
 """So many counts hold all but 1e-17 of a Poisson distribution below that rate."""
@@ -121,12 +123,20 @@ def _log_near_tail_by_recurrence(of: NoncentralChi2, x: Array) -> tuple[Array, A
     a, z, rate = of.df / 2, x / 2, of.noncentrality / 2
     count = next((count for count, most in TERMS_FOR_RATES if ops.surely(rate < most)), MOST_TERMS)
     log_first = special.log_poisson_term(a, z)
-    step, chance, beyond = ops.exp(log_first), ops.exp(-rate), special.gammaincc(a, z)
-    lower = upper = chances = 0.0
-    for j in range(1, count + 1):
+
+    def add_term(sums: Sequence[Array], j: Array) -> list[Array]:
+        lower, upper, chances, chance, step, beyond = sums
         chances = chances + chance
         lower, upper, beyond = lower + step * chances, upper + chance * beyond, beyond + step
-        step, chance = step * (z / (a + j)), chance * (rate * (1 / j))
+        return [lower, upper, chances, chance * (rate * (1 / j)), step * (z / (a + j)), beyond]
+
+    start = [0.0, 0.0, 0.0, ops.exp(-rate), ops.exp(log_first), special.gammaincc(a, z)]
+    if is_long_in_cpu_code(log_first):  # written out, the terms would take minutes to compile inside a search
+        start = list(ops.broadcast_arrays(*start))
+        sums, _ = ops.scan(lambda sums, j: (add_term(sums, j), None), start, ops.arange(1.0, count + 1))
+    else:
+        sums = reduce(add_term, range(1, count + 1), start)
+    lower, upper, _, chance, _, _ = sums
     rest, is_lower = special.gammainc(a + count, z), of._is_lower(x)
     near = ops.where(is_lower, lower + rest, upper)
     left_out = ops.where(rate < count / 2, 2 * chance, 1) * ops.where(is_lower, rest, 1)
