@@ -24,12 +24,16 @@ docs: $(VENV)/.all
 test: export OMP_NUM_THREADS = 1
 test: export OPENBLAS_NUM_THREADS = 1
 test: export TF_CPP_MIN_LOG_LEVEL = 3
+test: export PYTHONDONTWRITEBYTECODE =
 test: lint docs
-	$(MAKE) --jobs=2 --output-sync=target --keep-going unit share-jax share-tfp share-torch conformance-numpy
+	$(MAKE) --jobs=2 --output-sync=target --keep-going unit share-jax share-tfp unit-core share-torch conformance-numpy
 
-.PHONY: unit
+.PHONY: unit unit-core
 unit: $(VENV)/.all
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --ignore tests/core
+
+unit-core: $(VENV)/.all
+	$(BIN)/pytest -q tests/core
 
 SHARE_jax := 1/3
 SHARE_tfp := 2/3

@@ -175,7 +175,7 @@ class JaxBackend(ArrayApiBackend):
         return lax.linalg.triangular_solve(lower, b, left_side=True, lower=True, transpose_a=transpose)
 
     def key_words(self, key: Array) -> Array:
-        words = getattr(key, "_base_array", key)  # what `key_data` gives of a typed key, in a hundredth of the time
+        words: Array = getattr(key, "_base_array", key)  # what `key_data` gives, in a hundredth of the time
         words = jax.random.key_data(words) if jax.dtypes.issubdtype(words.dtype, jax.dtypes.prng_key) else words
         return (words if (seen := self.peek(words)) is None else seen).astype("int32")
 

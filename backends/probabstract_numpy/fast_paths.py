@@ -51,7 +51,7 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-_OF_ROUTINES = {
+_OF_ROUTINES: dict[str, Callable[..., Any]] = {
     **{name: _opaque(name, path) for name, path in dict(HOST_LOOPS, until_accepted=until_accepted).items()},
     **RANDOM_BITS,
     **SPECIAL,

@@ -76,7 +76,7 @@ class Program:
             with_loops = resolve_name("probabstract_numpy.compiler.grouping:with_loops")
             steps = with_loops(self.steps, self.ending, values, constants)
             self.by_kind[kind], self.by_layout = as_function(self.inputs, steps, self.ending, constants), {}
-            passes = [step for step in steps if any(np.size(values.get(name)) >= LONG for name in step.operands)]
+            passes = [step for step in steps if any(np.size(values.get(name, 0)) >= LONG for name in step.operands)]
             is_loop = [step.function is None for step in passes]
             if is_loop == [True] and ".copy()" not in self.ending.expression:
                 self.in_one_loop.add(kind)

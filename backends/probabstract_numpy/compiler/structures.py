@@ -2,13 +2,16 @@
 
 import ctypes
 from ctypes import POINTER, c_int, c_ssize_t, c_void_p
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 
 class _Object(ctypes.Structure):
-    _fields_: Any = (("counts", ctypes.c_char * (object.__basicsize__ - ctypes.sizeof(c_void_p))), ("type", c_void_p))
+    _fields_: ClassVar[Any] = (
+        ("counts", ctypes.c_char * (object.__basicsize__ - ctypes.sizeof(c_void_p))),
+        ("type", c_void_p),
+    )
 
 
 class ArrayObject(_Object):
