@@ -24,26 +24,7 @@ BLOCK = 2**16
 _DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _SAME_NAME = ("sqrt", "floor", "isnan", "maximum", "minimum", "reshape")
-_OUR_OWN = (
-    *(
-        "exp",
-        "expm1",
-        "log",
-        "log1p",
-        "sin",
-        "cos",
-        "tan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "atanh",
-        "asinh",
-        "atan",
-        "atan2",
-        "where",
-    ),
-    *("broadcast_to", "flip", "prod", "cumulative_sum", "diagonal", "take", "take_along_axis"),
-)
+_OUR_OWN = ("where", "broadcast_to", "flip", "prod", "cumulative_sum", "diagonal", "take", "take_along_axis")
 _FROM_AUTOGRAD = {
     **{name: name for name in _SAME_NAME},
     **{name: f"arc{name[1:]}" for name in ("asin", "acos", "acosh")},
@@ -71,7 +52,7 @@ class NumpyBackend(ArrayApiBackend):
     def __init__(self) -> None:
         for name, theirs in _FROM_AUTOGRAD.items():
             setattr(self, name, getattr(anp, theirs))
-        for name in _OUR_OWN:
+        for name in (*_OUR_OWN, *long_arrays.ELEMENTARY):
             setattr(self, name, getattr(primitives, name))
         for name in ("cholesky", "solve_triangular", "solve"):
             setattr(self, name, getattr(linalg, name))

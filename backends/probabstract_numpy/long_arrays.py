@@ -29,25 +29,9 @@ def _compiled_if_long(ufunc: np.ufunc) -> Callable[..., np.ndarray]:
     return function
 
 
-ELEMENTARY = {
-    name: _compiled_if_long(getattr(np, name))
-    for name in (
-        "exp",
-        "expm1",
-        "log",
-        "log1p",
-        "sin",
-        "cos",
-        "tan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "arctanh",
-        "arcsinh",
-        "arctan",
-        "arctan2",
-    )
-}
+_EXPONENTIAL = ("exp", "expm1", "log", "log1p", "sinh", "cosh", "tanh", "asinh", "atanh")
+_CIRCULAR = ("sin", "cos", "tan", "atan", "atan2")
+ELEMENTARY = {name: _compiled_if_long(getattr(np, name)) for name in _EXPONENTIAL + _CIRCULAR}
 
 
 def where(condition: Any, a: Any, b: Any) -> np.ndarray:

@@ -117,11 +117,11 @@ tan = _elementary("tan", lambda g, y, _: g * (1 + y * y))
 sinh: Primitive = _elementary("sinh", lambda g, _, x: g * cosh(x))
 cosh: Primitive = _elementary("cosh", lambda g, _, x: g * sinh(x))
 tanh = _elementary("tanh", lambda g, y, _: g * (1 - y * y))
-atanh = _elementary("arctanh", lambda g, _, x: g / (1 - x * x))
-asinh = _elementary("arcsinh", lambda g, _, x: g / anp.sqrt(x * x + 1))
-atan = _elementary("arctan", lambda g, _, x: g / (1 + x * x))
+atanh = _elementary("atanh", lambda g, _, x: g / (1 - x * x))
+asinh = _elementary("asinh", lambda g, _, x: g / anp.sqrt(x * x + 1))
+atan = _elementary("atan", lambda g, _, x: g / (1 + x * x))
 atan2 = _elementary(
-    "arctan2",
+    "atan2",
     lambda g, _, y, x: unbroadcast(g * x / (x * x + y * y), y),
     lambda g, _, y, x: unbroadcast(g * -y / (x * x + y * y), x),
 )

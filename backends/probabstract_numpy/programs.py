@@ -4,6 +4,7 @@ Both give the same bits, so nothing but its speed shows which one ran.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from operator import attrgetter
 from pkgutil import resolve_name
 from typing import Any
@@ -29,12 +30,8 @@ class Program:
     """The steps and then the ending, as a function of the inputs. It returns None if a guard fails."""
 
     def __init__(self, inputs: Sequence[str], steps: Sequence[Step], ending: Ending, constants: dict[str, Any]) -> None:
-        self.inputs, self.steps, self.ending, self.constants = (
-            inputs,
-            needed_by(steps, ending)[0],
-            ending,
-            {**constants},
-        )
+        self.inputs, self.ending, self.constants = inputs, ending, {**constants}
+        self.steps, _ = needed_by(steps, ending)
         self.plain = as_function(inputs, self.steps, ending, constants)
         self.work = 0
         self.by_kind: dict[Any, Callable[..., Any]] = {}
@@ -54,7 +51,8 @@ class Program:
             self.work += LONG + max(map(_SIZE, arrays), default=0)
             if self.work > REPAYS_COMPILING and len(self.by_kind) < MOST_LAYOUTS:
                 self.work = 0
-                self._compile(arrays)
+                with suppress(Exception):  # the lines give the same results, so the caller should lose only speed
+                    self._compile(arrays)
         return result
 
     def is_one_loop(self, arrays: Sequence[np.ndarray]) -> bool:

@@ -169,7 +169,7 @@ class Gradient(NamedTuple):
         seen = None if natively or self.place.backend.is_tracked(cotangent) else ops.peek(cotangent)
         if type(seen) is not np.ndarray:
             return self.place.run(self.path.pull_back_natively, self._natively, sources(), cotangent)
-        gradients = self.kept and host(self.place.dtype).run(self.kept, np.asarray(seen, order="C"))
+        gradients = self.kept and host(self.place.dtype).run(self.kept, np.asarray(seen, self.place.dtype, "C"))
         return [
             self.path.adopt(_shaped_like(self.arrays[position], gradient).astype(self.place.dtype, copy=False))
             for gradient, position in zip(gradients or self._anew(seen), self.tracked, strict=True)

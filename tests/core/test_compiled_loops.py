@@ -1,6 +1,7 @@
 """Compiled loops must give the very bits of the recordings that they replace, and never leave their arrays."""
 
 import math
+from contextlib import nullcontext
 
 import mpmath
 import numpy as np
@@ -32,6 +33,7 @@ def both_ways(monkeypatch):
 
     def results(call):
         methods.forget()
+        monkeypatch.setattr(programs, "suppress", lambda _: nullcontext())
         monkeypatch.setattr(programs, "REPAYS_COMPILING", math.inf)
         plain = [call() for _ in range(3)][-1]
         monkeypatch.setattr(programs, "REPAYS_COMPILING", 0)
@@ -113,11 +115,21 @@ def test_a_loop_refuses_arrays_that_it_would_overrun():
 
 
 def test_a_normal_density_is_one_loop(monkeypatch, both_ways):
-    made, make = [], grouping._as_loop
-    monkeypatch.setattr(grouping, "_as_loop", lambda group, *rest: made.append(group) or make(group, *rest))
+    made, make = [], grouping.Group.as_loop
+    monkeypatch.setattr(grouping.Group, "as_loop", lambda group, *rest: made.append(group) or make(group, *rest))
     loc, scale, x = np.random.default_rng(0).uniform(1, 2, (3, 50))
     both_ways(lambda: d.Normal(loc, scale).log_prob(x))
-    assert len(made) == 1
+    assert [sorted(group.operands) for group in made] == [["x0", "x1", "x2"]]
+
+
+def test_a_function_of_mixed_dtypes_and_constant_choices_gives_the_same_bits_compiled(both_ways):
+    def function(x, counts):
+        steps = ops.astype(counts, int)
+        slope = pa.grad(lambda y: ops.sum(x))(x)
+        return (steps**2.0 + 1) * x + slope, (steps + 3) * 2 - 1 < x * x, ops.where(True, x + 1, x * 2) / 3 - 1
+
+    compiled, x = pa.jit(function), np.linspace(-3, 3, 40, dtype="float32")
+    assert_same_bits(*both_ways(lambda: compiled(x, np.arange(40))))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -132,14 +144,14 @@ def test_elementary_functions_of_long_arrays(name, dtype):
         x = np.concatenate(
             [sizes, -sizes, near_one, -near_one, quarter_turns, *ordinary, np.repeat(EDGES, len(EDGES))]
         ).astype(dtype)
-        arguments = [x, np.roll(x, 7)] if name == "arctan2" else [x]
+        arguments = [x, np.roll(x, 7)] if name == "atan2" else [x]
         found = long_arrays.ELEMENTARY[name](*[np.tile(one, 2) for one in arguments])[: len(x)]
         theirs = getattr(np, name)(*arguments)
     is_edge = ~np.isfinite(theirs) | (theirs == 0) | np.any([~np.isfinite(one) | (one == 0) for one in arguments], 0)
     np.testing.assert_allclose(found[is_edge], theirs[is_edge], 4 * limits.eps, limits.smallest_subnormal)
     assert (np.signbit(found) == np.signbit(theirs))[~np.isnan(theirs)].all()
     with mpmath.workdps(30):
-        function = getattr(mpmath, name.replace("arc", "a"))
+        function = getattr(mpmath, name)
         exact = [float(function(*point)) for point in zip(*[one[~is_edge].tolist() for one in arguments], strict=True)]
     assert (np.abs(found[~is_edge] - exact) <= 3 * np.spacing(np.abs(exact).astype(dtype))).all()
 

@@ -120,17 +120,17 @@ def cosh(x: Vector) -> Vector:
     return half + 0.25 / half
 
 
-def arctanh(x: Vector) -> Vector:
+def atanh(x: Vector) -> Vector:
     return with_sign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x)
 
 
-def arcsinh(x: Vector) -> Vector:
+def asinh(x: Vector) -> Vector:
     size, is_huge = abs(x), abs(x) > 1e17
     excess = where(is_huge, 0, x * x / (1 + sqrt(1 + x * x)))
     return with_sign(log1p(size + excess) + where(is_huge, math.log(2), x.dtype.type(0)), x)
 
 
-def arctan2(y: Vector, x: Vector) -> Vector:
+def atan2(y: Vector, x: Vector) -> Vector:
     rise, run = abs(y), abs(x)
     is_steep = rise > run
     ratio = where(is_steep, run, rise) / where(is_steep, rise, run)
@@ -141,8 +141,8 @@ def arctan2(y: Vector, x: Vector) -> Vector:
     return with_sign(where(_bits(x) < 0, math.pi - angle, angle), y)
 
 
-def arctan(x: Vector) -> Vector:
-    return arctan2(x, x.builder.vector(1, x.dtype))
+def atan(x: Vector) -> Vector:
+    return atan2(x, x.builder.vector(1, x.dtype))
 
 
 def _circular(ufunc: np.ufunc, of_sine_and_cosine: Callable[[Vector, Vector], Vector]) -> Callable[[Vector], Vector]:

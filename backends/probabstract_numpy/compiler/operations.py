@@ -131,9 +131,9 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
         return _written_out(function, tuple([x.dtype for x in arrays]), is_long)
     if short_form := long_arrays.SHORT_FORMS.get(function):
         return None if kind != "f" else _LONG_FORMS.get(function) if is_long else borrowed(*short_form(dtype), dtype)
-    if isinstance(function, np.ufunc) and function.nin == 1 and kind == "f" and (function, kind) not in _EXACT:
-        return borrowed(function, dtype, dtype)
-    if function is operator.pow and numbers != [2]:
+    if isinstance(function, np.ufunc) and not function.signature and function.nin == 1 and kind == "f":
+        return _EXACT.get((function, kind)) or borrowed(function, dtype, dtype)
+    if function is operator.pow and (numbers != [2] or arrays[0].dtype != dtype):
         return None
     if function is np.astype and (arguments[1] not in DTYPES or kind + np.dtype(arguments[1]).kind == "fi"):
         return None

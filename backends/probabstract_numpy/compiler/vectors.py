@@ -73,10 +73,17 @@ class Builder(ir.IRBuilder):
         return Vector(self, self.call(function, [x.value for x in operands]), dtype)
 
 
+def _builder_of(*operands: Any) -> Builder:
+    return next(x.builder for x in operands if isinstance(x, Vector))
+
+
+def _common_dtype(*operands: Any) -> np.dtype:
+    return np.result_type(*[x.dtype if isinstance(x, Vector) else x for x in operands])
+
+
 def alike(*operands: Any) -> list[Vector]:
     """Vectors and numbers in the dtype that NumPy would compute with."""
-    builder = next(x.builder for x in operands if isinstance(x, Vector))
-    dtype = np.result_type(*[x.dtype if isinstance(x, Vector) else x for x in operands])
+    builder, dtype = _builder_of(*operands), _common_dtype(*operands)
     return [builder.vector(x, dtype) for x in operands]
 
 
@@ -170,10 +177,10 @@ class Vector:
         return Vector(self.builder, self.builder.bitcast(self.value, self.builder.type_of(dtype)), dtype)
 
 
-def where(condition: Vector, a: Any, b: Any) -> Vector:
-    builder, dtype = condition.builder, np.result_type(*[x.dtype if isinstance(x, Vector) else x for x in (a, b)])
+def where(condition: Any, a: Any, b: Any) -> Vector:
+    builder, dtype = _builder_of(condition, a, b), _common_dtype(a, b)
     sides = [builder.vector(x, dtype).value for x in (a, b)]
-    return Vector(builder, builder.select(condition.astype(BOOL).value, *sides), dtype)
+    return Vector(builder, builder.select(builder.vector(condition, BOOL).value, *sides), dtype)
 
 
 def intrinsic(name: str) -> Callable[..., Vector]:
