@@ -11,11 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from probabstract_numpy.long_arrays import LONG
+from probabstract_numpy.long_arrays import LONG, REPAYS_COMPILING
 from probabstract_numpy.steps import Ending, Step, as_function, needed_by, values_of
 
-REPAYS_COMPILING = 2**20
-"""Elements. Compiling a step takes about as long as running it on this many, or 500 times on a few."""
 FEW = 16
 """From this many elements, a loop takes them so many at a time."""
 MOST_LAYOUTS = 64

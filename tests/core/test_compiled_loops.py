@@ -171,3 +171,15 @@ def test_threads_share_one_loop_and_its_checks(outlier, monkeypatch):
         spoilt = x.copy()
         spoilt[position] = outlier
         np.testing.assert_allclose(d.Exponential(rate).log_prob(spoilt), stats.expon.logpdf(spoilt, 0, 1 / rate), 1e-13)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_choices_and_polynomials_give_the_same_bits_compiled(dtype, monkeypatch):
+    a, b = np.random.default_rng(0).normal(size=(2, 60, 50)).astype(dtype)
+
+    def results(enough):
+        monkeypatch.setattr(long_arrays, "REPAYS_COMPILING", enough)
+        choices = [long_arrays.where(a < b, *sides) for sides in [(a, b), (0, b), (a, np.nan), (a[0], b[:, :1])]]
+        return [*choices, long_arrays.horner(a, (0.1, -0.7, 1 / 3, 2.0))]
+
+    assert_same_bits(results(math.inf), results(0))
