@@ -12,6 +12,7 @@ from probabstract.plugin import Array
 from probabstract.runtime import trees
 from probabstract.runtime.placement import host
 from probabstract.runtime.settings import thread
+from probabstract_numpy.long_arrays import as_draws
 from probabstract_numpy.recording import Recorded, Unrecordable, as_one_step
 from probabstract_numpy.replay import Outputs, Replay
 
@@ -79,7 +80,8 @@ WRITTEN_OUT: set[Callable[..., Any]] = set()
 @cache
 def _of_bits(name: str, dtype: str | None) -> Callable[..., Any]:
     """One recording then serves every sampler, and is soon compiled."""
-    formula = replayed(ROUTINES[name].portable, dtype or "float64", (("dtype", dtype),) if dtype else ())
+    options = (("dtype", dtype),) if dtype else ()
+    formula = partial(as_draws, replayed(ROUTINES[name].portable, dtype or "float64", options))
     WRITTEN_OUT.add(formula)
     return as_one_step(formula, pointwise=True)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any
@@ -22,12 +23,23 @@ SHORT_FORMS: dict[Any, Callable[[np.dtype], tuple[np.ufunc, np.dtype]]] = {}
 """For each function that changes with the length: from a short array's dtype, the ufunc that takes it and in which."""
 
 
-def _compiled_if_long(ufunc: np.ufunc) -> Callable[..., np.ndarray]:
-    """The length alone chooses between NumPy's function and ours, since their last digits differ."""
+fewest_for_ours = ContextVar("fewest_for_ours", default=LONG)
+"""Elements from which an elementary function is ours and not NumPy's. Their last digits differ."""
 
+
+def as_draws(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The call with our functions at every length, so that a draw does not depend on how many are made with it."""
+    token = fewest_for_ours.set(1)
+    try:
+        return function(*arguments)
+    finally:
+        fewest_for_ours.reset(token)
+
+
+def _compiled_if_long(ufunc: np.ufunc) -> Callable[..., np.ndarray]:
     def function(x: Any, *other: Any) -> np.ndarray:
-        is_long = x.size >= LONG or (other and other[0].size >= LONG)
-        return _in_one_pass()(function, x, *other) if is_long else ufunc(x, *other)
+        size = np.broadcast(x, *other).size if other else x.size
+        return _in_one_pass()(function, x, *other) if size >= fewest_for_ours.get() else ufunc(x, *other)
 
     SHORT_FORMS[function] = lambda dtype: (ufunc, dtype)
     return function

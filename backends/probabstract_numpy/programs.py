@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from probabstract_numpy.long_arrays import LONG, REPAYS_COMPILING
+from probabstract_numpy.long_arrays import LONG, REPAYS_COMPILING, fewest_for_ours
 from probabstract_numpy.steps import Ending, Step, as_function, needed_by, values_of
 
 FEW = 16
@@ -38,7 +38,7 @@ class Program:
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         if self.by_kind:
-            layout = tuple(map(_LAYOUT, arrays))
+            layout = (fewest_for_ours.get(), *map(_LAYOUT, arrays))
             if compiled := self.by_layout.get(layout) or self._of_the_same_kind(layout, arrays):
                 try:
                     return compiled(*arrays)
@@ -80,4 +80,5 @@ class Program:
 
 def _kind(arrays: Sequence[np.ndarray]) -> Any:
     """What decides how steps are grouped: which axes each array has, its order, and roughly its size."""
-    return tuple([(x.size < FEW, x.size < LONG, x.flags.c_contiguous, *[n > 1 for n in x.shape]) for x in arrays])
+    each = [(x.size < FEW, x.size < LONG, x.flags.c_contiguous, *[n > 1 for n in x.shape]) for x in arrays]
+    return fewest_for_ours.get(), *each

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import Context, ContextVar, copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise, starmap
 from typing import Any
@@ -34,7 +34,7 @@ def in_parallel(work: Callable[[Any], Any], items: Iterable[Any], threads: int) 
         for item in remaining:
             work(item)
 
-    helpers = [_pool().submit(Context().run, drain) for _ in range(threads - 1)]
+    helpers = [_pool().submit(copy_context().run, drain) for _ in range(threads - 1)]
     try:
         copy_context().run(drain)
     finally:

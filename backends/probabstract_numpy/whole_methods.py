@@ -21,6 +21,7 @@ from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import on_host
 from probabstract.runtime.placement import Placement, decide, host
+from probabstract_numpy.long_arrays import as_draws, fewest_for_ours
 from probabstract_numpy.primitives import unbroadcast
 from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, PullBack, Replay, size_of
 
@@ -103,6 +104,8 @@ class OnHost:
         self, method: Method, place: Placement, tracked: tuple[int, ...], leaves: Arrays, arrays: Arrays, shape: Any
     ) -> Any:
         """The call, once `arrays` show the values of its `leaves`."""
+        if shape is not None and fewest_for_ours.get() > 1:
+            return as_draws(self.computed, method, place, tracked, leaves, arrays, shape)
         if (shape and not is_known(shape)) or (method.cost == "units" and _units(arrays, shape) >= self.most_units):
             return NotImplemented
         task = _FORWARD

@@ -201,7 +201,7 @@ def test_a_forked_worker_has_threads_of_its_own(small_blocks):
     np.testing.assert_array_equal(results.get(), expected)
 
 
-def test_the_first_draws_need_no_compiler_and_are_those_that_it_makes(run_python):
+def test_the_first_draws_need_no_numba_and_are_those_of_compiled_code(run_python):
     script = """
         import sys
         import numpy as np
@@ -216,10 +216,10 @@ def test_the_first_draws_need_no_compiler_and_are_those_that_it_makes(run_python
             return found
 
         first = draws()
-        assert "llvmlite" not in sys.modules
+        assert "numba" not in sys.modules
         for _ in range(450):
             np.testing.assert_array_equal(draws(), first)
-        assert "numba" in sys.modules and "probabstract_numpy.compiler" in sys.modules
+        assert "numba" in sys.modules
     """
     assert run_python(script).stderr == ""
 

@@ -15,6 +15,7 @@ from probabstract_numpy.compiler.borrowing import borrowed
 from probabstract_numpy.compiler.loops import Constant, Instruction, Loop, Recipe
 from probabstract_numpy.compiler.vectors import BOOL, Operation, Vector, alike, intrinsic, where
 from probabstract_numpy.fusing import WRITTEN_OUT
+from probabstract_numpy.programs import FEW
 from probabstract_numpy.recording import Recorded, Tape
 from probabstract_numpy.steps import all_of, none_of, values_of
 
@@ -81,7 +82,7 @@ _EXACT = {
     for kind in kinds
     for function, operation in table.items()
 }
-_LONG_FORMS = {function: getattr(elementary, name) for name, function in long_arrays.ELEMENTARY.items()}
+_OURS = {function: getattr(elementary, name) for name, function in long_arrays.ELEMENTARY.items()}
 
 
 @cache
@@ -96,10 +97,10 @@ def _outside(first: float, last: float, whole: bool) -> Operation:
 
 
 @cache
-def _written_out(formula: Callable[..., Any], dtypes: tuple[np.dtype, ...], is_long: bool) -> Operation | None:
+def _written_out(formula: Callable[..., Any], dtypes: tuple[np.dtype, ...]) -> Operation | None:
     """The operations of a formula's own recording, one after another."""
-    tape = Tape(long_arrays.LONG if is_long else long_arrays.LONG - 1, speculates=False)
-    inputs = [np.ones(tape.length or 0, dtype) for dtype in dtypes]
+    tape = Tape(long_arrays.LONG, speculates=False)
+    inputs = [np.ones(long_arrays.LONG, dtype) for dtype in dtypes]
     result = formula(*[tape.input(x, is_spread=True) for x in inputs])
     seen = tape.constants | values_of(tape.inputs, tape.steps, tape.constants, inputs)
     steps = [(step, operation_for(step.function, [eval(text, seen) for text in step.arguments])) for step in tape.steps]
@@ -124,13 +125,15 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
         return None
     dtype = np.result_type(*arrays, *numbers)
     kind = dtype.kind
-    if isinstance(function, partial):
-        return _outside(*function.args) if function.func is spans else None
-    is_long = max(x.size for x in arrays) >= long_arrays.LONG
+    if isinstance(function, partial) and function.func is spans:
+        return _outside(*function.args)
     if function in WRITTEN_OUT:
-        return _written_out(function, tuple([x.dtype for x in arrays]), is_long)
+        return _written_out(function, tuple([x.dtype for x in arrays]))
+    if function in _OURS and np.broadcast(*arrays).size >= long_arrays.fewest_for_ours.get():
+        return _OURS[function] if kind == "f" else None
     if short_form := long_arrays.SHORT_FORMS.get(function):
-        return None if kind != "f" else _LONG_FORMS.get(function) if is_long else borrowed(*short_form(dtype), dtype)
+        is_short = max(x.size for x in arrays) < long_arrays.LONG
+        return borrowed(*short_form(dtype), dtype) if is_short and kind == "f" else None
     if isinstance(function, np.ufunc) and not function.signature and function.nin == 1 and kind == "f":
         return _EXACT.get((function, kind)) or borrowed(function, dtype, dtype)
     if function is operator.pow and (numbers != [2] or arrays[0].dtype != dtype):
@@ -140,15 +143,16 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
     return _EXACT.get((function, kind))
 
 
-def in_one_pass(function: Any, *arguments: Any) -> np.ndarray:
-    """One function of long arrays, single numbers and constants."""
+def in_one_pass(function: Any, *arguments: Any) -> Any:
+    """One function of arrays that are not empty, and of constants, which are tuples."""
     operands = sorted([x for x in arguments if not isinstance(x, tuple)], key=lambda x: not x.ndim)
     signature = tuple([x if isinstance(x, tuple) else (x.dtype, x.ndim) for x in arguments])
-    return _loop_of_one(function, signature)(*operands)[0]  # type: ignore[index]
+    results = _loop_of_one(function, signature, FEW if operands[0].size >= FEW else 1)(*operands)
+    return results and results[0][()]
 
 
 @lru_cache(maxsize=1024)
-def _loop_of_one(function: Any, signature: tuple[Any, ...]) -> Loop:
+def _loop_of_one(function: Any, signature: tuple[Any, ...], width: int) -> Loop:
     operands = {position: one for position, one in enumerate(signature) if isinstance(one[0], np.dtype)}
     order = sorted(operands, key=lambda position: not operands[position][1])
     arguments = tuple([order.index(i) if i in operands else Constant(one, "") for i, one in enumerate(signature)])
@@ -156,7 +160,8 @@ def _loop_of_one(function: Any, signature: tuple[Any, ...]) -> Loop:
         ndim=max(ndim for _, ndim in operands.values()),
         arrays=tuple([dtype for dtype, ndim in operands.values() if ndim]),
         singles=tuple([dtype for dtype, ndim in operands.values() if not ndim]),
-        instructions=(Instruction(_LONG_FORMS.get(function) or _EXACT[function, "f"], arguments),),
+        instructions=(Instruction(_OURS.get(function) or _EXACT[function, "f"], arguments),),
         results=(len(operands),),
+        width=width,
     )
     return Loop(recipe, range(1, 2**63))
