@@ -11,9 +11,10 @@ from jax._src.core import trace_state_clean
 from jax._src.interpreters.pxla import batched_device_put  # `jax.device_put` takes five times as long
 from jax.core import ShapedArray
 
-from probabstract.plugin import Array
+from probabstract.plugin import Array, Backend
 from probabstract_jax.backend import values_of
-from probabstract_numpy.whole_methods import OnHost, Reader
+from probabstract_numpy.routes import Reader
+from probabstract_numpy.whole_methods import OnHost
 
 
 @cache
@@ -29,7 +30,7 @@ _described = lru_cache(maxsize=256)(ShapedArray)
 class JaxOnHost(OnHost):
     readers = {ArrayImpl: Reader(attrgetter("aval.dtype", "aval.weak_type", "sharding"), values_of)}  # noqa: RUF012
 
-    def mode(self) -> bool | None:
+    def mode(self, backend: Backend) -> bool | None:
         return jax.config.jax_enable_x64 if trace_state_clean() else None
 
     def adopt(self, array: np.ndarray) -> Array:

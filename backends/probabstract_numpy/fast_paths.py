@@ -11,9 +11,9 @@ from probabstract.plugin import Array
 from probabstract.runtime import trees
 from probabstract.runtime.placement import decide
 from probabstract_numpy.backend import is_tracked
-from probabstract_numpy.fusing import RANDOM_BITS
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, portably
 from probabstract_numpy.long_arrays import horner
+from probabstract_numpy.random_bits import RANDOM_BITS
 from probabstract_numpy.recording import Recorded, as_one_step, recorded
 from probabstract_numpy.rejection import until_accepted
 from probabstract_numpy.special import SPECIAL

@@ -1,19 +1,17 @@
 """What this backend does for a routine in place of compiling it."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
 from autograd.numpy.numpy_boxes import ArrayBox
 
-from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
 from probabstract.runtime import trees
 from probabstract.runtime.placement import host
 from probabstract.runtime.settings import thread
-from probabstract_numpy.long_arrays import as_draws
-from probabstract_numpy.recording import Recorded, Unrecordable, as_one_step
+from probabstract_numpy.recording import Recorded, Unrecordable
 from probabstract_numpy.replay import Outputs, Replay
 
 _RANK_AND_DTYPE = attrgetter("ndim", "dtype")
@@ -71,23 +69,3 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
 def replayed(formula: Callable[..., Any], dtype: str, options: tuple[tuple[str, Any], ...] = ()) -> Callable[..., Any]:
     """An elementwise formula of the core's, as a function of host arrays."""
     return fuse(lambda *arrays: host(dtype).run(lambda: formula(*arrays, **dict(options))), elementwise=True)
-
-
-WRITTEN_OUT: set[Callable[..., Any]] = set()
-"""Steps that are formulas without guards. A compiled loop takes in their operations."""
-
-
-@cache
-def _of_bits(name: str, dtype: str | None) -> Callable[..., Any]:
-    """One recording then serves every sampler, and is soon compiled."""
-    options = (("dtype", dtype),) if dtype else ()
-    formula = partial(as_draws, replayed(ROUTINES[name].portable, dtype or "float64", options))
-    WRITTEN_OUT.add(formula)
-    return as_one_step(formula, pointwise=True)
-
-
-def _random_bits(name: str, *words: Array, dtype: str | None = None) -> Any:
-    return _of_bits(name, dtype)(*words)
-
-
-RANDOM_BITS = {name: partial(_random_bits, name) for name in ("threefry", "uniform_at", "normal_at")}

@@ -13,9 +13,9 @@ from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Shape
 from probabstract.runtime.arrays import dtype_of
 from probabstract.runtime.placement import host
-from probabstract_numpy.fusing import RANDOM_BITS
 from probabstract_numpy.long_arrays import LONG
 from probabstract_numpy.memory import Layout
+from probabstract_numpy.random_bits import RANDOM_BITS
 
 
 class Solver(NamedTuple):

@@ -18,11 +18,8 @@ REPAYS_COMPILING = 2**20
 _work: Counter[Any] = Counter()
 _in_one_pass = cache(lambda: resolve_name("probabstract_numpy.compiler.operations:in_one_pass"))
 
-
 SHORT_FORMS: dict[Any, Callable[[np.dtype], tuple[np.ufunc, np.dtype]]] = {}
 """For each function that changes with the length: from a short array's dtype, the ufunc that takes it and in which."""
-
-
 fewest_for_ours = ContextVar("fewest_for_ours", default=LONG)
 """Elements from which an elementary function is ours and not NumPy's. Their last digits differ."""
 

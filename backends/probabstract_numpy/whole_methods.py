@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from operator import attrgetter, call
 from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
@@ -24,6 +23,7 @@ from probabstract.runtime.placement import Placement, decide, host
 from probabstract_numpy.long_arrays import as_draws, fewest_for_ours
 from probabstract_numpy.primitives import unbroadcast
 from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, PullBack, Replay, size_of
+from probabstract_numpy.routes import NEUTRAL_READERS, Reader, Route
 
 LARGEST_TRACKED = 2**16
 """Up to this many elements a call keeps what its gradient needs. Past them a pointwise gradient computes the call anew,
@@ -34,24 +34,6 @@ _FORWARD, _KEEPING = "forward", "forward, keeping what the gradient needs"
 _INT64 = np.dtype(np.int64)
 
 
-class Reader(NamedTuple):
-    """The quick way to look at one type of argument."""
-
-    traits: Callable[[Any], Hashable]
-    """All that its say in the placement, and whether it is tracked, depend on."""
-    view: Callable[[Any], np.ndarray]
-    """Its values. This is asked only of one with the traits of an argument that was `seen`."""
-
-
-_NEUTRAL_READERS = {
-    np.ndarray: Reader(attrgetter("dtype"), np.asarray),
-    np.float64: Reader(type, np.array),
-    np.float32: Reader(type, np.array),
-    float: Reader(type, np.array),
-    int: Reader(type, partial(np.array, dtype=float)),
-}
-
-
 class OnHost:
     """The fast path for whole methods. A plugin subclasses it to say how its tensors come and go."""
 
@@ -59,9 +41,9 @@ class OnHost:
     most_units = math.inf
     """For the widest layer of a flow's network."""
 
-    def mode(self) -> Hashable:
+    def mode(self, backend: Backend) -> Hashable:
         """The state of the framework that matters to a call, or None while it traces or transforms."""
-        return ()
+        return None if backend.is_tracing() else ()
 
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
         """`peek`, when `x` is known to be on the first CPU and nothing is being traced."""
@@ -94,11 +76,11 @@ class OnHost:
             if type(x) is not np.ndarray:
                 return NotImplemented
             arrays.append(x)
-        readers = {**_NEUTRAL_READERS, **self.readers}
+        compute, readers = partial(self.computed, method, place, tracked), NEUTRAL_READERS | self.readers
         if all(type(x) in readers for x in leaves):
-            new = Route(self, method, [readers[type(x)] for x in leaves])
-            cast(Route, method.routes.setdefault(situation(leaves), new)).learn(leaves, place, tracked)
-        return self.computed(method, place, tracked, leaves, arrays, shape)
+            new = Route(partial(self.mode, backend), [readers[type(x)] for x in leaves])
+            cast(Route, method.routes.setdefault(situation(leaves), new)).learn(leaves, compute)
+        return compute(leaves, arrays, shape)
 
     def computed(
         self, method: Method, place: Placement, tracked: tuple[int, ...], leaves: Arrays, arrays: Arrays, shape: Any
@@ -132,26 +114,6 @@ class OnHost:
                 gradient = Gradient(self, method, place, arrays, shape, tracked, index, reverse and reverse[1])
                 results[index] = self.connect(results[index], sources, gradient)
         return results[0] if structure == "leaf" else trees.unflatten(structure, results)
-
-
-class Route:
-    """Takes a call straight to the host, if its arguments have the traits of one that went there before."""
-
-    def __init__(self, path: OnHost, method: Method, readers: Sequence[Reader]) -> None:
-        self.path, self.method = path, method
-        self.traits, self.views = [one.traits for one in readers], [one.view for one in readers]
-        self.known: dict[Any, tuple[Placement, tuple[int, ...]]] = {}
-
-    def learn(self, leaves: Arrays, place: Placement, tracked: tuple[int, ...]) -> None:
-        if (mode := self.path.mode()) is not None:
-            self.known[mode, *map(call, self.traits, leaves)] = place, tracked
-
-    def __call__(self, leaves: Arrays, shape: Shape | None) -> Any:
-        mode = self.path.mode()
-        known = mode is not None and self.known.get((mode, *map(call, self.traits, leaves)))
-        return (
-            self.path.computed(self.method, *known, leaves, [*map(call, self.views, leaves)], shape) if known else None
-        )
 
 
 class Gradient(NamedTuple):

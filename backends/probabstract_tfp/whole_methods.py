@@ -11,7 +11,8 @@ from tensorflow.python.framework.ops import EagerTensor
 
 from probabstract.plugin import Array, Backend
 from probabstract.plugin.contract import Arrays
-from probabstract_numpy.whole_methods import Gradient, OnHost, Reader
+from probabstract_numpy.routes import Reader
+from probabstract_numpy.whole_methods import Gradient, OnHost
 from probabstract_tfp.autodiff import has_tangent, is_tracked
 from probabstract_tfp.backend import values_of
 
@@ -19,7 +20,7 @@ from probabstract_tfp.backend import values_of
 class TensorFlowOnHost(OnHost):
     readers = {EagerTensor: Reader(attrgetter("dtype", "device"), values_of)}  # noqa: RUF012
 
-    def mode(self) -> tuple[()] | None:
+    def mode(self, backend: Backend) -> tuple[()] | None:
         return () if tf.executing_eagerly() and not record.could_possibly_record() else None
 
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:

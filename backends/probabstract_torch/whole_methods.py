@@ -9,7 +9,8 @@ import torch
 
 from probabstract.plugin import Array, Backend
 from probabstract.plugin.contract import Arrays
-from probabstract_numpy.whole_methods import Gradient, OnHost, Reader
+from probabstract_numpy.routes import Reader
+from probabstract_numpy.whole_methods import Gradient, OnHost
 from probabstract_torch.autodiff import is_transformed
 from probabstract_torch.backend import is_tracing, values_of
 
@@ -37,7 +38,7 @@ class TorchOnHost(OnHost):
     )
     most_units = 2**18  # from here torch's threads repay the cost of running a flow operation by operation
 
-    def mode(self) -> bool | None:
+    def mode(self, backend: Backend) -> bool | None:
         return None if is_transformed() or is_tracing() else torch.is_grad_enabled()
 
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:

@@ -12,12 +12,14 @@ Matcher = Callable[..., tuple[list[Any], Any] | None]
 
 def matcher(names: Sequence[str], arguments: Sequence[Any], constants: Sequence[str]) -> Matcher:
     """A function, written out line by line, that accepts these types in these places and these constants."""
-    writer, is_draw = _Writer(), "shape" in names and "shape" in constants
-    for name, value in zip(names, arguments, strict=True):
-        if not (is_draw and name == "shape"):
-            (writer.constant if name in (*constants, "like") else writer.tree)(name, value)
-    ending = f"return [{', '.join(writer.leaves)}], {'shape' if is_draw else None}"
-    exec(f"def match({', '.join(names)}):" + "".join(f"\n    {line}" for line in [*writer.lines, ending]), writer.scope)
+    writer, shape, texts = _Writer(), "None", [f"_given{position}" for position in range(len(names))]
+    for name, text, value in zip(names, texts, arguments, strict=True):
+        if name == "shape" and name in constants:
+            shape = text
+        else:
+            (writer.constant if name in (*constants, "like") else writer.tree)(text, value)
+    ending = f"return [{', '.join(writer.leaves)}], {shape}"
+    exec(f"def match({', '.join(texts)}):" + "".join(f"\n    {line}" for line in [*writer.lines, ending]), writer.scope)
     return writer.scope["match"]
 
 

@@ -123,10 +123,9 @@ class WholeCalls(NamedTuple):
             _familiar[self.run, names, type(data[0])] = [(matcher(names, data, self.constants), method), *others]
         voices = trees.deciding_values(values) if method.has_literals else arrays
         place = decide(voices if like is None else [*voices, like])
-        fast_path = (
-            None if thread.step_by_step or result is NotImplemented else place.backend.fast_paths.get(WHOLE_METHOD)
-        )
-        result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
+        if result is None:  # and not declined already
+            fast_path = None if thread.step_by_step else place.backend.fast_paths.get(WHOLE_METHOD)
+            result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
         if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
             return result
         objects = _objects(values)

@@ -15,7 +15,8 @@ from probabstract.runtime import trees
 from probabstract_conformance.rows import Instance, all_rows
 from probabstract_numpy import long_arrays, programs, threads
 from probabstract_numpy.compiler import grouping, operations
-from probabstract_numpy.compiler.loops import Instruction, Loop, Recipe
+from probabstract_numpy.compiler.loops import Loop
+from probabstract_numpy.compiler.recipes import Instruction, Recipe
 from probabstract_numpy.long_arrays import LONG
 
 INSTANCES = [row.function(**row.arrays()) for rows in all_rows().values() for row in rows if isinstance(row, Instance)]

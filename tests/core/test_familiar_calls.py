@@ -77,3 +77,9 @@ def test_a_composite_refuses_parts_of_two_frameworks():
     torch, jnp = pytest.importorskip("torch"), pytest.importorskip("jax.numpy")
     with pytest.raises(TypeError, match="cannot mix"):
         d.MixtureSameFamily(d.Categorical(logits=torch.zeros(2)), d.Independent(d.Normal(jnp.zeros((2, 3)), 1.0), 1))
+
+
+def test_an_unknown_keyword_is_refused_however_often_it_comes():
+    for _ in range(methods.FAMILIAR + 2):
+        with pytest.raises(TypeError, match="unexpected keyword"):
+            d.Normal(0.0, 1.0).log_prob(0.5, **{"not a name": 1.0})

@@ -1,4 +1,4 @@
-"""Elementary functions as arithmetic on vectors, to about two units in the last place, over the whole range of floats.
+"""Elementary functions as arithmetic on vectors, within three units in the last place for every float.
 
 Without AVX-512, NumPy takes most of them one element at a time.
 """
@@ -46,7 +46,7 @@ def _bits_of(number: float, dtype: np.dtype) -> int:
 
 
 def _power_of_two(n: Vector) -> Vector:
-    """Adding 2 to the number of digits leaves a whole number in the last bits, from where it moves to the exponent."""
+    """The sum is so large that its last bits hold n as a biased exponent."""
     limits = np.finfo(n.dtype)
     return (_bits(n + (2.0**limits.nmant + limits.maxexp - 1)) << limits.nmant).view(n.dtype)
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from probabstract.plugin import Shape
-from probabstract_numpy.compiler.loops import MOST_MASKS, MOST_OPERANDS, Constant, Instruction, Loop, Recipe
+from probabstract_numpy.compiler.loops import MOST_MASKS, MOST_OPERANDS, Loop
 from probabstract_numpy.compiler.operations import operation_for
-from probabstract_numpy.fusing import WRITTEN_OUT
+from probabstract_numpy.compiler.recipes import Constant, Instruction, Recipe
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
 from probabstract_numpy.programs import FEW
+from probabstract_numpy.random_bits import WRITTEN_OUT
 from probabstract_numpy.steps import Ending, Step
 
 ARRANGING = 10
@@ -30,7 +31,9 @@ class Run:
 
     def __init__(self, values: dict[str, Any], constants: dict[str, Any]) -> None:
         self.scope = constants | values
-        self.arrays = {name: x for name, x in self.scope.items() if name in values or getattr(x, "ndim", 0)}
+        self.arrays = {
+            name: x for name, x in self.scope.items() if name in values or (type(x) is np.ndarray and x.ndim)
+        }
         """What a loop takes as operands. Other constants are written into its code."""
 
     def task(self, step: Step) -> Task:

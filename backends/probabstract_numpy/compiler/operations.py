@@ -12,10 +12,11 @@ from probabstract.special.series import polynomial
 from probabstract_numpy import long_arrays
 from probabstract_numpy.compiler import elementary
 from probabstract_numpy.compiler.borrowing import borrowed
-from probabstract_numpy.compiler.loops import Constant, Instruction, Loop, Recipe
+from probabstract_numpy.compiler.loops import Loop
+from probabstract_numpy.compiler.recipes import Constant, Instruction, Recipe
 from probabstract_numpy.compiler.vectors import BOOL, Operation, Vector, alike, intrinsic, where
-from probabstract_numpy.fusing import WRITTEN_OUT
 from probabstract_numpy.programs import FEW
+from probabstract_numpy.random_bits import WRITTEN_OUT
 from probabstract_numpy.recording import Recorded, Tape
 from probabstract_numpy.steps import all_of, none_of, values_of
 
