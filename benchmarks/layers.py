@@ -69,4 +69,5 @@ def jobs() -> Iterator[Job]:
                 tolerance=1e-3,
                 dtype="float32",
                 group=f"Layers beside {peer}",
+                seconds=3.0,  # on TensorFlow, either side takes nearly twice as long in some calls as in the rest
             )

@@ -18,8 +18,9 @@ from probabstract_numpy.steps import Ending
 BLOCK = 2**18
 """Elements of a pointwise function that are computed at a time, at most. Intermediate results then stay in
 the cache, and each operation is long beside the time that threads take to pass the interpreter's lock."""
-LARGEST_WHOLE = 2**18
-"""Any other function is recorded only up to this many elements, where the cost of dispatch has faded."""
+LARGEST_WHOLE = 2**16
+"""Any other function is recorded only up to this many elements. Past them the cost of dispatch has faded, and a product
+of matrices would wake the threads of NumPy's BLAS, which then spin on the cores that the framework needs."""
 MOST_PATHS = 16
 """Recordings for one kind of arguments. Each follows one way through the formula's branches."""
 SPECULATIONS = 2

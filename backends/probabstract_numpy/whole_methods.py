@@ -26,8 +26,8 @@ from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, PullBack, Replay, 
 from probabstract_numpy.routes import NEUTRAL_READERS, Reader, Route
 
 LARGEST_TRACKED = 2**16
-"""Up to this many elements a call keeps what its gradient needs. Past them a pointwise gradient computes the call anew,
-in blocks, and any other is left to the backend."""
+"""Up to this many elements a pointwise call keeps what its gradient needs. Past them the gradient computes it anew, in
+blocks. Any other call under a gradient is left to the backend from a quarter as many."""
 MOST_STEPS, MOST_PAIRS = 2**20, 2**17
 """For Markov models, and for kernels and processes. Past these a backend's own overhead no longer shows."""
 _FORWARD, _KEEPING = "forward", "forward, keeping what the gradient needs"
@@ -92,10 +92,10 @@ class OnHost:
             return NotImplemented
         task = _FORWARD
         if tracked:
-            is_large = size_of(arrays, shape) > LARGEST_TRACKED
-            if is_large and method.spread is None and not _is_small(method, True, arrays, shape):
+            size = size_of(arrays, shape)
+            if size > LARGEST_TRACKED // 4 and method.spread is None and not _is_small(method, True, arrays, shape):
                 return NotImplemented
-            task = _FORWARD if is_large and method.spread else _KEEPING
+            task = _FORWARD if size > LARGEST_TRACKED and method.spread else _KEEPING
             arrays = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
         replay = method.prepared.get((place.dtype, tracked, task)) or _prepared(method, place.dtype, tracked, task)
         outputs = replay(arrays, shape)
@@ -173,7 +173,7 @@ def _is_small(method: Method, is_tracked: bool, arrays: Arrays, shape: Shape | N
     if method.cost == "pairs":
         pairs = max([size, *[length**2 for x in arrays for length in x.shape]])
         return pairs <= MOST_PAIRS and pairs * method.members(arrays) <= MOST_PAIRS
-    return size <= (LARGEST_TRACKED if is_tracked and method.spread is None else LARGEST_WHOLE)
+    return size <= (LARGEST_TRACKED // 4 if is_tracked and method.spread is None else LARGEST_WHOLE)
 
 
 def _prepared(method: Method, dtype: str, tracked: tuple[int, ...], task: int | str) -> Replay:
