@@ -105,4 +105,10 @@ def cholesky_inverse(factor: np.ndarray) -> np.ndarray:
         upper, singular = lapack("potri", lower)(lower.T, lower=False)
         return np.full_like(lower, np.nan) if singular else np.where(np.tri(len(lower), dtype=bool), upper.T, upper)
 
-    return each_matrix(invert, factor)
+    if factor.ndim == 2 or factor.shape[-1] > SMALL:
+        return each_matrix(invert, factor)
+    with np.errstate(all="ignore"):
+        root = _solve_triangular(
+            factor, np.broadcast_to(np.eye(factor.shape[-1], dtype=factor.dtype), factor.shape), False
+        )
+        return np.where(np.diagonal(factor, 0, -2, -1).all(-1)[..., None, None], root.mT @ root, np.nan)

@@ -343,3 +343,11 @@ def test_an_integrand_that_holds_arrays_keeps_their_gradient(backend):
 
     value, slope = pa.value_and_grad(lambda power: d.TransformedDistribution(d.Uniform(), Power(power)).mean())(3.0)
     assert (float(value), float(slope)) == pytest.approx((1 / 4, -1 / 16))
+
+
+@pytest.mark.parametrize("size", [1, 3, 17])
+def test_inverses_from_a_stack_of_factors(size):
+    factors = np.tril(np.random.default_rng(0).uniform(0, 0.3, (2, 4, size, size))) + np.eye(size)
+    expected = np.linalg.inv(factors @ factors.mT)
+    factors[1, 2, -1, -1], expected[1, 2] = 0, np.nan
+    np.testing.assert_allclose(ops.cholesky_inverse(factors), expected, 1e-10, 1e-13)
