@@ -111,4 +111,4 @@ def cholesky_inverse(factor: np.ndarray) -> np.ndarray:
         root = _solve_triangular(
             factor, np.broadcast_to(np.eye(factor.shape[-1], dtype=factor.dtype), factor.shape), False
         )
-        return np.where(np.diagonal(factor, 0, -2, -1).all(-1)[..., None, None], root.mT @ root, np.nan)
+        return np.where(np.expand_dims(np.diagonal(factor, 0, -2, -1).all(-1), (-2, -1)), root.mT @ root, np.nan)
