@@ -59,9 +59,24 @@ def on_host(name: str) -> Callable[..., Any]:
     return call
 
 
+def ones_or_refusal(is_allowed: Array, *, message: str) -> Array:
+    """The program leaves XLA only to raise the error."""
+
+    def check(values: Array) -> Array:
+        if not np.all(np.asarray(values)):
+            raise NotImplementedError(message)
+        return values
+
+    if not isinstance(is_allowed, jax.core.Tracer):
+        return NotImplemented
+    on_host = partial(jax.pure_callback, check, vmap_method="expand_dims")
+    return jax.lax.cond(is_allowed.all(), lambda x: x, lambda x: on_host(x, x), jax.lax.stop_gradient(is_allowed))
+
+
 FAST_PATHS = {
     **SPECIAL,
     "dense": Differentiable(dense),
+    "ones_or_refusal": ones_or_refusal,
     WHOLE_METHOD: JaxOnHost(),
     **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS]},
 }

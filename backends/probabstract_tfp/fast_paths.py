@@ -87,8 +87,18 @@ def on_host(name: str) -> Callable[..., Any]:
     return call
 
 
+def ones_or_refusal(is_allowed: Array, *, message: str) -> Array:
+    """XLA drops assertions, so in a user's own XLA program a refusal is NaN."""
+    if tf.executing_eagerly():
+        return NotImplemented
+    leaves_xla()
+    with tf.control_dependencies([tf.Assert(tf.reduce_all(is_allowed != 0), [message])]):
+        return tf.where(is_allowed == 0, tf.cast(math.nan, is_allowed.dtype), is_allowed)
+
+
 FAST_PATHS = {
     **SPECIAL,
+    "ones_or_refusal": ones_or_refusal,
     WHOLE_METHOD: _ON_HOST,
     WHOLE_FUNCTION: partial(WholeFunction, _ON_HOST, was_slow=lambda: tracing.ran_a_graph),
     **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS, "pairwise_squared_distances"]},

@@ -86,6 +86,7 @@ REFUSED = {
     "none is known for VonMisesFisher": pd.VonMisesFisher(np.eye(3), 2.0),
     "jump between": pd.Independent(pd.Uniform(LOCS, LOCS + 3), 1),
     "have to jump": pd.Uniform([0.0, 0.5, 2.0], [1.0, 1.5, 3.0]),
+    "would have to": pd.MixtureSameFamily(pd.Categorical(probs=[0.5, 0.5]), pd.Uniform([[0.0, 2.0]] * 3, [1.0, 3.0])),
 }
 
 
@@ -103,10 +104,19 @@ def test_a_slope_that_would_be_biased_is_refused_when_asked_for(backend, reason)
 
 
 @pytest.mark.parametrize("backend", ["jax"], indirect=True)
-def test_compiled_code_refuses_a_family_and_gives_nan_for_a_gap(backend):
-    def slopes(components):
-        return pa.jit(pa.grad(lambda logits: ops.sum(_draws(logits, components))))(LOGITS)
-
+def test_compiled_code_refuses_a_family(backend):
+    components = pd.MatrixNormal(FACTORS, np.eye(3), np.eye(3))
     with pytest.raises(NotImplementedError, match="none is known for MatrixNormal"):
-        slopes(pd.MatrixNormal(FACTORS, np.eye(3), np.eye(3)))
-    assert np.isnan(slopes(REFUSED["have to jump"])).all()
+        pa.jit(pa.grad(lambda logits: ops.sum(_draws(logits, components))))(LOGITS)
+
+
+@pytest.mark.parametrize("backend", ["jax", "tfp"], indirect=True)
+@pytest.mark.parametrize("wrapped", [pa.jit, lambda function: function], ids=["compiled", "eager"])
+def test_a_gap_is_refused_when_the_program_runs(backend, wrapped):
+    def mean(logits, low):
+        return ops.mean(_draws(logits, pd.Uniform(low, low + 1), 4000))
+
+    slopes, low = wrapped(pa.grad(mean)), np.array([0.0, 0.5, 1.0])
+    np.testing.assert_allclose(pa.to_numpy(slopes(LOGITS, low)), WEIGHTS * (low - WEIGHTS @ low), atol=0.01)
+    with pytest.raises(Exception, match="mass would have to jump"):  # each framework wraps it in an error of its own
+        pa.to_numpy(slopes(LOGITS, 3 * low))

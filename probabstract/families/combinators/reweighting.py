@@ -5,7 +5,7 @@ Graves (2016). That takes components for which those distributions are known.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,9 +24,9 @@ from probabstract.families.multivariate import Dirichlet, MultivariateStudentT
 from probabstract.families.multivariate.normal import Gaussian, MultivariateNormalDiag
 from probabstract.families.multivariate.roots import Triangular
 from probabstract.families.numerical.pieces import has_mass
-from probabstract.families.numerical.searches import ends, slopes_on_demand
+from probabstract.families.numerical.searches import ends, slopes_on_demand, with_parts
 from probabstract.ops import Array
-from probabstract.parameters import constraints
+from probabstract.parameters.constraints import Interval
 from probabstract.runtime import trees
 
 Measure = Callable[[Distribution, Array], Array]
@@ -111,7 +111,9 @@ def _score(one: Distribution, x: Array) -> Array:
 
 
 def _bound(side: int, one: Distribution, x: Array) -> Array:
-    return ends(one)[side] + ops.zeros_like(x)
+    """NaN for a mixture with a gap of its own."""
+    end = ends(one)[side] + ops.zeros_like(x)
+    return ops.where(_can_flow(one), end, math.nan) if isinstance(one, Mixing) else end
 
 
 def _finite(x: Array) -> Array:
@@ -132,6 +134,14 @@ def _can_flow(mixture: Mixing) -> Array:
     return ops.all(agree[..., :-1], -1) & ops.all(starts[..., 1:] <= stops[..., :-1], -1)
 
 
+def _share_fixed_bounds(parts: Sequence[Distribution]) -> bool:
+    """Whether there is no gap at any values of their parameters."""
+    supports = [entries(one._support()) for one in parts]
+    fixed = [(one.low, one.high) for one in supports if isinstance(one, Interval) and one.has_constant_ends]
+    is_nested = any(isinstance(one, Mixing) for one in with_parts(tuple(parts)))
+    return len(fixed) == len(parts) and len(set(fixed)) == 1 and not is_nested
+
+
 def shift_by_weights(mixture: Mixing, x: Array) -> Array:
     """Zeros that have the slopes of the draws x in the weights. Asking for a slope that they lack is an error."""
     parts, weights, rank = mixture._components(), mixture._weights(), len(mixture.event_shape)
@@ -140,7 +150,7 @@ def shift_by_weights(mixture: Mixing, x: Array) -> Array:
         kinds = ", ".join([type(one).__name__ for one in parts])
         refusal = _guarded(weights, 0.0, unknown_for=kinds)
         return ops.expand_dims(0 * ops.sum(refusal, -1), tuple(range(-rank, 0)))
-    if not (is_on_simplex or all(entries(one._support()) is constraints.real for one in parts)):
+    if not (is_on_simplex or _share_fixed_bounds(parts)):
         weights = _guarded(*ops.broadcast_arrays(weights, ops.astype(_can_flow(mixture), float)[..., None]))
     return _slopes(mixture, x, ops.expand_dims(weights, tuple(range(-1 - rank, -1))))
 
@@ -152,12 +162,19 @@ def _guarded(weights: Array, can_flow: Array, *, unknown_for: str = "") -> Array
 
 
 def _one_or_refusal(_: Array, weights: Array, can_flow: Array, *, unknown_for: str = "") -> Array:
-    if unknown_for or ops.surely(ops.any(can_flow == 0)):
-        reason = f"none is known for {unknown_for}" if unknown_for else "mass would have to jump between the supports"
-        raise NotImplementedError(
-            f"a mixture's draws have no gradient in its weights: {reason}. reparameterize=False leaves it out."
-        )
-    return ops.where(can_flow == 0, math.nan, 1.0)
+    reason = f"none is known for {unknown_for}" if unknown_for else "mass would have to jump between the supports"
+    message = f"a mixture's draws have no gradient in its weights: {reason}. reparameterize=False leaves it out."
+    if unknown_for:
+        raise NotImplementedError(message)
+    return ones_or_refusal(can_flow, message=message)
+
+
+@ops.routine()
+def ones_or_refusal(is_allowed: Array, *, message: str) -> Array:
+    """Ones, or an error if any entry is 0. A fast path raises it from compiled code, where this can only give NaN."""
+    if ops.surely(ops.any(is_allowed == 0)):
+        raise NotImplementedError(message)
+    return ops.where(is_allowed == 0, math.nan, is_allowed)
 
 
 _guarded.derivatives(_one_or_refusal, None)
