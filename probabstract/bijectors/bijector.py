@@ -189,6 +189,10 @@ class Bijector(Parameterized):
         """Whether a scalar map rises on its domain, or falls. None leaves that to be found from its values."""
         return True if self._is_trusted() else None
 
+    def _is_regular(self) -> bool:
+        """Whether it is known to map all points to all points, with a finite log-determinant."""
+        return self._is_trusted() and self.is_constant_jacobian and self.domain is self.codomain is constraints.real
+
     def _is_affine(self) -> bool:
         parts = [
             one for value in self._attributes().values() for one in (value if isinstance(value, tuple) else [value])

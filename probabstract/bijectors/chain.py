@@ -65,6 +65,9 @@ class Composite(Bijector):
     def _is_increasing(self) -> bool | None:
         return all(one._is_increasing() is True for one in self._steps()) or None
 
+    def _is_regular(self) -> bool:
+        return all(one._is_regular() for one in self._steps())
+
     def _grows_slowly(self) -> bool:
         return any(one._grows_slowly() for one in [one for one in self._steps() if not one._is_affine()][-1:])
 
@@ -118,7 +121,7 @@ class Composite(Bijector):
             found = [(x, total, log_det) for y, total in branches for x, log_det in find(y)]
             if extra and len(found) > len(branches):
                 raise NotImplementedError(f"{type(one).__name__} maps several points to one, in each entry of an event")
-            curves += not one.is_constant_jacobian
+            curves += not (one.is_constant_jacobian or one._is_regular())
             add = log_product if curves > 1 else operator.add  # it takes two to make ∞ − ∞
             branches = [(x, add(total, ops.sum(each, last(extra)) if extra else each)) for x, total, each in found]
         return branches

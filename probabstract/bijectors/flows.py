@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector, Mapped, check_bijectors
+from probabstract.bijectors.conditioners import Conditioner
 from probabstract.bijectors.images import last
 from probabstract.bijectors.wrappers import joined
 from probabstract.ops import Array, Shape
@@ -56,6 +57,9 @@ class _Flow(Bijector):
 
     def _is_fusable(self) -> bool:
         return self._is_built_in() and any(isinstance(getattr(self, name), Parameterized) for name in _FUNCTIONS)
+
+    def _is_regular(self) -> bool:
+        return self._is_trusted() and (self.bijector_fn is None or isinstance(self.bijector_fn, Conditioner))
 
     def _is_affine(self) -> bool:
         return False  # here `is_constant_jacobian` speaks only of the determinant

@@ -71,6 +71,9 @@ class Invert(Bijector):
     def _is_trusted(self) -> bool:
         return self.bijector._is_trusted()
 
+    def _is_regular(self) -> bool:
+        return self.bijector._is_regular()
+
     def _forward(self, x: Array) -> Array:
         return single(self.bijector, self.bijector.inverse(x))
 

@@ -106,6 +106,17 @@ def _folded(join: Callable[[Array, Array], Array], x: Array) -> Array:
 
 
 @ops.routine()
+def _with_slope_of(twin: Array, value: Array) -> Array:
+    """`value`, differentiated as its equal `twin`, which a compiler then need not compute."""
+    return value
+
+
+def _folded_sum(plain: Callable[[Array, tuple[int, ...]], Array], x: Array) -> Array:
+    """The `plain` sum's gradient is a broadcast, where that of each slice would be padded with zeros."""
+    return _with_slope_of(plain(x, (x.ndim - 1,)), _folded(operator.add, ops.stop_gradient(x)))
+
+
+@ops.routine()
 def _folded_max(x: Array) -> Array:
     return _folded(lambda a, b: ops.where((a > b) | ops.isnan(a), a, b), x)
 
@@ -115,6 +126,7 @@ def _shared_between_ties(_: Sequence[bool], outputs: Sequence[Array], x: Array) 
     return [is_largest / ops.sum(is_largest, -1)[..., None]]
 
 
+_with_slope_of.derivatives(lambda value, *_: ops.ones_like(value), None)
 _folded_max.gradient(lambda x: [_folded_max.portable(x)], _shared_between_ties)
 
 
@@ -139,7 +151,7 @@ def vectorise(backend: Backend, bitcast: Bitcast) -> None:
 
         setattr(backend, name, reduction)
 
-    fold("sum", partial(_folded, operator.add))
+    fold("sum", partial(_folded_sum, backend.sum))
     fold("any", partial(_folded, operator.or_))
     fold("max", _folded_max)
     replace("log", partial(_log_from_bits, bitcast=bitcast))

@@ -115,7 +115,7 @@ class TransformedDistribution(Distribution):
         log_prob = self.distribution.log_prob(x)
         if self._is_discrete():
             return ops.where(log_det > -math.inf, log_prob, log_det)
-        log_density = log_product(log_prob, log_det)
+        log_density = log_prob + log_det if self.bijector._is_regular() else log_product(log_prob, log_det)
         if not self.distribution.has_atoms:
             return log_density
         return ops.where(log_det > -math.inf, self._mass_or(log_density, y, x, log_det, log_prob), log_det)
