@@ -111,7 +111,7 @@ def _table(p: Any) -> tuple[Array, Array]:
     """The probabilities and their logarithms."""
     if getattr(p, "logits", None) is None:
         return p._probs(), p._log_probs()
-    logs = ops.log_softmax(_from_marked(_marks_largest(p.logits), p.logits))
+    logs = p._log_probs()
     return ops.exp(logs), logs
 
 

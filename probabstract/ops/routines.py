@@ -2,8 +2,9 @@
 
 import ast
 import math
+import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache, update_wrapper
+from functools import lru_cache, reduce, update_wrapper
 from typing import Any
 
 from probabstract.ops.dispatch import assembled, floated
@@ -27,11 +28,15 @@ class Routine:
         self.elementwise = elementwise
         self.partials: Partials | None = None
         self.forward: Callable[..., Sequence[Array]] | None = None
+        self.products: tuple[Callable[..., Array], Callable[..., Array]] | None = None
         ROUTINES[self.name] = self
         update_wrapper(self, portable)
 
     def derivatives(self, *partials: Callable[..., Array] | None) -> None:
-        """Differentiate an elementwise routine by one function `(value, *arguments)` for each argument, or None."""
+        """Differentiate an elementwise routine by one function `(value, *arguments)` for each argument, or None.
+
+        A slope that may overflow can be a tuple of factors, which multiply a cotangent in turn.
+        """
 
         def wanted_partials(
             wanted: Sequence[bool], outputs: Sequence[Array], *arguments: Array, **options: Any
@@ -51,6 +56,10 @@ class Routine:
         """
         self.forward, self.partials = forward, partials
 
+    def jacobian(self, times: Callable[..., Array], transposed_times: Callable[..., Array]) -> None:
+        """Differentiate a routine of one array by products with its Jacobian. Each takes `(vector, value)`."""
+        self.products = times, transposed_times
+
     def __call__(self, *arguments: Array, **options: Any) -> Any:
         if self.keeps_integers:
             values = [assembled(value) for value in arguments]
@@ -64,7 +73,7 @@ class Routine:
             results = place.backend.call_outside_graph(self.name, repr((place.dtype, tuple(options.items()))), arrays)
             return results[0] if len(results) == 1 else tuple(results)
         bound = _bind(self, place, tuple(options.items()))
-        if self.partials is None:
+        if self.partials is None and self.products is None:
             return place.run(bound.value, *arrays)
         return place.run(place.backend.with_derivative, bound, arrays)
 
@@ -134,12 +143,16 @@ class _Bound:
         self, cotangent: Array, wanted: Sequence[bool], outputs: Sequence[Array], arguments: Sequence[Array]
     ) -> list[Array]:
         def times(partial: Array, argument: Array) -> Array:
+            if isinstance(partial, tuple):
+                return reduce(operator.mul, partial, cotangent)
             if self.place.dtype == "float64" and _is_large_and_shared(partial, cotangent, argument):
                 rows = reshape(partial, (math.prod(shape(cotangent)), -1))
                 weights = 1 * reshape(cotangent, (1, -1))  # a copy, since NumPy keeps a broadcast view away from BLAS
                 return reshape(self.place.backend.matmul(weights, rows), shape(argument))
             return expand_dims(cotangent, _event_axes(partial, cotangent)) * partial
 
+        if products := self.routine.products:
+            return [self.place.run(lambda: products[1](cotangent, outputs[0], **self.options))]
         pairs = zip(self.partials(tuple(wanted), outputs, arguments), arguments, strict=True)
         return [None if partial is None else self.place.run(times, partial, argument) for partial, argument in pairs]
 
@@ -147,10 +160,14 @@ class _Bound:
         def total() -> Array:
             result = self.place.floats(0.0)
             for partial, tangent in zip(partials, tangents, strict=True):
-                if partial is not None and tangent is not None:
+                if isinstance(partial, tuple):  # backwards, so that a transpose takes the factors in order
+                    result = result + reduce(operator.mul, partial[::-1], tangent)
+                elif partial is not None and tangent is not None:
                     result = result + sum(partial * tangent, _event_axes(partial, outputs[0]))
             return broadcast_to(result, shape(outputs[0]))
 
+        if products := self.routine.products:
+            return self.place.run(lambda: products[0](tangents[0], outputs[0], **self.options))
         partials = self.partials(tuple(tangent is not None for tangent in tangents), outputs, arguments)
         return self.place.run(total)
 

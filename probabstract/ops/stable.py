@@ -1,13 +1,15 @@
 """Exponentials and logarithms that keep their relative accuracy, and their derivatives', in the tails."""
 
+import math
+
 from probabstract.ops import reductions
 from probabstract.ops.creation import astype
 from probabstract.ops.dispatch import axis_indices, floated, on_floats
-from probabstract.ops.elementwise import abs, cosh, exp, isfinite, log, log1p, maximum, stop_gradient, where
+from probabstract.ops.elementwise import abs, cosh, exp, isfinite, isnan, log, log1p, maximum, stop_gradient, where
 from probabstract.ops.loops import surely
 from probabstract.ops.reductions import Axes
 from probabstract.ops.routines import routine
-from probabstract.ops.shapes import expand_dims, shape, squeeze
+from probabstract.ops.shapes import expand_dims, ndim, shape, squeeze
 from probabstract.plugin import Array
 
 _asinh, _expm1, _tanh = on_floats("asinh"), on_floats("expm1"), on_floats("tanh")
@@ -100,15 +102,40 @@ def logsumexp(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Arra
     return place.run(total)
 
 
+@routine()
+def _log_softmax(x: Array, *, axes: tuple[int, ...]) -> Array:
+    peak, rest = _peak_and_rest(x, axes)
+    return (x - peak) - rest
+
+
+def _shares(logs: Array) -> tuple[Array, Array]:
+    """Each share p, and whether it is so near 1 that its own slope, 1 − p, must come from the others."""
+    is_lost = isnan(logs)  # in a row with no finite peak, which must spoil no other's gradient
+    return exp(logs if surely(~is_lost) else where(is_lost, -math.inf, logs)), logs > -1 / 16
+
+
+def _total(x: Array, axes: tuple[int, ...]) -> Array:
+    return expand_dims(reductions.sum(x, axes), axes)
+
+
+def _change_of_logs(change: Array, logs: Array, *, axes: tuple[int, ...]) -> Array:
+    shares, is_dominant = _shares(logs)
+    relative = where(is_dominant, 0, change - _total(where(is_dominant, change, 0), axes))
+    return relative - _total(shares * relative, axes)
+
+
+def _gradient_of_logits(gradient: Array, logs: Array, *, axes: tuple[int, ...]) -> Array:
+    shares, is_dominant = _shares(logs)
+    plain = gradient - shares * _total(gradient, axes)
+    return plain if surely(~is_dominant) else where(is_dominant, -_total(where(is_dominant, 0, plain), axes), plain)
+
+
+_log_softmax.jacobian(_change_of_logs, _gradient_of_logits)
+
+
 def log_softmax(x: Array, /, axis: Axes = -1) -> Array:
-    """x − logsumexp(x), which keeps its digits for a share near 1. That share's own slope has an absolute error."""
-    place, (x,) = floated((x,))
-
-    def normalised() -> Array:
-        peak, rest = _peak_and_rest(x, axis)
-        return (x - peak) - rest
-
-    return place.run(normalised)
+    """x − logsumexp(x), which keeps its digits for a share near 1, as do its derivatives."""
+    return _log_softmax(x, axes=axis_indices(axis, ndim(x)))
 
 
 def softmax(x: Array, /, axis: Axes = -1) -> Array:

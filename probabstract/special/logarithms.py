@@ -22,6 +22,15 @@ def relative_gap(top: Array, bottom: Array, gap: Array) -> Array:
     return ops.where(ops.abs(gap) < 0.5 * bottom, gap / bottom, top / bottom - 1)
 
 
+@ops.routine()
+def quotient(top: Array, bottom: Array) -> Array:
+    """top/bottom. The frameworks' own slope squares the bottom, and may overflow though the gradient would not."""
+    return top / bottom
+
+
+quotient.derivatives(lambda _, top, bottom: 1 / bottom, lambda value, _, bottom: (-value, 1 / bottom))
+
+
 def one_at_origin(x: Array, y: Array) -> Array:
     """`y`, but 1 where both are 0, so that x/y and x·log y have finite derivatives."""
     return y if ops.surely(y != 0) else ops.where((x == 0) & (y == 0), 1, y)

@@ -43,8 +43,8 @@ def power_rule(a: Array) -> tuple[Array, Array, Array]:
 
 
 def log_ratio_to_mean(gap: Array, mean: Array, logarithm: Callable[[], Array]) -> Array:
-    """log(1 + gap/mean), which `logarithm` gives where it is far below 0."""
-    is_far = gap < -0.5 * mean
+    """log(1 + gap/mean), which `logarithm` gives where it is far from 0."""
+    is_far = (gap < -0.5 * mean) | (gap * 1e-30 > mean)
     return ops.where(is_far, logarithm(), ops.log1p(ops.where(is_far, 0, gap) / mean))
 
 

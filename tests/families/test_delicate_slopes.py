@@ -146,3 +146,32 @@ def test_beta_binomial_at_a_large_concentration(sweep):
     ours = slope(lambda k, n, a, b: pd.BetaBinomial(n, a, b).log_prob(k), "a")
     truth = true_slope(lambda k, n, a, b: mp.log(mp.beta(k + a, n - k + b) / mp.beta(a, b)), "a")
     sweep(ours, truth, k=[54634, 256], n=[54634, 256], a=[2493.7, 737.8], b=[0.04, 0.09])
+
+
+FAR_TAILS = {
+    "Levy density": (lambda v: pd.Levy(0.0, v).log_prob(1e-25), 2.0, -0.5e25),
+    "Levy cdf": (lambda v: pd.Levy(0.0, v).log_cdf(1e-25), 2.0, -0.5e25),
+    "Uniform cdf": (lambda v: pd.Uniform(0.0, 2.0).log_cdf(v), 1e-30, 1e30),
+    "Uniform survival": (lambda v: pd.Uniform(-2.0, 0.0).log_survival_function(v), -1e-30, -1e30),
+    "InverseGamma survival": (lambda v: pd.InverseGamma(2.0, 1.0).log_survival_function(v), 1e-25, 0.0),
+    "InverseGaussian density": (lambda v: pd.InverseGaussian(2.0, 1.0).log_prob(v), 1e25, -1 / 8),
+    "InverseGaussian mean": (lambda v: pd.InverseGaussian(v, 1.0).log_prob(1e-7), 2.0, (1e-7 - 2) / 8),
+    "InverseGaussian survival": (lambda v: pd.InverseGaussian(2.0, 1.0).log_survival_function(v), 1e32, -1 / 8),
+    "GeneralizedPareto cdf": (lambda v: pd.GeneralizedPareto(0.0, 1.0, v).log_cdf(1e25), 0.0, 0.0),
+    "Gamma survival": (lambda v: pd.Gamma(v, 1.0).log_survival_function(2e38), 0.25, mp.log(2e38) - mp.digamma(0.25)),
+}
+
+
+@pytest.mark.parametrize("name", FAR_TAILS)
+def test_no_step_of_a_slope_overflows_in_a_far_tail(sweep, name):
+    function, at, expected = FAR_TAILS[name]
+    sweep(slope(function, "v"), lambda v: expected, v=[at])
+
+
+@pytest.mark.parametrize("each_has_its_own", [True, False])
+def test_a_nearly_certain_category(sweep, each_has_its_own):
+    def log_prob(lead):
+        logits = ops.stack([lead, 0 * lead, 0 * lead - 1], -1)
+        return pd.Categorical(logits=logits).log_prob(np.zeros(3) if each_has_its_own else 0)
+
+    sweep(slope(log_prob, "lead"), lambda lead: 1 / (1 + mp.exp(lead) / (1 + 1 / mp.e)), lead=[1, 12, 40])

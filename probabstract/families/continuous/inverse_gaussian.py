@@ -1,19 +1,25 @@
 from probabstract import ops, random, special
 from probabstract.families import numerical
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
-from probabstract.families.continuous.standard.mills import hazard_excess, log_tail_complement, log_tail_difference
+from probabstract.families.continuous.standard.mills import (
+    hazard_excess,
+    log_tail_complement,
+    log_tail_difference,
+    tail_complement,
+)
 from probabstract.families.continuous.standard.quadrature import scaled_exponential_integral
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+from probabstract.special.logarithms import quotient, relative_gap
 
 
 def _deviate_and_gap(x: Array, loc: Array, concentration: Array) -> tuple[Array, Array]:
     """The a and gap with which the survival function is φ(a)·(M(a) − M(a + gap)), for Mills's ratio M."""
-    root = ops.sqrt(concentration) / ops.sqrt(x)
-    return root * ((x - loc) / loc), 2 * root
+    top, bottom = ops.sqrt(concentration), ops.sqrt(x)
+    return top * quotient(relative_gap(x, loc, x - loc), bottom), 2 * top / bottom
 
 
 @ops.routine(fused=True)
@@ -56,9 +62,12 @@ class InverseGaussian(Distribution):
         return _inverse_gaussian_draw(self.loc, self.concentration, normal, uniform)
 
     def _log_prob(self, x: Array) -> Array:
-        excess = (x - self.loc) / self.loc
+        excess = relative_gap(x, self.loc, x - self.loc)
         log_factor = 0.5 * ops.log(self.concentration) - LOG_SQRT_2PI
-        return log_factor - 1.5 * ops.log(x) - 0.5 * self.concentration * excess * (excess / x)
+        return log_factor - 1.5 * ops.log(x) - 0.5 * self.concentration * excess * quotient(excess, x)
+
+    def _cdf(self, x: Array) -> Array:
+        return tail_complement(*_deviate_and_gap(x, self.loc, self.concentration))
 
     def _log_cdf(self, x: Array) -> Array:
         return log_tail_complement(*_deviate_and_gap(x, self.loc, self.concentration))

@@ -2,6 +2,7 @@ import math
 from collections.abc import Iterable
 
 from probabstract import ops, random
+from probabstract.families.continuous.standard.elementary import log_of_either
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
@@ -37,10 +38,10 @@ class Uniform(Distribution):
         return (self.high - x) / self._width()
 
     def _log_cdf(self, x: Array) -> Array:
-        return -ops.log1p((self.high - x) / (x - self.low))
+        return log_of_either(self._cdf(x), self._survival_function(x))
 
     def _log_survival_function(self, x: Array) -> Array:
-        return -ops.log1p((x - self.low) / (self.high - x))
+        return log_of_either(self._survival_function(x), self._cdf(x))
 
     def _quantile(self, p: Array) -> Array:
         # Measured from the nearer end, it cannot round to beyond either.

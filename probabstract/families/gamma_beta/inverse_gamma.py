@@ -2,6 +2,7 @@ from probabstract import ops
 from probabstract.families.gamma_beta.of_gamma import PowerOfGamma, quotient_or_inf
 from probabstract.ops import Array
 from probabstract.parameters import constraints, parameter
+from probabstract.special.logarithms import quotient
 
 
 class InverseGamma(PowerOfGamma):
@@ -16,7 +17,7 @@ class InverseGamma(PowerOfGamma):
         return ops.log(self.scale)
 
     def _z(self, x: Array) -> Array:
-        return self.scale / x
+        return quotient(self.scale, x)
 
     def _mean(self) -> Array:
         return quotient_or_inf(self.scale, self.concentration - 1)

@@ -70,11 +70,12 @@ def _above_minus_one(u: Array) -> Array:
     return ops.maximum(u, ops.finfo(u).eps / 2 - 1)
 
 
-def _log1p_slope_in_c(z: Array, y: Array, c: Array) -> Array:
+def _log1p_slope_in_c(z: Array, y: Array, c: Array) -> tuple[Array, Array]:
     series = [(-1) ** (n + 1) * (n + 1) / (n + 2) for n in range(by_precision(z, 8, 17))]
-    return ops.branch(
-        ops.abs(c * y) < SMALL,
-        lambda z, y, c: y * y * polynomial(series, c * y),
+    is_small = ops.abs(c * y) < SMALL
+    return ops.where(is_small, y, 1), ops.branch(
+        is_small,
+        lambda z, y, c: y * polynomial(series, c * y),
         lambda z, y, c: (y / (1 + _above_minus_one(c * y)) - z) / c,
         *(z, y, c),
     )

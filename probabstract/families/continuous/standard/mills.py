@@ -74,3 +74,18 @@ def log_tail_complement(a: Array, gap: Array) -> Array:
         lambda log_sum, a, gap: special.log1mexp(log_tail_difference(a, gap)),
         *(log_sum, a, gap),
     )
+
+
+def _shifted_tail(a: Array, gap: Array) -> Array:
+    return 0.5 * ops.exp(-0.5 * a * a) * special.erfcx(ROOT_HALF * ops.abs(a + gap))
+
+
+@ops.routine(fused=True)
+def tail_complement(a: Array, gap: Array) -> Array:
+    """That complement itself, for a + gap ≥ 0. Its two terms are positive, and only their slopes would cancel."""
+    return ops.minimum(special.ndtr(a) + _shifted_tail(a, gap), 1)
+
+
+tail_complement.derivatives(
+    lambda _, a, gap: gap * _shifted_tail(a, gap), lambda _, a, gap: -hazard_excess(a + gap) * _shifted_tail(a, gap)
+)
