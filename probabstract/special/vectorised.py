@@ -113,7 +113,7 @@ def _with_slope_of(twin: Array, value: Array) -> Array:
 
 def _folded_sum(plain: Callable[[Array, tuple[int, ...]], Array], x: Array) -> Array:
     """The `plain` sum's gradient is a broadcast, where that of each slice would be padded with zeros."""
-    return _with_slope_of(plain(x, (x.ndim - 1,)), _folded(operator.add, ops.stop_gradient(x)))
+    return _with_slope_of(plain(x, (x.ndim - 1,)), _folded(operator.add, x))
 
 
 @ops.routine()
