@@ -30,7 +30,7 @@ def _by_turning(tangent: Array, _: Array, a: Array, *__: Array) -> Array:
 
 def _by_ones(tangent: Array, z: Array, *_: Array) -> Array:
     """Its transpose sums the rows as a product of matrices."""
-    return _kept(jnp.ones((len(z), 1), z.dtype)) @ tangent[None] if tangent.ndim == 1 else tangent + jnp.zeros_like(z)
+    return _kept(jnp.ones((len(z), 1), z.dtype)) @ tangent[None]
 
 
 _affine.defjvps(lambda tangent, _, __, b, ___: tangent @ b, _by_turning, _by_ones)
@@ -48,8 +48,8 @@ _tanh.defjvps(lambda tangent, y, _: tangent * (1 - y * y))
 
 
 def dense(a: Array, b: Array, bias: Array, *, bends: bool) -> Array:
-    is_on_cpu = jax.default_backend() == "cpu"
-    z = _affine(a, b, bias) if is_on_cpu else ops.matmul(a, b) + bias
+    is_by_rows = jax.default_backend() == "cpu" and bias.ndim == 1
+    z = _affine(a, b, bias) if is_by_rows else ops.matmul(a, b) + bias
     if not bends:
         return z
-    return _tanh(z) if is_on_cpu and z.size >= LONG and z.dtype == jnp.float32 else jnp.tanh(z)
+    return _tanh(z) if is_by_rows and z.size >= LONG and z.dtype == jnp.float32 else jnp.tanh(z)

@@ -30,7 +30,7 @@ from probabstract_numpy.groups import (
     write_steps,
     write_sums,
 )
-from probabstract_numpy.lanes import WIDTH, kernel, lean_kernel, pasted, piece
+from probabstract_numpy.lanes import WIDTH, kernel, lane_memory, lean_kernel, pasted, piece
 from probabstract_numpy.memory import Layout
 from probabstract_numpy.semirings import BEST, LOGS, SCALED
 
@@ -191,11 +191,6 @@ def _in_form(x: Array, is_log: bool, as_log: bool, dtype: Any = float) -> Array:
     return result
 
 
-def _lanes(size: int) -> Array:
-    memory = np.zeros(size + WIDTH)
-    return memory[-memory.ctypes.data // 8 % WIDTH :]
-
-
 _ABSENT = _in_form(np.empty((0, 0)), True, True)
 
 
@@ -223,7 +218,7 @@ def _chains(ring: int, arguments: Sequence[Array], members: Array, logs: Logs, d
         members,
         members[:, 1].argsort(kind="stable") if len(matrices) > 1 else np.arange(len(members)),
         ends,
-        _lanes(memory_size(count)),
+        lane_memory(memory_size(count)),
     )
 
 
@@ -245,7 +240,7 @@ def _both_passes(results: Any, arguments: Any, members: Array, options: Any, lim
     totals, firsts, moves, states, *normal = results
     absent = np.empty((0, 0), totals.dtype)
     rows = totals[:, None], firsts, moves.reshape(len(moves), -1), states, *(normal or [absent, absent])
-    kept = _lanes((arguments[2].shape[2] // BLOCK + 1) * firsts.shape[1] * WIDTH)
+    kept = lane_memory((arguments[2].shape[2] // BLOCK + 1) * firsts.shape[1] * WIDTH)
     passes = _exactly(_smooth, arguments, members, options, limits, by_step, rows, kept)
 
     def job() -> Array:
@@ -292,7 +287,7 @@ def _decoding_few(results: Any, arguments: Any, members: Array, **options: Any) 
     count, (_, rows, steps) = initial.shape[1], emission.shape
     model = initial, transition, *(normal or [initial, initial]), logs
     sequences = _in_form(emission, logs[2], True, emission.dtype), lengths, members
-    sizes, kept = ((0,) * count, (0,) * (rows if normal else 0)), _lanes(steps * count * WIDTH)
+    sizes, kept = ((0,) * count, (0,) * (rows if normal else 0)), lane_memory(steps * count * WIDTH)
     return partial(few_states.viterbi, model, sequences, *sizes, TIES[options["dtype"]], kept, results[0])
 
 

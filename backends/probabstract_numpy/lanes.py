@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core.cgutils import get_or_insert_function
@@ -38,6 +39,12 @@ class LanesType(types.Type):
 Lanes = Any
 LANES = LanesType("lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
+
+
+def lane_memory(size: int) -> np.ndarray:
+    """At least so many zeros, aligned to lanes."""
+    memory = np.zeros(size + WIDTH)
+    return memory[-memory.ctypes.data // 8 % WIDTH :]
 
 
 def spread(builder: Any, value: Any) -> Any:
@@ -103,9 +110,9 @@ def _exponent(builder: Any, a: Any) -> Any:
     return builder.fsub(builder.bitcast(whole, _REALS), _WHOLE)
 
 
-def _rounded(builder: Any, a: Any) -> Any:
-    signature = ir.FunctionType(_REALS, [_REALS])
-    return builder.call(get_or_insert_function(builder.module, signature, f"llvm.rint.v{WIDTH}f64"), [a])
+def _of_llvm(name: str) -> Callable[..., Any]:
+    signature, name = ir.FunctionType(_REALS, [_REALS]), f"llvm.{name}.v{WIDTH}f64"
+    return lambda builder, a: builder.call(get_or_insert_function(builder.module, signature, name), [a])
 
 
 def _unary(emit: Callable[..., Any]) -> Any:
@@ -118,7 +125,7 @@ smaller = _lanewise(LANES, lambda builder, a, b: _where_less(builder, a, b, a, b
 any_less = _lanewise(types.boolean, _any_less)
 times_power_of_two = _lanewise(LANES, _times_power_of_two)
 """a 2ⁿ for a whole n, and zero where 2ⁿ is nearly denormal."""
-splat, _nearest = _unary(lambda _, a: a), _unary(_rounded)
+splat, _nearest, sqrt = _unary(lambda _, a: a), _unary(_of_llvm("rint")), _unary(_of_llvm("sqrt"))
 exponent = _unary(_exponent)
 """⌊log₂ x⌋, and −1023 at zero."""
 

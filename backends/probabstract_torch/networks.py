@@ -26,6 +26,8 @@ class _Tanh(torch.autograd.Function):
 
 
 def dense(a: Array, b: Array, bias: Array, *, bends: bool) -> Array:
+    if bias.ndim == 2 and ops.peek(a) is not None:  # a spline's numbers, which `spline_loops` reads row by row
+        return dense(b.T, a.T, bias[:, 0], bends=bends).T
     keeps_precision = a.is_cpu and not torch.is_autocast_enabled("cpu")
     z = torch.addmm(bias, a, b) if keeps_precision else ops.matmul(a, b) + bias
     if not bends:

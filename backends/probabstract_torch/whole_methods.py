@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from probabstract.parameters.methods import Method
 from probabstract.plugin import Array, Backend
 from probabstract.plugin.contract import Arrays
 from probabstract_numpy.routes import Reader
@@ -37,6 +38,10 @@ class TorchOnHost(OnHost):
         [torch.Tensor, torch.nn.Parameter], Reader(attrgetter("dtype", "is_cpu", "requires_grad"), values_of)
     )
     most_units = 2**18  # from here torch's threads repay the cost of running a flow operation by operation
+
+    def __call__(self, method: Method, *call: Any) -> Any:
+        has_its_own_loop = method.cost == "bins"
+        return NotImplemented if has_its_own_loop else super().__call__(method, *call)
 
     def mode(self, backend: Backend) -> bool | None:
         return None if is_transformed() or is_tracing() else torch.is_grad_enabled()

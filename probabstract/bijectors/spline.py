@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -51,7 +51,7 @@ class _Spline(Bijector):
     def _grows_slowly(self) -> bool:
         return True
 
-    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> list[Array]:
+    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> Sequence[Array]:
         raise NotImplementedError
 
     def _forward(self, x: Array) -> Array:
@@ -126,7 +126,7 @@ class FreeSpline(_Spline):
     numbers: Array = parameter(None, event_ndims=1)
     bound: float = option(default=4.0)
 
-    _cost = "units"
+    _cost = "bins"
 
     def _check(self) -> None:
         shape = ops.shape(self.numbers)
@@ -135,35 +135,42 @@ class FreeSpline(_Spline):
         if not 0 < self.bound < math.inf:
             raise InvalidParameterError(f"FreeSpline: bound must be positive and finite, got {self.bound}")
 
-    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> list[Array]:
-        """With the axes reversed, since every framework is slow along a last axis as short as the bins."""
+    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> Sequence[Array]:
         shape, count = ops.broadcast_shapes(ops.shape(value), self.batch_shape), ops.shape(self.numbers)[-1]
-        rows, entries = math.prod(shape[:-1]), math.prod(shape[-1:])
-        numbers = ops.reshape(ops.broadcast_to(self.numbers, (*shape, count)), (rows, entries, count))
-        numbers = ops.reshape(ops.permute_dims(numbers, (2, 1, 0)), (count, entries * rows))
-        value = ops.reshape(ops.matrix_transpose(ops.reshape(ops.broadcast_to(value, shape), (rows, entries))), -1)
-        piece = self._bin_of(value, numbers, inverts)
-        results = (piece.inverse if inverts else piece.forward)(value, with_log_det)
-        return [ops.reshape(ops.matrix_transpose(ops.reshape(x, (entries, rows))), shape) for x in results]
+        value, numbers = ops.broadcast_to(value, shape), ops.broadcast_to(self.numbers, (*shape, count))
+        return free_spline(value, numbers, bound=self.bound, inverts=inverts, with_log_det=with_log_det)
 
-    def _bin_of(self, value: Array, numbers: Array, inverts: bool) -> Bin:
-        """For a vector of values, with a column of numbers for each."""
-        count, size = ops.shape(numbers)
-        bins = (count + 1) // 3
-        shares = plain_softmax(ops.reshape(numbers[: 2 * bins, :], (2, bins, size)), axis=1)
-        both = ops.matmul(_knots_of_shares(bins, self.bound), ops.reshape(shares, (2 * bins, size)))
-        knots = ops.stop_gradient(both)[int(inverts) :: 2, :]
-        is_inside = ~((value <= knots[0, :]) | (value >= knots[-1, :]))  # so that a NaN knot spreads
-        value = ops.where(is_inside, value, knots[0, :])
-        index = ops.sum(value >= knots[1:-1, :], 0)
-        x0, y0, x1, y1 = ops.unstack(ops.take_along_axis(both, 2 * index + ops.arange(4)[:, None], 0))
-        ends = ops.stack([index, index + 1])
-        raw = ops.take_along_axis(numbers, 2 * bins - 1 + ops.minimum(ends, bins - 1), 0)
-        slopes = LEAST_SHARE + (1 - LEAST_SHARE) / math.log(2) * ops.softplus(raw)
-        d0, d1 = ops.unstack(ops.where((ends > 0) & (ends < bins), slopes, 1.0))
-        start, end, other_start, other_end = (y0, y1, x0, x1) if inverts else (x0, x1, y0, y1)
-        s = (y1 - y0) / (x1 - x0)
-        return Bin(is_inside, *_shares(value - start, end - value), other_start, other_end, s, d0, d1)
+
+@ops.routine()
+def free_spline(value: Array, numbers: Array, *, bound: float, inverts: bool, with_log_det: bool) -> tuple[Array, ...]:
+    """Each value mapped by its own numbers. The axes are reversed, since every framework is slow along short rows."""
+    shape, count = ops.shape(value), ops.shape(numbers)[-1]
+    rows, entries = math.prod(shape[:-1]), math.prod(shape[-1:])
+    numbers = ops.permute_dims(ops.reshape(numbers, (rows, entries, count)), (2, 1, 0))
+    flat = ops.reshape(ops.matrix_transpose(ops.reshape(value, (rows, entries))), -1)
+    piece = _free_bin_of(flat, ops.reshape(numbers, (count, entries * rows)), bound, inverts)
+    results = (piece.inverse if inverts else piece.forward)(flat, with_log_det)
+    return tuple([ops.reshape(ops.matrix_transpose(ops.reshape(x, (entries, rows))), shape) for x in results])
+
+
+def _free_bin_of(value: Array, numbers: Array, bound: float, inverts: bool) -> Bin:
+    """For a vector of values, with a column of numbers for each."""
+    count, size = ops.shape(numbers)
+    bins = (count + 1) // 3
+    shares = plain_softmax(ops.reshape(numbers[: 2 * bins, :], (2, bins, size)), axis=1)
+    both = ops.matmul(_knots_of_shares(bins, bound), ops.reshape(shares, (2 * bins, size)))
+    knots = ops.stop_gradient(both)[int(inverts) :: 2, :]
+    is_inside = ~((value <= knots[0, :]) | (value >= knots[-1, :]))  # so that a NaN knot spreads
+    value = ops.where(is_inside, value, knots[0, :])
+    index = ops.sum(value >= knots[1:-1, :], 0)
+    x0, y0, x1, y1 = ops.unstack(ops.take_along_axis(both, 2 * index + ops.arange(4)[:, None], 0))
+    ends = ops.stack([index, index + 1])
+    raw = ops.take_along_axis(numbers, 2 * bins - 1 + ops.minimum(ends, bins - 1), 0)
+    slopes = LEAST_SHARE + (1 - LEAST_SHARE) / math.log(2) * ops.softplus(raw)
+    d0, d1 = ops.unstack(ops.where((ends > 0) & (ends < bins), slopes, 1.0))
+    start, end, other_start, other_end = (y0, y1, x0, x1) if inverts else (x0, x1, y0, y1)
+    s = (y1 - y0) / (x1 - x0)
+    return Bin(is_inside, *_shares(value - start, end - value), other_start, other_end, s, d0, d1)
 
 
 @cache

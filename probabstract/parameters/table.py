@@ -27,8 +27,8 @@ from probabstract.runtime.arrays import Deferred, is_array, is_native, shape_of
 from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.trees import Static
 
-COSTS = ("elements", "units", "steps", "pairs")
-"""The elements of the arguments, the units of a network, the steps of a loop over time, and pairs of points."""
+COSTS = ("elements", "units", "bins", "steps", "pairs")
+"""The elements of the arguments, a network's units, a spline's bins, the steps of a loop in time, pairs of points."""
 _PLAIN_CONSTANTS = (type(None), bool, int, str)
 _NEUTRAL = (float, np.ndarray)
 

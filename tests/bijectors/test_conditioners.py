@@ -82,6 +82,31 @@ def test_a_wide_layer_has_the_tanh_and_slope_of_single_precision(backend):
     np.testing.assert_allclose(pa.to_numpy(slopes), 1 - np.tanh(z, dtype=float) ** 2, 0, 8e-7)
 
 
+@pytest.mark.parametrize("backend", ["torch"], indirect=True)
+@pytest.mark.parametrize("method", ["forward_and_log_det", "inverse_and_log_det"])
+@pytest.mark.parametrize(("batch", "bins"), [((), 1), ((0, 1), 3), ((1,), 3), ((5, 9), 8)])
+def test_the_loops_of_a_free_spline_agree_with_its_formula(backend, method, batch, bins):
+    def results(numbers, value):
+        return getattr(bijectors.FreeSpline(numbers, 2.0), method)(value)
+
+    def loss(numbers, value):
+        moved, log_det = results(numbers, value)
+        return ops.sum(ops.tanh(moved) + log_det)
+
+    def curvature(numbers, value):
+        return ops.sum(ops.square(pa.grad(loss)(numbers, value)))
+
+    numbers = np.random.default_rng(0).normal(0, 3, (*batch, 3 * bins - 1))
+    values = np.array([-np.inf, -2.5, -1.999, -0.4, 0.01, 1.3, 1.999, 7.0, 1e300]) if batch else np.array(0.7)
+    spoilt = np.where(np.arange(3 * bins - 1) == 0, np.nan, numbers)
+    calls = [(results, numbers, values), (results, spoilt, values), (results, numbers, np.nan * values)]
+    calls += [(one, numbers, values) for one in (pa.grad(loss), pa.grad(loss, 1), pa.grad(curvature))]
+    for function, *arguments in calls:
+        with pa.using(backend="numpy"):
+            expected = function(*arguments)
+        np.testing.assert_allclose(pa.to_numpy(ops.asarray(function(*arguments))), expected, 1e-9, 1e-10)
+
+
 @pytest.mark.parametrize(("count", "bound"), [(6, 4.0), (5, 0.0)])
 def test_a_free_spline_refuses_what_makes_no_bins(count, bound):
     with pytest.raises(ValueError, match="FreeSpline"):

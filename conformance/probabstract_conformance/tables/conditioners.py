@@ -60,6 +60,23 @@ def their_spline(function: Any, x: Any, weight: Any) -> dict[str, Any]:
     return {"y": np.column_stack([x[:, 0], moved]), "log_det": np.log(slopes)}
 
 
+FREE = {
+    "value": [-2.5, -1.9, -1.2, -0.6, -0.1, 0.3, 0.8, 1.1, 1.7, 1.98, 2.2],
+    "numbers": 2 * np.cos(np.arange(88.0) ** 2).reshape(11, 8),
+}
+
+
+def our_free_spline(free_spline: Any, value: Array, numbers: Array) -> dict[str, Array]:
+    y, forward = free_spline(value, numbers, bound=2.0, inverts=False, with_log_det=True)
+    x, inverse = free_spline(value, numbers, bound=2.0, inverts=True, with_log_det=True)
+    return {"y": y, "forward": forward, "x": x, "inverse": inverse}
+
+
+def their_free_spline(value: Any, numbers: Any) -> dict[str, Any]:
+    (y, forward), (x, inverse) = (np.transpose([*map(one, numbers, value)]) for one in (curve, inverse_curve))
+    return {"y": y, "forward": np.log(forward), "x": x, "inverse": np.log(inverse)}
+
+
 LAYER = {"a": WAVES[:6].reshape(2, 3), "b": WAVES[9:21].reshape(3, 4), "bias": WAVES[21:25]}
 ROWS = [
     Row("Conditioner", ours, INPUTS, theirs, gradients=list(INPUTS), tolerance=ORDINARY),
@@ -74,6 +91,10 @@ ROWS = [
         )
         for method, function in [("forward_and_log_det", curve), ("inverse_and_log_det", inverse_curve)]
     ],
+    *with_portable(
+        "free_spline",
+        Row("free_spline", our_free_spline, FREE, their_free_spline, gradients=list(FREE), tolerance=ORDINARY),
+    ),
     *with_portable(
         "dense",
         Row(
