@@ -7,8 +7,11 @@ import autograd.numpy as anp
 import numpy as np
 
 from probabstract.plugin import Array
-from probabstract_numpy.primitives import Primitive, differentiable, shape, where
+from probabstract_numpy.long_arrays import SHORT_AXIS
+from probabstract_numpy.primitives import Primitive, differentiable, shape, where, with_pullbacks
+from probabstract_numpy.recording import as_one_step
 
+MANY_COLUMNS = 256
 SMALL = 16
 """Up to this size, a stack of triangular systems is solved a row at a time and not a matrix at a time."""
 
@@ -49,16 +52,24 @@ def _one_triangular_solve(lower: np.ndarray, b: np.ndarray, transpose: bool) -> 
     return np.full_like(b, np.nan) if singular else solution
 
 
+def _by_lapack(lower: np.ndarray, b: np.ndarray, transpose: bool) -> np.ndarray:
+    return each_matrix(lambda a, x: _one_triangular_solve(a, x, transpose), lower, b)
+
+
 def _solve_triangular(lower: np.ndarray, b: np.ndarray, transpose: bool) -> np.ndarray:
+    """Many small systems are solved a row at a time, in steps that a tape can follow."""
     size = lower.shape[-1]
-    if lower.ndim == 2 or size > SMALL:
-        return each_matrix(lambda a, x: _one_triangular_solve(a, x, transpose), lower, b)
-    matrix, x = (lower.mT if transpose else lower), np.empty(b.shape, b.dtype)
-    for row in reversed(range(size)) if transpose else range(size):
-        known = slice(row + 1, None) if transpose else slice(row)
-        remainder = b[..., row, :] - np.einsum("...k,...kj->...j", matrix[..., row, known], x[..., known, :])
-        x[..., row, :] = remainder / matrix[..., row, row, None]
-    return x
+    are_many = size <= SMALL if lower.ndim > 2 else size <= SHORT_AXIS and b.shape[-1] >= MANY_COLUMNS
+    if not (are_many and size):
+        return as_one_step(_by_lapack)(lower, b, transpose)
+    if transpose:
+        return _solve_triangular(np.swapaxes(lower, -1, -2)[..., ::-1, ::-1], b[..., ::-1, :], False)[..., ::-1, :]
+    solved = []
+    for j in range(size):
+        solved.append(b[..., :1, :] / lower[..., j, j, None, None])
+        if j < size - 1:
+            b = b[..., 1:, :] - lower[..., j + 1 :, j, None] * solved[-1]
+    return np.concatenate(solved, -2)
 
 
 def _solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -90,7 +101,7 @@ def _triangle_pullback(g: Array, x: Array, lower: Array, _: Array, transpose: bo
 
 
 cholesky: Primitive = differentiable(_cholesky, _cholesky_pullback)
-solve_triangular: Primitive = differentiable(
+solve_triangular: Primitive = with_pullbacks(
     _solve_triangular, _triangle_pullback, lambda g, _, lower, b, transpose: solve_triangular(lower, g, not transpose)
 )
 solve: Primitive = differentiable(
@@ -98,6 +109,8 @@ solve: Primitive = differentiable(
     lambda g, x, a, b: -solve(_transposed(a), g) @ _transposed(x),
     lambda g, x, a, b: solve(_transposed(a), g),
 )
+THREADED = {np.matmul, _by_lapack, _solve}
+"""The steps that BLAS may share between its own threads."""
 
 
 def cholesky_inverse(factor: np.ndarray) -> np.ndarray:

@@ -87,11 +87,11 @@ def weighted_rows(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,jk->ik", weights, rows)
 
 
-def reduced(reduce: Callable[..., np.ndarray], x: np.ndarray, axes: tuple[int, ...], *dtype: Any) -> np.ndarray:
-    """NumPy starts a loop for each row, so many short ones are better reduced as columns."""
-    if x.size >= LONG and axes == (x.ndim - 1,) and x.shape[-1] <= SHORT_AXIS:
-        return reduce(x.transpose(-1, *range(x.ndim - 1)).copy(), 0, *dtype)
-    return reduce(x, axes, *dtype)
+def take_along_axis(x: np.ndarray, indices: np.ndarray, axis: int) -> np.ndarray:
+    """Flat positions take a fraction of the time of an index for each axis."""
+    if axis < x.ndim - 1 or not (x.flags.c_contiguous and x.size) or x.shape[:-1] != indices.shape[:-1]:
+        return np.take_along_axis(x, indices, axis)
+    return x.take(np.arange(0, x.size, x.shape[-1]).reshape(*x.shape[:-1], 1) + indices)
 
 
 def searchsorted(ordered: np.ndarray, values: np.ndarray, side: Any) -> np.ndarray:

@@ -1,8 +1,6 @@
 """Array operations for which `autograd` has no derivative, or one of the wrong shape, as primitives of our own."""
 
-import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import autograd.numpy as anp
@@ -13,12 +11,8 @@ from autograd.numpy.numpy_vjps import untake
 from autograd.tracer import getval
 
 from probabstract.plugin import Array, Shape
-from probabstract_numpy import long_arrays
+from probabstract_numpy import long_arrays, reductions
 from probabstract_numpy.recording import Recorded, as_one_step
-
-LONG_SUM = 64
-"""NumPy adds one element at a time along all but the last axis. Past this many, float32 sums run in float64."""
-
 
 Primitive = Callable[..., Array]
 
@@ -40,8 +34,13 @@ def unbroadcast(gradient: Array, target: Array) -> Array:
 def differentiable(
     function: Callable[..., Array], *pullbacks: Callable[..., Array] | None, pointwise: bool = False
 ) -> Primitive:
+    """`with_pullbacks`, for a function that a tape takes as one step."""
+    return with_pullbacks(as_one_step(function, pointwise), *pullbacks)
+
+
+def with_pullbacks(function: Callable[..., Array], *pullbacks: Callable[..., Array] | None) -> Primitive:
     """`function` as a primitive, with a pullback `(cotangent, value, *arguments)` or None for each argument."""
-    wrapped = primitive(as_one_step(function, pointwise))
+    wrapped = primitive(function)
 
     def maker(position: int, value: Array, arguments: Sequence[Any], _: object) -> Callable[[Array], Array]:
         pullback = pullbacks[position]
@@ -56,22 +55,9 @@ def _spread(reduced: Array, x: Array, axes: tuple[int, ...]) -> Array:
     return anp.reshape(reduced, [1 if axis in axes else length for axis, length in enumerate(shape(x))])
 
 
-def _total(x: Array, axes: tuple[int, ...]) -> Array:
-    if x.size > LONG_SUM and x.dtype == np.float32 and math.prod([x.shape[axis] for axis in axes]) > LONG_SUM:
-        is_pairwise = x.flags.c_contiguous and min(axes) == x.ndim - len(axes)
-        if not is_pairwise:
-            return np.add.reduce(x, axes, np.float64).astype(np.float32)
-    return long_arrays.reduced(np.add.reduce, x, axes, x.dtype)
-
-
-def _cumulative_sum(x: Array, axis: int) -> Array:
-    is_long = x.dtype == np.float32 and x.shape[axis] > LONG_SUM
-    return np.cumsum(x, axis, np.float64 if is_long else x.dtype).astype(x.dtype, copy=False)
-
-
 def _share_of_max(g: Array, largest: Array, x: Array, axes: tuple[int, ...]) -> Array:
     ties = (getval(x) == _spread(getval(largest), x, axes)).astype(getval(x).dtype)
-    return _spread(g, x, axes) * (ties / ties.sum(axes, keepdims=True))
+    return _spread(g, x, axes) * (ties / _spread(total(ties, axes), x, axes))
 
 
 def _product_of_others(g: Array, product: Array, x: Array, axes: tuple[int, ...]) -> Array:
@@ -87,7 +73,7 @@ def _product_of_others(g: Array, product: Array, x: Array, axes: tuple[int, ...]
     )
 
 
-def _add_at(values: Array, index: tuple[Any, ...], lengths: Shape) -> Array:
+def added_to_zeros(values: Array, index: tuple[Any, ...], lengths: Shape) -> Array:
     result = np.zeros(lengths, values.dtype)
     if any(isinstance(part, (np.ndarray, list)) for part in (index if isinstance(index, tuple) else [index])):
         np.add.at(result, index, values)
@@ -96,9 +82,15 @@ def _add_at(values: Array, index: tuple[Any, ...], lengths: Shape) -> Array:
     return result
 
 
-def _along(indices: Array, axis: int) -> tuple[Array, ...]:
-    grids = np.indices(indices.shape, sparse=True)
-    return (*grids[:axis], indices, *grids[axis + 1 :])
+def diagonal_of(x: Array) -> Array:
+    return np.diagonal(x, 0, -2, -1)
+
+
+def _put_back(g: Array, _: Array, x: Array, indices: Array, axis: int) -> Array:
+    grids = np.indices(shape(x), sparse=True)
+    if indices.shape[axis] == 1:
+        return where(grids[axis] == indices, g, 0)
+    return add_at(g, (*grids[:axis], indices, *grids[axis + 1 :]), shape(x))
 
 
 def _elementary(name: str, *pullbacks: Callable[..., Array]) -> Primitive:
@@ -134,25 +126,23 @@ where: Primitive = differentiable(
 )
 broadcast_to: Primitive = differentiable(np.broadcast_to, lambda g, _, x, lengths: unbroadcast(g, x))
 flip: Primitive = differentiable(np.flip, lambda g, _, x, axis: flip(g, axis))
-total: Primitive = differentiable(_total, lambda g, _, x, axes: broadcast_to(_spread(g, x, axes), shape(x)))
+total: Primitive = differentiable(reductions.total, lambda g, _, x, axes: broadcast_to(_spread(g, x, axes), shape(x)))
 prod: Primitive = differentiable(lambda x, axes: np.multiply.reduce(x, axes, x.dtype), _product_of_others)
-largest: Primitive = differentiable(partial(long_arrays.reduced, np.maximum.reduce), _share_of_max)
-any_of = as_one_step(partial(long_arrays.reduced, np.logical_or.reduce))
+largest: Primitive = differentiable(reductions.largest, _share_of_max)
+any_of = as_one_step(reductions.any_of)
 searchsorted = as_one_step(long_arrays.searchsorted)
 cumulative_sum: Primitive = differentiable(
-    _cumulative_sum, lambda g, _, x, axis: flip(cumulative_sum(flip(g, axis), axis), axis)
+    reductions.cumulative_sum, lambda g, _, x, axis: flip(cumulative_sum(flip(g, axis), axis), axis)
 )
 diagonal: Primitive = differentiable(
-    lambda x: np.diagonal(x, 0, -2, -1),
+    diagonal_of,
     lambda g, _, x: add_at(g, (..., *np.diag_indices(shape(g)[-1])), shape(x)),
 )
-add_at: Primitive = differentiable(_add_at, lambda g, _, values, index, lengths: g[index])
+add_at: Primitive = differentiable(added_to_zeros, lambda g, _, values, index, lengths: g[index])
 take: Primitive = differentiable(
     np.take, lambda g, _, x, indices, axis: add_at(g, (slice(None),) * axis + (indices,), shape(x))
 )
-take_along_axis: Primitive = differentiable(
-    np.take_along_axis, lambda g, _, x, at, axis: add_at(g, _along(at, axis), shape(x))
-)
+take_along_axis: Primitive = differentiable(long_arrays.take_along_axis, _put_back)
 
 stack = primitive(lambda axis, *arrays: np.stack(arrays, axis))
 defvjp_argnum(stack, lambda position, _, arguments, __: lambda g: g[(slice(None),) * arguments[0] + (position - 1,)])

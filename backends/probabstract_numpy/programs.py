@@ -3,6 +3,7 @@
 Both give the same bits, so nothing but its speed shows which one ran.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from operator import attrgetter
@@ -25,57 +26,76 @@ class Misfit(Exception):
 
 
 class Program:
-    """The steps and then the ending, as a function of the inputs. It returns None if a guard fails."""
+    """The steps and then the ending, as a function of the inputs. It returns None if a guard fails.
 
-    def __init__(self, inputs: Sequence[str], steps: Sequence[Step], ending: Ending, constants: dict[str, Any]) -> None:
-        self.inputs, self.ending, self.constants = inputs, ending, {**constants}
+    If the `size` of its largest result is given, it holds for one set of shapes, and is compiled for each layout. Else it
+    is compiled for each kind of inputs, and again for a layout that keeps coming and that such loops would have to copy.
+    """
+
+    def __init__(
+        self, inputs: Sequence[str], steps: Sequence[Step], ending: Ending, constants: dict[str, Any], size: int | None
+    ) -> None:
+        self.inputs, self.ending, self.constants, self.size = inputs, ending, {**constants}, size
         self.steps, _ = needed_by(steps, ending)
         self.plain = as_function(inputs, self.steps, ending, constants)
         self.work = 0
-        self.by_kind: dict[Any, Callable[..., Any]] = {}
+        self.work_by_layout: Counter[Any] = Counter()
+        self.compiled: dict[Any, Callable[..., Any]] = {}
+        """By kind or by layout."""
         self.in_one_loop: set[Any] = set()
-        self.by_layout: dict[Any, Callable[..., Any]] = {}
+        self.settled: dict[Any, Callable[..., Any]] = {}
+        """For the layouts that have nothing more to gain."""
 
     def __call__(self, *arrays: np.ndarray) -> Any:
-        if self.by_kind:
+        function = self.plain
+        if self.work > REPAYS_COMPILING:
             layout = (fewest_for_ours.get(), *map(_LAYOUT, arrays))
-            if compiled := self.by_layout.get(layout) or self._of_the_same_kind(layout, arrays):
-                try:
-                    return compiled(*arrays)
-                except Misfit:
-                    return self.plain(*arrays)
-        result = self.plain(*arrays)
-        if result is not None and result is not NotImplemented:
-            self.work += LONG + max(map(_SIZE, arrays), default=0)
-            if self.work > REPAYS_COMPILING and len(self.by_kind) < MOST_LAYOUTS:
-                self.work = 0
-                with suppress(Exception):  # the lines give the same results, so the caller should lose only speed
-                    self._compile(arrays)
+            function = self.settled.get(layout) or self._best_for(layout, arrays)
+        try:
+            result = function(*arrays)
+        except Misfit:
+            return self.plain(*arrays)
+        if function is self.plain and result is not None and result is not NotImplemented:
+            self.work += LONG + (self.size or max(map(_SIZE, arrays), default=0))
         return result
 
     def is_one_loop(self, arrays: Sequence[np.ndarray]) -> bool:
         """Whether it has come to make just one pass over such arrays, so that blocks would gain nothing."""
         return _kind(arrays) in self.in_one_loop
 
-    def _of_the_same_kind(self, layout: Any, arrays: Sequence[np.ndarray]) -> Callable[..., Any] | None:
-        compiled = self.by_kind.get(_kind(arrays))
-        if compiled:
-            if len(self.by_layout) >= MOST_LAYOUTS:
-                self.by_layout.clear()
-            self.by_layout[layout] = compiled
-        return compiled
+    def _best_for(self, layout: Any, arrays: Sequence[np.ndarray]) -> Callable[..., Any]:
+        if len(self.settled) + len(self.work_by_layout) >= 2 * MOST_LAYOUTS:
+            self.settled, self.work_by_layout = {}, Counter()
+        is_fixed = self.size is not None
+        general, is_final = layout if is_fixed else _kind(arrays), is_fixed or _need_no_copies(arrays)
+        if general not in self.compiled and self.work > REPAYS_COMPILING * (1 + len(self.compiled)):
+            self._compile(general, arrays, is_fixed)
+        if not is_final and layout not in self.compiled:
+            self.work_by_layout[layout] += LONG + np.broadcast(*arrays).size
+            if self.work_by_layout[layout] > 4 * REPAYS_COMPILING:
+                self._compile(layout, arrays, True)
+        best = self.compiled.get(general if is_final else layout)
+        if best and best is not self.plain:
+            self.settled[layout] = best
+        return best or self.compiled.get(general, self.plain)
 
-    def _compile(self, arrays: Sequence[np.ndarray]) -> None:
-        kind, constants = _kind(arrays), {**self.constants}
-        self.by_kind[kind] = self.plain  # for other threads, meanwhile
-        if values := values_of(self.inputs, self.steps, constants, arrays):
+    def _compile(self, key: Any, arrays: Sequence[np.ndarray], is_fixed: bool) -> None:
+        constants = {**self.constants}
+        values = len(self.compiled) < MOST_LAYOUTS and values_of(self.inputs, self.steps, constants, arrays)
+        if not values or key in self.compiled:
+            return
+        self.compiled[key] = self.plain  # for other threads, meanwhile
+        with suppress(Exception):  # the lines give the same results, so the caller should lose only speed
             with_loops = resolve_name("probabstract_numpy.compiler.grouping:with_loops")
-            steps = with_loops(self.steps, self.ending, values, constants)
-            self.by_kind[kind], self.by_layout = as_function(self.inputs, steps, self.ending, constants), {}
+            steps = with_loops(self.steps, self.ending, values, constants, is_fixed)
+            self.compiled[key] = as_function(self.inputs, steps, self.ending, constants)
             passes = [step for step in steps if any(np.size(values.get(name, 0)) >= LONG for name in step.operands)]
-            is_loop = [step.function is None for step in passes]
-            if is_loop == [True] and ".copy()" not in self.ending.expression:
-                self.in_one_loop.add(kind)
+            if [step.function is None for step in passes] == [True] and ".copy()" not in self.ending.expression:
+                self.in_one_loop.add(key)
+
+
+def _need_no_copies(arrays: Sequence[np.ndarray]) -> bool:
+    return len({x.shape for x in arrays if x.size > 1}) <= 1 and all(x.flags.c_contiguous for x in arrays)
 
 
 def _kind(arrays: Sequence[np.ndarray]) -> Any:

@@ -44,7 +44,10 @@ class Tape:
         self.constants: dict[str, Any] = {}
         self.positions: Recorded | None = None
         """The input that numbers the elements of a draw."""
-        self._results: dict[str, Any] = {}  # one for each step, so that none is taken twice
+        self.results: dict[str, Any] = {}
+        """By expression, so that no step is taken twice."""
+        self.largest = 0
+        """The most elements that a step has made."""
 
     def input(self, value: np.ndarray, is_spread: bool = False) -> "Recorded":
         self.inputs.append(f"x{len(self.inputs)}")
@@ -60,12 +63,12 @@ class Tape:
         fresh = {name for step in steps for name in step.targets}
         ending = Ending(handed_over(gradients, fresh), {x.name for x in gradients})
         kept = sorted(needed_by(steps, ending)[1] - {"g", *fresh, *self.constants})
-        backward = Program([*kept, "g"], steps, ending, self.constants)
+        backward = Program([*kept, "g"], steps, ending, self.constants, self._size())
         return Ending(f"{self._named(partial)}({', '.join([self._named(backward), *kept])})", set(kept))
 
     def rewind(self, count: int) -> None:
         del self.steps[count:]
-        self._results = dict(list(self._results.items())[:count])
+        self.results = dict(list(self.results.items())[:count])
 
     def record(
         self, function: Callable[..., Any], arguments: Sequence[Any], pointwise: bool, form: str | None = None
@@ -74,8 +77,8 @@ class Tape:
         operands: list[Recorded] = []
         texts, values = zip(*[self._spelt(argument, operands) for argument in arguments], strict=True)
         expression = form.format(*texts) if form else f"{self._named(function)}({', '.join(texts)})"
-        if expression in self._results:
-            return self._results[expression]
+        if expression in self.results:
+            return self.results[expression]
         is_spread = any(x.is_spread for x in operands)
         if len(self.steps) > MOST_STEPS or (is_spread and not (pointwise and all(x.fits_each for x in operands))):
             raise Unrecordable(expression)
@@ -89,6 +92,7 @@ class Tape:
             is_new = (
                 isinstance(function, np.ufunc) or function in _GIVE_NEW_ARRAYS or function in long_arrays.SHORT_FORMS
             )
+            self.largest = max(self.largest, arrays[0].size)
             if is_new and not is_spread and arrays[0].size > LARGEST_PASS:
                 raise Unrecordable(expression)
             targets = tuple([f"t{len(self.steps)}_{position}" for position in range(len(arrays))])
@@ -96,7 +100,7 @@ class Tape:
             self.steps.append(Step(targets, expression + unpacking, names, function, texts))
             noted = [Recorded(self, name, x, is_spread, is_new) for name, x in zip(targets, arrays, strict=True)]
             result = tuple(noted) if isinstance(result, tuple) else noted[0]
-        self._results[expression] = result
+        self.results[expression] = result
         return result
 
     def operand(self, x: Any) -> "Recorded":
@@ -134,7 +138,10 @@ class Tape:
         return name
 
     def program(self, ending: Ending) -> Program:
-        return Program(self.inputs, self.steps, ending, self.constants)
+        return Program(self.inputs, self.steps, ending, self.constants, self._size())
+
+    def _size(self) -> int | None:
+        return None if self.length else self.largest
 
 
 def handed_over(arrays: Sequence["Recorded"], spare: Container[str]) -> str:
@@ -290,7 +297,7 @@ _SIGNS = {
 }
 # On NumPy's scalars, an operator takes a tenth of the time of its function.
 _FORMS = {**{ufunc: f"({{}} {sign} {{}})" for ufunc, sign in _SIGNS.values()}, np.negative: "(-{})", np.invert: "(~{})"}
-_GIVE_NEW_ARRAYS = {long_arrays.where, long_arrays.horner, np.astype}
+_GIVE_NEW_ARRAYS = {long_arrays.where, long_arrays.horner, np.astype, np.take, np.stack, np.concatenate}
 _OF_LAYOUT = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj}
 _OF_FIXED_SHAPE = {
     *(np.all, np.any, np.sum, np.min, np.max, np.argmax, np.argsort, np.searchsorted, np.where),

@@ -75,6 +75,17 @@ class Replay:
                 outputs[1][position] = np.full(full, x)
         return outputs
 
+    def takes(self, arrays: Sequence[np.ndarray], shape: Shape | None) -> bool:
+        """Whether such a call may come to be replayed."""
+        return self.spread is not None or self.is_small(arrays, shape)
+
+    def run(self, arrays: Sequence[np.ndarray], shape: Shape | None) -> Outputs:
+        """The function itself, for want of a recording. What it gives may be views of what it took."""
+        with np.errstate(all="ignore"):
+            constant, results, reverse = self.function(arrays, shape)
+        copying = reverse and (reverse[0], lambda cotangent: [x.copy() for x in reverse[1](cotangent) or ()])
+        return constant, [x.copy() for x in results], copying
+
     def _broadcast(
         self, key: Any, arrays: Sequence[np.ndarray], spread: Sequence[bool], shape: Shape | None
     ) -> tuple[list[Any], Shape]:

@@ -24,10 +24,11 @@ from probabstract_numpy.long_arrays import as_draws, fewest_for_ours
 from probabstract_numpy.primitives import unbroadcast
 from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, PullBack, Replay, size_of
 from probabstract_numpy.routes import NEUTRAL_READERS, Reader, Route
+from probabstract_numpy.rows import InRows
 
 LARGEST_TRACKED = 2**16
 """Up to this many elements a pointwise call keeps what its gradient needs. Past them the gradient computes it anew, in
-blocks. Any other call under a gradient is left to the backend from a quarter as many."""
+blocks. A call that cannot be cut into blocks is left to the backend from a quarter as many."""
 MOST_STEPS, MOST_PAIRS = 2**20, 2**17
 """For Markov models, and for kernels and processes. Past these a backend's own overhead no longer shows."""
 _FORWARD, _KEEPING = "forward", "forward, keeping what the gradient needs"
@@ -90,20 +91,19 @@ class OnHost:
             return as_draws(self.computed, method, place, tracked, leaves, arrays, shape)
         if (shape and not is_known(shape)) or (method.cost == "units" and _units(arrays, shape) >= self.most_units):
             return NotImplemented
-        task = _FORWARD
-        if tracked:
-            size = size_of(arrays, shape)
-            if size > LARGEST_TRACKED // 4 and method.spread is None and not _is_small(method, True, arrays, shape):
-                return NotImplemented
-            task = _FORWARD if size > LARGEST_TRACKED and method.spread else _KEEPING
-            arrays = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
+        size = size_of(arrays, shape) if tracked else 0
+        task = _KEEPING if tracked and not (size > LARGEST_TRACKED and method.spread) else _FORWARD
         replay = method.prepared.get((place.dtype, tracked, task)) or _prepared(method, place.dtype, tracked, task)
+        if tracked:
+            if size > LARGEST_TRACKED // 4 and not replay.takes(arrays, shape):
+                return NotImplemented
+            arrays = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
         outputs = replay(arrays, shape)
         if outputs is NotImplemented:
             is_plain_draw = shape and not tracked and method.cost == "elements"  # the host redraws only its rejects
             if not (is_plain_draw or replay.is_small(arrays, shape)):
                 return NotImplemented
-            outputs = _run(replay, arrays, shape)
+            outputs = replay.run(arrays, shape)
         (structure, varies), found, reverse = outputs
         results = []
         for x in found:
@@ -144,7 +144,7 @@ class Gradient(NamedTuple):
         backward = _prepared(self.method, self.place.dtype, self.tracked, self.result)
         arrays = [*self.arrays, cotangent]
         outputs = backward(arrays, self.shape)
-        return (_run(backward, arrays, self.shape) if outputs is NotImplemented else outputs)[1]
+        return (backward.run(arrays, self.shape) if outputs is NotImplemented else outputs)[1]
 
     def _natively(self, sources: Arrays) -> Array:
         result = self.method(self.place, _substituted(self.arrays, self.tracked, sources), self.shape)
@@ -184,16 +184,12 @@ def _prepared(method: Method, dtype: str, tracked: tuple[int, ...], task: int | 
             function, spread = partial(_forward, *given, task == _KEEPING), method.spread
         else:
             function, spread = partial(_backward, *given, task), method.spread and [*method.spread, True]
-        method.prepared[key] = Replay(function, spread, partial(_is_small, method, bool(tracked)))
+        is_small = partial(_is_small, method, bool(tracked))
+        if spread is None and method.is_by_member and isinstance(task, str):
+            method.prepared[key] = InRows(function, is_small, method.batch_ranks, tracked)
+        else:
+            method.prepared[key] = Replay(function, spread, is_small)
     return method.prepared[key]
-
-
-def _run(replay: Replay, arrays: Arrays, shape: Shape | None) -> Outputs:
-    """The function itself, for want of a recording. What it gives may be views of what it took."""
-    with np.errstate(all="ignore"):
-        constant, results, reverse = replay.function(arrays, shape)
-    copying = reverse and (reverse[0], lambda cotangent: [x.copy() for x in reverse[1](cotangent) or ()])
-    return constant, [x.copy() for x in results], copying
 
 
 def _forward(

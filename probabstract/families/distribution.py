@@ -188,6 +188,9 @@ class Distribution(Parameterized):
     def _has_scalars(self) -> bool:
         return not self._value_shape()
 
+    def _argument_rank(self) -> int:
+        return len(self._value_shape())
+
     def _is_fusable(self) -> bool:
         return self.allow_nan_stats and super()._is_fusable()
 

@@ -7,7 +7,7 @@ from probabstract.ops import reductions
 from probabstract.ops.creation import arange
 from probabstract.ops.dispatch import assembled, axis_index, converted
 from probabstract.ops.elementwise import clip, where
-from probabstract.ops.shapes import broadcast_shapes, broadcast_to, expand_dims, ndim, reshape, shape
+from probabstract.ops.shapes import broadcast_shapes, broadcast_to, expand_dims, ndim, reshape, same_shape, shape
 from probabstract.plugin import Array
 from probabstract.runtime.arrays import dtype_of, peek
 from probabstract.runtime.dtypes import is_float
@@ -73,8 +73,10 @@ def pick_last(table: Array, indices: Array, /) -> Array:
     place, table, indices = _placed(table, indices)
 
     def pick() -> Array:
-        # Flat positions, so that the table is never broadcast to the shape of the indices.
         *leading, length = shape(table)
+        if leading and same_shape(tuple(leading), shape(indices)):
+            return take_along_axis(table, indices[..., None])[..., 0]
+        # Flat positions, so that the table is never broadcast to the shape of the indices.
         flat = reshape(table, -1)
         starts = reshape(arange(shape(flat)[0] // length), leading) * length
         return _guarded(lambda safe: place.backend.take(flat, starts + safe, 0), indices, indices, length, 0)

@@ -17,7 +17,7 @@ from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.settings import thread
 from probabstract.runtime.trees import Node
 
-LONG = 2**16
+LONG = 2**13
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 
@@ -30,9 +30,9 @@ def placed(
     data following the same placement. Arguments named in `constants` pass through and have no say. Those in `as_given`
     have a say but are not converted. One named `like` has a say and nothing else.
 
-    A `pointwise` method of objects with scalar events has one result for each element of the broadcast of all its
-    arrays and of a constant named `shape`, and no result depends on another element. A method is not pure if a constant
-    may be a function that holds arrays of its own, which nothing could record or compile it for.
+    A `pointwise` method has one result for each member of the broadcast of all its arguments' batches and of a constant
+    named `shape`, and no result depends on another member. A method is not pure if a constant may be a function that
+    holds arrays of its own, which nothing could record or compile it for.
     """
 
     def decorate(formula: Formula) -> Formula:

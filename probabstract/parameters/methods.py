@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from probabstract.ops.transforms import Compiled, partition
 from probabstract.parameters.matching import Matcher, matcher
+from probabstract.parameters.slicing import batch_ranks
 from probabstract.parameters.table import COSTS, Parameterized
 from probabstract.parameters.validation import check_values
 from probabstract.plugin import Array, Shape
@@ -35,6 +36,8 @@ class Method:
         objects = _objects(list(data.values()))
         self.cost = max([one._cost for one in objects], key=COSTS.index, default="elements")
         self.has_literals = any(vars(one)["_literals"] for one in objects)
+        self.is_by_member = pointwise and self.cost == "elements"
+        """Whether each member of the whole batch can be computed alone."""
         self.spread: list[bool] | None = None
         """Which arrays hold an element for each of the result's, if those can be computed one by one."""
         if pointwise and all(one._is_pointwise() for one in objects):
@@ -55,6 +58,17 @@ class Method:
         kinds = tuple(map(type, arrays))
         self.calls[kinds] += 1
         return self.calls[kinds] == FAMILIAR and situation(arrays) in self.routes
+
+    def batch_ranks(self, arrays: Sequence[Array]) -> list[int] | None:
+        """For one that `is_by_member`, how many axes of each array are batch axes, if the tables tell."""
+        first, *others = trees.unflatten(self.structure, arrays).values()
+        ranks, event = batch_ranks(first, 0), first._argument_rank()
+        for value in others:
+            if isinstance(value, Parameterized):
+                ranks += batch_ranks(value, 0)
+            else:
+                ranks.append(None if event is None or isinstance(value, Node) else max(value.ndim - event, 0))
+        return None if None in ranks else ranks  # type: ignore[return-value]
 
     def members(self, arrays: Sequence[Array]) -> int:
         """The size of the largest batch among its objects."""

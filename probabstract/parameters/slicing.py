@@ -53,6 +53,21 @@ def members(owner: Owner, batch: Shape, positions: Array, inner: int) -> Owner:
     return owner._replaced({**values, "_literals": (*vars(owner).get("_literals", ()), *numbers)})
 
 
+def batch_ranks(owner: "Parameterized", inner: int) -> list[int | None]:
+    """For each array, its batch axes before the last `inner` of the object's. None stands for what no table tells."""
+    ranks: list[int | None] = [] if owner._batch_follows_table() else [None]
+    for name in owner._field_names().children:
+        value, field = vars(owner)[name], owner._fields()[name]
+        if field.kind == "part" and field.batched and value is not None:
+            for one, rank in zip(value if isinstance(value, tuple) else (value,), owner._part_ranks(name), strict=True):
+                ranks += batch_ranks(one, inner + rank)
+        elif isinstance(value, np.ndarray):
+            ranks.append(max(value.ndim - inner - field.rank(owner), 0) if field.batched else 0)
+        elif value is not None:
+            ranks.append(None)
+    return ranks
+
+
 def _take(value: Array, batch: Shape, positions: Array, trailing: int) -> Array:
     shape = ops.shape(value)
     if not shape and batch and not ops.shape(positions):

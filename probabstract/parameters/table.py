@@ -52,9 +52,12 @@ class Parameterized(Declared):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        cls._quick_tests = quick_tests(cls.table) if cls._batch_follows_table() else None
+
+    @classmethod
+    def _batch_follows_table(cls) -> bool:
         own_ways = ("_batch_shape", "_batch_shapes", "_fields")
-        is_plain = all(getattr(cls, name) is getattr(Parameterized, name) for name in own_ways)
-        cls._quick_tests = quick_tests(cls.table) if is_plain else None
+        return all(getattr(cls, name) is getattr(Parameterized, name) for name in own_ways)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         load_imported()
@@ -124,6 +127,10 @@ class Parameterized(Declared):
     def _has_scalars(self) -> bool:
         """Whether its events are scalars."""
         return False
+
+    def _argument_rank(self) -> int | None:
+        """The axes of one event in what its methods take, if that is the same for all of them."""
+        return None
 
     def _fields(self) -> dict[str, Field]:
         """The table, and a field for each plain attribute."""

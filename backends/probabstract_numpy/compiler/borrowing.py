@@ -21,6 +21,6 @@ def borrowed(ufunc: np.ufunc, inside: np.dtype, outside: np.dtype) -> Operation 
         lists = [slots, [INDEX(builder.width)], [INDEX(inside.itemsize)] * len(slots)]  # arrays, length and strides
         pointer = builder.inttoptr(function, ir.FunctionType(ir.VoidType(), [INDEX] * 4).as_pointer())
         builder.call(pointer, [*[builder.scratch(one)[0] for one in lists], data])
-        return builder.loaded(slots[0], INDEX(0), inside).astype(outside)
+        return builder.loaded(slots[0], 1, inside).astype(outside)
 
     return addresses and operation

@@ -1,9 +1,10 @@
-"""Compiling a recipe to one loop over arrays, and calling it."""
+"""Compiling a recipe to one loop over arrays, and calling it. The code runs without the interpreter's lock."""
 
 import ctypes
 import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from llvmlite import ir
 
 from probabstract_numpy import threads
 from probabstract_numpy.compiler.machine import machine_code
-from probabstract_numpy.compiler.recipes import REFUSED, Recipe, canonical, write
+from probabstract_numpy.compiler.operands import REFUSED, Operand, canonical
+from probabstract_numpy.compiler.recipes import Recipe, write
 from probabstract_numpy.compiler.vectors import INDEX
 from probabstract_numpy.long_arrays import broadcast_copy
 from probabstract_numpy.memory import aligned_empty
@@ -24,15 +26,15 @@ MANY = 2**17
 
 
 class Loop:
-    """A call gives the results, or None if a mask is not as it must be. It does not hold the interpreter's lock."""
+    """For arrays of any one shape. A call gives the results, or None if a mask is not as it must be."""
 
     def __init__(self, recipe: Recipe, sizes: range) -> None:
-        self.recipe, self.sizes = recipe, range(max(sizes.start, recipe.width), sizes.stop)
+        self.success, self.sizes = recipe.success, range(max(sizes.start, recipe.width), sizes.stop)
         self.alone = range(self.sizes.start, min(self.sizes.stop, MANY))
-        self.expected = 2 ** (len(recipe.somewhere) + 1) - 2
-        """The code gives a bit for each mask that it found true somewhere, with the lowest for all those in `never`."""
         self.code, self.dtypes, self._engine = _compiled(recipe)
-        self.operand_dtypes = [canonical(dtype) for dtype in recipe.arrays + recipe.singles]
+        self.operand_dtypes = [canonical(operand.dtype) for operand in recipe.operands]
+        self.ndim, self.count = len(recipe.operands[0].shape), sum([bool(one.shape) for one in recipe.operands])
+        """So many operands come first, and the rest are single numbers."""
 
     def __call__(self, *operands: Any) -> Sequence[np.ndarray] | None:
         first, results = operands[0], []
@@ -41,13 +43,13 @@ class Loop:
                 results.append(np.empty(first.shape, dtype))
             outcome = self.code((*operands, *results))
             if outcome != REFUSED:
-                return results if outcome == self.expected else None
+                return results if outcome == self.success else None
         return self.arranging(*operands)
 
     def arranging(self, *operands: Any) -> Sequence[np.ndarray] | None:
         """The call, for operands that may not be as the machine code takes them: in C order, and of one shape."""
-        full, count, ready = np.broadcast(*operands), len(self.recipe.arrays), []
-        if full.ndim != self.recipe.ndim or full.size not in self.sizes or any(x.size > 1 for x in operands[count:]):
+        full, count, ready = np.broadcast(*operands), self.count, []
+        if full.ndim != self.ndim or full.size not in self.sizes or any(x.size > 1 for x in operands[count:]):
             raise Misfit
         for position, (x, dtype) in enumerate(zip(operands, self.operand_dtypes, strict=True)):
             shape = full.shape if position < count else ()
@@ -65,7 +67,25 @@ class Loop:
             outcomes.append(self.code((*parts[: len(arrays)], *singles, *parts[len(arrays) :])))
 
         threads.in_pieces(run, arrays[0].size, MANY // 2)
-        return results if reduce(operator.or_, outcomes) == self.expected else None
+        return results if reduce(operator.or_, outcomes) == self.success else None
+
+
+class FixedLoop:
+    """For operands of one layout, and results of another."""
+
+    def __init__(self, recipe: Recipe, results: Sequence[Operand]) -> None:
+        self.success, (self.code, dtypes, self._engine) = recipe.success, _compiled(recipe)
+        self.layouts = [
+            (shape, dtype, None, 0, [stride * dtype.itemsize for stride in strides or ()])
+            for (_, shape, strides), dtype in zip(results, dtypes, strict=True)
+        ]
+
+    def __call__(self, *operands: Any) -> Sequence[np.ndarray] | None:
+        results = [*starmap(np.ndarray, self.layouts)]
+        outcome = self.code((*operands, *results))
+        if outcome == REFUSED:
+            raise Misfit
+        return results if outcome == self.success else None
 
 
 @lru_cache(maxsize=512)

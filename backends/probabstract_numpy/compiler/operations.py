@@ -13,7 +13,8 @@ from probabstract_numpy import long_arrays
 from probabstract_numpy.compiler import elementary
 from probabstract_numpy.compiler.borrowing import borrowed
 from probabstract_numpy.compiler.loops import Loop
-from probabstract_numpy.compiler.recipes import Constant, Instruction, Recipe
+from probabstract_numpy.compiler.operands import Operand
+from probabstract_numpy.compiler.recipes import Constant, Entry, Instruction, Recipe
 from probabstract_numpy.compiler.vectors import BOOL, Operation, Vector, alike, intrinsic, where
 from probabstract_numpy.programs import FEW
 from probabstract_numpy.random_bits import WRITTEN_OUT
@@ -139,7 +140,7 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
         return _EXACT.get((function, kind)) or borrowed(function, dtype, dtype)
     if function is operator.pow and (numbers != [2] or arrays[0].dtype != dtype):
         return None
-    if function is np.astype and (arguments[1] not in DTYPES or kind + np.dtype(arguments[1]).kind == "fi"):
+    if function is np.astype and arguments[1] not in DTYPES:
         return None
     return _EXACT.get((function, kind))
 
@@ -156,13 +157,15 @@ def in_one_pass(function: Any, *arguments: Any) -> Any:
 def _loop_of_one(function: Any, signature: tuple[Any, ...], width: int) -> Loop:
     operands = {position: one for position, one in enumerate(signature) if isinstance(one[0], np.dtype)}
     order = sorted(operands, key=lambda position: not operands[position][1])
-    arguments = tuple([order.index(i) if i in operands else Constant(one, "") for i, one in enumerate(signature)])
+    arguments = [
+        Entry(order.index(i), (min(one[1], 1),)) if i in operands else Constant(one, repr(one))
+        for i, one in enumerate(signature)
+    ]
+    ndim = max(ndim for _, ndim in operands.values())
     recipe = Recipe(
-        ndim=max(ndim for _, ndim in operands.values()),
-        arrays=tuple([dtype for dtype, ndim in operands.values() if ndim]),
-        singles=tuple([dtype for dtype, ndim in operands.values() if not ndim]),
-        instructions=(Instruction(_OURS.get(function) or _EXACT[function, "f"], arguments),),
-        results=(len(operands),),
+        operands=tuple([Operand(operands[i][0], (None,) * ndim if operands[i][1] else ()) for i in order]),
+        instructions=(Instruction(_OURS.get(function) or _EXACT[function, "f"], tuple(arguments)),),
+        stores=((Entry(len(operands)), 0),),
         width=width,
     )
     return Loop(recipe, range(1, 2**63))

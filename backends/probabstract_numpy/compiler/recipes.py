@@ -1,127 +1,135 @@
-"""What a loop computes, and the LLVM instructions that check its operands and compute it."""
+"""What a loop computes, and the LLVM instructions that compute it."""
 
 import operator
-from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
-from probabstract_numpy.compiler.structures import C_CONTIGUOUS, ArrayObject
-from probabstract_numpy.compiler.vectors import BOOL, INDEX, Builder, Vector
+from probabstract_numpy.compiler.operands import Operand, checked
+from probabstract_numpy.compiler.structures import ArrayObject
+from probabstract_numpy.compiler.vectors import INDEX, Builder, Vector
 from probabstract_numpy.programs import FEW
 
-_FLAG, _INT = ir.IntType(1), ir.IntType(32)
-REFUSED = -1
-"""What the code returns for operands that it cannot take as they are."""
 
-
-class Constant(NamedTuple):
-    value: Any
+@dataclass(frozen=True)
+class Constant:
+    value: Any = field(compare=False)
     spelling: str
     """It tells apart what compares equal, such as 0.0 and −0.0."""
 
 
+@dataclass(frozen=True)
+class Entry:
+    """The element of an array that each round of a loop is at. Distances count elements."""
+
+    array: int
+    """Its position among the operands, which the results follow."""
+    strides: tuple[int, ...] = (1,)
+    """One for each level of the loop."""
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Table:
+    """An operand with one axis, as a function of indices."""
+
+    array: int
+
+
+Value = int | Constant | Entry | Table
+"""A number names the result of an instruction."""
+
+
 class Instruction(NamedTuple):
     operation: Callable[..., Vector]
-    arguments: tuple[int | Constant, ...]
-    """A number names a value: first come the loop's operands, and then the result of each instruction."""
+    arguments: tuple[Value, ...]
 
 
 class Recipe(NamedTuple):
-    ndim: int
-    arrays: tuple[np.dtype, ...]
-    singles: tuple[np.dtype, ...]
-    """Operands after the arrays, without axes."""
+    operands: tuple[Operand, ...]
     instructions: tuple[Instruction, ...]
-    results: tuple[int, ...]
-    never: tuple[int, ...] = ()
+    stores: tuple[tuple[Entry, Value], ...]
+    never: tuple[Value, ...] = ()
     """Masks that must be false throughout."""
-    somewhere: tuple[int, ...] = ()
+    somewhere: tuple[Value, ...] = ()
     """Masks that must each be true for some element."""
+    lengths: tuple[int, ...] | None = None
+    """Of each level, from the outermost. Without them there is one, over all the elements of the first operand."""
     width: int = FEW
     """Elements at a time. They fill several registers, whose long chains of arithmetic the processor then overlaps."""
 
-
-@cache
-def canonical(dtype: np.dtype) -> np.dtype:
-    """The one object that nearly all arrays of this dtype have, and that is never freed."""
-    return np.dtype(dtype.name)
+    @property
+    def success(self) -> int:
+        """The code gives a bit for each mask that it found true somewhere, with the lowest for all those in `never`."""
+        return 2 ** (len(self.somewhere) + 1) - 2
 
 
 def write(function: ir.Function, recipe: Recipe) -> list[np.dtype]:
-    """The last round goes back over elements that are done, so that it too is whole. Returns the results' dtypes."""
-    builder, count = Builder(function.append_basic_block(), recipe.width), len(recipe.arrays) + len(recipe.singles)
-    items = range(count + len(recipe.results))
+    """The function takes one tuple of the operands and the results. Returns the dtypes that the results must have."""
+    builder, count = Builder(function.append_basic_block(), recipe.width), len(recipe.operands)
+    items = range(max([count, *[entry.array + 1 for entry, _ in recipe.stores]]))
     objects = [builder.read(function.args[0], tuple.__basicsize__ + tuple.__itemsize__ * i) for i in items]
-    size = _checked_size(builder, objects[: len(recipe.arrays)], recipe)
-    singles = [_single(builder, *one) for one in zip(objects[len(recipe.arrays) : count], recipe.singles, strict=True)]
-    sources = [builder.read(x, ArrayObject.data.offset) for x in objects[: len(recipe.arrays)]]
-    targets = [builder.read(x, ArrayObject.data.offset) for x in objects[count:]]
-    last = builder.sub(size, INDEX(recipe.width))
-    entry, body, end = builder.block, function.append_basic_block(), function.append_basic_block()
+    memory, size = checked(builder, objects[:count], recipe.operands)
+    memory += [builder.read(x, ArrayObject.data.offset) for x in objects[count:]]
+    dtypes = {position: operand.dtype for position, operand in enumerate(recipe.operands)}
+    outcome = builder.alloca(INDEX)
+    builder.store(INDEX(0), outcome)
+
+    with ExitStack() as levels:
+        *outer, inner = [size] if recipe.lengths is None else map(INDEX, recipe.lengths)
+        counters = [levels.enter_context(_counting(builder, length, 1)) for length in outer]
+        counters.append(levels.enter_context(_counting(builder, inner, recipe.width)))
+        results: list[Vector] = []
+
+        @cache
+        def corner(array: int, strides: tuple[int, ...]) -> ir.Value:
+            position = reduce(builder.add, map(builder.mul, counters, map(INDEX, strides)))
+            return builder.element(memory[array], position, dtypes[array])
+
+        def address(entry: Entry) -> ir.Value:
+            return builder.element(corner(entry.array, entry.strides), INDEX(entry.offset), dtypes[entry.array])
+
+        @cache
+        def vector(value: Value) -> Any:
+            match value:
+                case Constant():
+                    return builder.constant(value.value)
+                case Entry(array, strides):
+                    return builder.loaded(address(value), strides[-1], dtypes[array])
+                case Table(array):
+                    dtype, (length,), (stride,) = recipe.operands[array]  # type: ignore[misc]
+                    return partial(builder.picked, memory[array], length, stride, dtype)
+            return results[value]
+
+        for operation, arguments in recipe.instructions:
+            results.append(operation(*map(vector, arguments)))
+        for entry, value in recipe.stores:
+            dtype = dtypes.setdefault(entry.array, vector(value).dtype)
+            vector(value).astype(dtype).store(address(entry), entry.strides[-1])
+        for bit, masks in enumerate([recipe.never, *[[mask] for mask in recipe.somewhere]]):
+            if masks:
+                found = builder.select(reduce(operator.or_, map(vector, masks)).any(), INDEX(2**bit), INDEX(0))
+                builder.store(builder.or_(builder.load(outcome), found), outcome)
+
+    builder.ret(builder.load(outcome))
+    return [dtypes[position] for position in items[count:]]
+
+
+@contextmanager
+def _counting(builder: Builder, length: ir.Value, step: int) -> Iterator[ir.Value]:
+    """A loop and its counter. The last round goes back over elements that are done, so that it too is whole."""
+    last, before, body = builder.sub(length, INDEX(step)), builder.block, builder.append_basic_block()
     builder.branch(body)
-
     builder.position_at_end(body)
-    start, before = builder.phi(INDEX), [builder.phi(_FLAG) for _ in range(1 + len(recipe.somewhere))]
-    values = [builder.loaded(memory, start, dtype) for memory, dtype in zip(sources, recipe.arrays, strict=True)]
-    values += singles
-    for operation, arguments in recipe.instructions:
-        given = [builder.constant(x.value) if isinstance(x, Constant) else values[x] for x in arguments]
-        values.append(operation(*given))
-    for memory, position in zip(targets, recipe.results, strict=True):
-        values[position].store(memory, start)
-    wrong = reduce(operator.or_, [values[position] for position in recipe.never], builder.vector(False, BOOL))
-    masks = [wrong, *[values[position] for position in recipe.somewhere]]
-    seen = [builder.or_(earlier, mask.any()) for earlier, mask in zip(before, masks, strict=True)]
-    following = builder.add(start, INDEX(recipe.width))
-    following = builder.select(builder.icmp_signed("<", following, last), following, last)
-    for carried, then in zip([start, *before], [following, *seen], strict=True):
-        carried.add_incoming(carried.type(0), entry)
-        carried.add_incoming(then, builder.block)
-    builder.cbranch(builder.icmp_signed("<", start, last), body, end)
-
-    builder.position_at_end(end)
-    builder.ret(reduce(builder.or_, [builder.select(one, INDEX(2**bit), INDEX(0)) for bit, one in enumerate(seen)]))
-    return [values[position].dtype for position in recipe.results]
-
-
-def _require(builder: Builder, *pairs: tuple[ir.Value, Any]) -> None:
-    """Refuse the operands unless each pair is equal."""
-    tests = [builder.icmp_unsigned("!=", a, b if isinstance(b, ir.Value) else a.type(b)) for a, b in pairs]
-    with builder.if_then(reduce(builder.or_, tests, _FLAG(0))):
-        builder.ret(INDEX(REFUSED))
-
-
-def _require_array(builder: Builder, x: ir.Value, dtype: np.dtype, ndim: int) -> None:
-    _require(builder, (builder.read(x, ArrayObject.type.offset), id(np.ndarray)))
-    _require(
-        builder,
-        (builder.read(x, ArrayObject.dtype.offset), id(canonical(dtype))),
-        (builder.read(x, ArrayObject.ndim.offset, _INT), ndim),
-        (builder.and_(builder.read(x, ArrayObject.flags.offset, _INT), _INT(C_CONTIGUOUS)), C_CONTIGUOUS),
-    )
-
-
-def _checked_size(builder: Builder, arrays: Sequence[ir.Value], recipe: Recipe) -> ir.Value:
-    """The number of elements in each array. These checks are all that keeps the loop inside their memory."""
-    shapes: list[list[ir.Value]] = []
-    for x, dtype in zip(arrays, recipe.arrays, strict=True):
-        _require_array(builder, x, dtype, recipe.ndim)
-        lengths = builder.read(x, ArrayObject.shape.offset)
-        shapes.append([builder.read(lengths, 8 * axis) for axis in range(recipe.ndim)])
-    _require(builder, *[pair for shape in shapes[1:] for pair in zip(shape, shapes[0], strict=True)])
-    return reduce(builder.mul, shapes[0] if shapes else [], INDEX(1))
-
-
-def _single(builder: Builder, x: ir.Value, dtype: np.dtype) -> Vector:
-    is_number = builder.icmp_unsigned("==", builder.read(x, ArrayObject.type.offset), INDEX(id(dtype.type)))
-    within, entry = builder.add(x, INDEX(ArrayObject.data.offset)), builder.block
-    with builder.if_then(builder.not_(is_number)):
-        _require_array(builder, x, dtype, 0)
-        data, checked = builder.read(within, 0), builder.block
-    memory = builder.phi(INDEX)
-    memory.add_incoming(within, entry)
-    memory.add_incoming(data, checked)
-    return builder.repeated(memory, dtype)
+    counter = builder.phi(INDEX)
+    counter.add_incoming(INDEX(0), before)
+    yield counter
+    following, after = builder.add(counter, INDEX(step)), builder.append_basic_block()
+    counter.add_incoming(builder.select(builder.icmp_signed("<", following, last), following, last), builder.block)
+    builder.cbranch(builder.icmp_signed("<", counter, last), body, after)
+    builder.position_at_end(after)

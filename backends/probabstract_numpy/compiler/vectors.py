@@ -45,13 +45,29 @@ class Builder(ir.IRBuilder):
         """The address of an array's element."""
         return self.add(memory, self.mul(position, INDEX(dtype.itemsize)))
 
-    def loaded(self, memory: ir.Value, start: ir.Value, dtype: np.dtype) -> Vector:
-        stored = self.read(self.element(memory, start, dtype), 0, ir.VectorType(stored_as(dtype), self.width))
+    def loaded(self, address: ir.Value, stride: int, dtype: np.dtype) -> Vector:
+        """Elements that lie so many apart."""
+        if stride not in (0, 1):
+            return self._gathered(address, [INDEX(lane * stride) for lane in range(self.width)], dtype)
+        stored = self.read(address, 0, ir.VectorType(stored_as(dtype), self.width if stride else 1))
+        if not stride:
+            stored = self.shuffle_vector(stored, stored, self.type_of(np.dtype(np.int32))(None))
         return self._from_memory(stored, dtype)
 
-    def repeated(self, memory: ir.Value, dtype: np.dtype) -> Vector:
-        one = self.read(memory, 0, ir.VectorType(stored_as(dtype), 1))
-        return self._from_memory(self.shuffle_vector(one, one, self.type_of(np.dtype(np.int32))(None)), dtype)
+    def picked(self, address: ir.Value, length: int, stride: int, dtype: np.dtype, indices: Vector) -> Vector:
+        """Elements of a table. An index outside it, which a guard is about to refuse, picks another."""
+        safe = where((indices < 0) | (indices >= length), 0, indices).astype(np.dtype(np.int64)) * stride
+        return self._gathered(address, [self.extract_element(safe.value, INDEX(i)) for i in range(self.width)], dtype)
+
+    def places(self, address: ir.Value, positions: Sequence[ir.Value], dtype: np.dtype) -> list[ir.Value]:
+        first = self.inttoptr(address, stored_as(dtype).as_pointer())
+        return [self.gep(first, [position]) for position in positions]
+
+    def _gathered(self, address: ir.Value, positions: Sequence[ir.Value], dtype: np.dtype) -> Vector:
+        stored = ir.VectorType(stored_as(dtype), self.width)(ir.Undefined)
+        for lane, place in enumerate(self.places(address, positions, dtype)):
+            stored = self.insert_element(stored, self.load(place, align=1), INDEX(lane))
+        return self._from_memory(stored, dtype)
 
     def _from_memory(self, stored: ir.Value, dtype: np.dtype) -> Vector:
         return Vector(self, self.icmp_unsigned("!=", stored, stored.type(None)) if dtype == BOOL else stored, dtype)
@@ -140,23 +156,31 @@ class Vector:
         return self.builder.intrinsic("fabs", self) if self.dtype.kind == "f" else where(self < 0, -self, self)
 
     def astype(self, dtype: np.dtype) -> Vector:
-        """Any conversion but from floats to integers, which LLVM leaves undefined outside their range."""
         if dtype == self.dtype:
             return self
         if dtype == BOOL:
             return self != 0
         if self.dtype == BOOL:
             return where(self, dtype.type(1), dtype.type(0))
+        if self.dtype.kind + dtype.kind == "fi":  # LLVM leaves it undefined outside the range, and NumPy to the machine
+            limit = 2.0 ** (8 * dtype.itemsize - 1)
+            inside = where(abs(self) < limit, self, -limit)
+            return Vector(self.builder, self.builder.fptosi(inside.value, self.builder.type_of(dtype)), dtype)
         narrower, wider = {"ff": ("fptrunc", "fpext"), "ii": ("trunc", "sext"), "if": ("sitofp", "sitofp")}[
             self.dtype.kind + dtype.kind
         ]
         convert = getattr(self.builder, narrower if dtype.itemsize < self.dtype.itemsize else wider)
         return Vector(self.builder, convert(self.value, self.builder.type_of(dtype)), dtype)
 
-    def store(self, memory: ir.Value, start: ir.Value) -> None:
+    def store(self, address: ir.Value, stride: int) -> None:
         builder, kind = self.builder, ir.VectorType(stored_as(self.dtype), self.builder.width)
-        address = builder.inttoptr(builder.element(memory, start, self.dtype), kind.as_pointer())
-        builder.store(builder.zext(self.value, kind) if self.dtype == BOOL else self.value, address, align=1)
+        stored = builder.zext(self.value, kind) if self.dtype == BOOL else self.value
+        if stride == 1:
+            builder.store(stored, builder.inttoptr(address, kind.as_pointer()), align=1)
+            return
+        positions = [INDEX(lane * stride) for lane in range(builder.width)]
+        for lane, place in enumerate(builder.places(address, positions, self.dtype)):
+            builder.store(builder.extract_element(stored, INDEX(lane)), place, align=1)
 
     def any(self) -> ir.Value:
         bits = self.builder.bitcast(self.value, ir.IntType(self.builder.width))

@@ -1,0 +1,64 @@
+"""Reductions of host arrays. Along short axes they go from left to right, an order that a compiled loop can keep."""
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from probabstract_numpy.long_arrays import LONG, ROWS, SHORT_AXIS
+
+LONG_SUM = 64
+"""NumPy adds one element at a time along all but the last axis. Past this many, float32 sums run in float64."""
+Axes = tuple[int, ...]
+
+
+def folded(join: np.ufunc, x: np.ndarray, axes: Axes) -> np.ndarray:
+    """The last axis first. NumPy would start a loop for each row, so a long array goes a column at a time."""
+    for axis in sorted(axes, reverse=True):
+        if x.size < LONG or x.shape[axis] == 1:
+            x = join.accumulate(x, axis, x.dtype).take(-1, axis)
+        else:
+            x = reduce(join, np.moveaxis(x, axis, 0))
+    return x
+
+
+def _are_short(x: np.ndarray, axes: Axes) -> bool:
+    lengths = [x.shape[axis] for axis in axes]
+    return 0 < max(lengths, default=0) <= SHORT_AXIS and 0 < math.prod(lengths) <= LONG_SUM
+
+
+def total(x: np.ndarray, axes: Axes) -> np.ndarray:
+    if _are_short(x, axes):
+        return folded(np.add, x, axes)
+    terms, is_contiguous = math.prod([x.shape[axis] for axis in axes]), x.flags.c_contiguous
+    is_pairwise = is_contiguous and min(axes, default=0) == x.ndim - len(axes)
+    if terms <= LONG_SUM or is_pairwise:
+        return np.add.reduce(x, axes, x.dtype)
+    if is_contiguous and terms >= LONG and max(axes) == len(axes) - 1 and 0 < x.size < ROWS * terms:
+        return _total_of_short_rows(x.reshape(terms, -1)).reshape(x.shape[len(axes) :])
+    return np.add.reduce(x, axes, _widened(x)).astype(x.dtype, copy=False)
+
+
+def _total_of_short_rows(rows: np.ndarray) -> np.ndarray:
+    """Many side by side make one long row."""
+    whole, width = len(rows) // ROWS * ROWS, rows.shape[1]
+    sums = np.add.reduce(rows[:whole].reshape(-1, ROWS * width), 0, _widened(rows)).reshape(ROWS, width)
+    sums[: len(rows) - whole] += rows[whole:]
+    return np.add.reduce(sums).astype(rows.dtype, copy=False)
+
+
+def _widened(x: np.ndarray) -> np.dtype:
+    return np.dtype(float) if x.dtype == np.float32 else x.dtype
+
+
+def largest(x: np.ndarray, axes: Axes) -> np.ndarray:
+    return folded(np.maximum, x, axes) if x.size >= LONG and _are_short(x, axes) else np.maximum.reduce(x, axes)
+
+
+def any_of(x: np.ndarray, axes: Axes) -> np.ndarray:
+    is_folded = x.size >= LONG and x.dtype == bool and _are_short(x, axes)
+    return folded(np.bitwise_or, x, axes) if is_folded else np.logical_or.reduce(x, axes)
+
+
+def cumulative_sum(x: np.ndarray, axis: int) -> np.ndarray:
+    return np.cumsum(x, axis, _widened(x) if x.shape[axis] > LONG_SUM else x.dtype).astype(x.dtype, copy=False)

@@ -1,0 +1,163 @@
+"""Running a method of vector families on large arrays, as blocks of its batch that threads share."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from probabstract.plugin import Shape
+from probabstract.plugin.contract import Arrays
+from probabstract_numpy import linalg, threads
+from probabstract_numpy.memory import aligned_empty
+from probabstract_numpy.recording import LARGEST_PASS, Recorded, Tape
+from probabstract_numpy.replay import MOST_SHAPES, MOST_THREADS, Outputs, PullBack, Replay
+
+BLOCK = LARGEST_PASS // 2
+"""Elements in the largest intermediate result of a block."""
+TRIAL = linalg.MANY_COLUMNS + 1
+"""Rows on which a method is tried, to see how much it computes for each. Being prime, no other axis is likely to match."""
+FEWEST_ROWS = 16
+Axes = tuple[int | None, ...]
+"""For each array, the axis that it is cut along, if it is."""
+
+
+class Cut(NamedTuple):
+    batch: Shape
+    """Up to the axis that is cut."""
+    axes: Axes
+    rows: int
+    """In a block."""
+
+    def block(self, arrays: Arrays, start: int) -> list[np.ndarray]:
+        return [x if axis is None else x[self.at(axis, start)] for x, axis in zip(arrays, self.axes, strict=True)]
+
+    def at(self, axis: int, start: int) -> tuple[slice, ...]:
+        return (*[slice(None)] * axis, slice(start, start + self.rows))
+
+    def each(self, work: Callable[[int], list[np.ndarray] | None], axes: Callable[[int], Any]) -> Arrays | None:
+        """What `work(start)` gives for all blocks: joined along `axes(position)`, or summed if that is None."""
+        starts, wholes = range(0, self.batch[-1], self.rows), {}
+        terms: dict[int, list[np.ndarray]] = {}
+
+        def fill(start: int) -> None:
+            if (found := work(start)) is not None:
+                for position, x in enumerate(found):
+                    if (axis := axes(position)) is not None:
+                        shape = (*x.shape[:axis], self.batch[-1], *x.shape[axis + 1 :])
+                        whole = wholes.get(position)
+                        whole = wholes.setdefault(position, aligned_empty(shape, x.dtype)) if whole is None else whole
+                        whole[self.at(axis, start)], found[position] = x, x.dtype.type(0)
+                terms[start] = found
+
+        threads.in_parallel(fill, starts, min(threads.available(), len(starts), MOST_THREADS))
+        if len(terms) < len(starts):
+            return None
+        columns = enumerate(zip(*[terms[start] for start in starts], strict=True))
+        with np.errstate(all="ignore"):
+            return [wholes[i] if i in wholes else np.asarray(np.sum(each, 0, float), each[0].dtype) for i, each in columns]
+
+
+class InRows(Replay):
+    """`batch_ranks(arrays)` gives each array's number of batch axes, or None. Gradients are those of the `tracked`."""
+
+    def __init__(
+        self,
+        function: Callable[[Arrays, Any], Outputs],
+        is_small: Callable[[Arrays, Any], bool],
+        batch_ranks: Callable[[Arrays], Sequence[int] | None],
+        tracked: Sequence[int],
+    ) -> None:
+        super().__init__(function, None, is_small)
+        self.batch_ranks, self.tracked = batch_ranks, tracked
+        # The last block has a new shape for each length, which must not crowd out that of the others.
+        self.whole_blocks, self.last_blocks = [Replay(function, None, lambda *_: True) for _ in range(2)]
+        self.cuts: dict[Any, Cut | None] = {}
+        self.widths: dict[Any, int | None] = {}
+
+    def takes(self, arrays: Arrays, shape: Shape | None) -> bool:
+        return self.is_small(arrays, shape) or (shape is None and self._cut(arrays) is not None)
+
+    def _whole(self, key: Any, arrays: Arrays, shape: Shape | None) -> Outputs:
+        cut = self.cuts.get(key, NotImplemented)
+        if cut is NotImplemented:
+            if len(self.cuts) >= MOST_SHAPES:
+                self.cuts.clear()
+            cut = self.cuts[key] = self._cut(arrays) if shape is None else None
+        if cut is None:
+            return super()._whole(key, arrays, shape)
+        if cut.batch[-1] <= 2 * cut.rows:
+            return self.last_blocks(arrays)
+        return self._in_rows(cut, arrays)
+
+    def _cut(self, arrays: Arrays) -> Cut | None:
+        """Along the longest axis of the batch, if the call may be too large to record whole."""
+        sizes = sorted([x.size for x in arrays])
+        if math.prod(sizes[-2:]) <= BLOCK // 8 or not sizes[0] or not (ranks := self.batch_ranks(arrays)):
+            return None
+        try:
+            batch = np.broadcast_shapes(*[x.shape[:rank] for x, rank in zip(arrays, ranks, strict=True)])
+        except ValueError:
+            return None  # the formula names the culprits
+        if max(batch, default=0) < TRIAL:
+            return None
+        axis = batch.index(max(batch))
+        own = [axis - len(batch) + rank for rank in ranks]
+        axes = tuple([i if i >= 0 and x.shape[i] > 1 else None for x, i in zip(arrays, own, strict=True)])
+        trial = Cut(batch[: axis + 1], axes, TRIAL)
+        few = trial.block(arrays, 0)
+        key = (axes, *[(x.shape, x.dtype) for x in few])
+        if key not in self.widths:
+            if len(self.widths) >= MOST_SHAPES:
+                self.widths.clear()
+            self.widths[key] = self._width(few, (*batch[:axis], TRIAL))
+        width = self.widths.get(key)
+        return trial._replace(rows=BLOCK // width) if width and width <= BLOCK // FEWEST_ROWS else None
+
+    def _width(self, few: Arrays, batch: Shape) -> int | None:
+        """The most elements that a step computes for one row. It is None if blocks would not do.
+
+        They would not if a result does not begin with the batch. Nor if BLAS is called, whose threads would fight ours.
+        """
+        tape = Tape(None, speculates=False)
+        with suppress(Exception), np.errstate(all="ignore"):
+            _, results, _ = self.function([tape.input(x) for x in few], None)
+            is_blas = any(
+                step.function in linalg.THREADED and _has_rows(tape.results[step.expression]) for step in tape.steps
+            )
+            if not is_blas and all(x.shape[: len(batch)] == batch for x in results):
+                return math.ceil(tape.largest / TRIAL)
+        return None
+
+    def _in_rows(self, cut: Cut, arrays: Arrays) -> Outputs:
+        blocks: dict[int, Outputs] = {}
+
+        def forward(start: int) -> list[np.ndarray] | None:
+            block, is_last = cut.block(arrays, start), start + cut.rows > cut.batch[-1]
+            replay = self.last_blocks if is_last else self.whole_blocks
+            outputs = replay(block)
+            if outputs is NotImplemented and (is_last or (outputs := replay(block)) is NotImplemented):
+                with suppress(Exception):  # the whole call then says it, with the right index
+                    outputs = replay.run(block, None)
+            blocks[start] = outputs
+            return None if outputs is NotImplemented else outputs[1]
+
+        results = cut.each(forward, lambda _: len(cut.batch) - 1)
+        if results is None or any(outputs[0] != blocks[0][0] for outputs in blocks.values()):
+            return NotImplemented
+        constant, _, reverse = blocks[0]
+        pull_backs = {start: outputs[2][1] for start, outputs in blocks.items() if outputs[2]}
+        return constant, list(results), reverse and (reverse[0], partial(self._pull_back, cut, pull_backs))
+
+    def _pull_back(self, cut: Cut, pull_backs: dict[int, PullBack], cotangent: np.ndarray) -> Any:
+        return cut.each(
+            lambda start: pull_backs[start](cotangent[cut.at(len(cut.batch) - 1, start)]),
+            lambda position: cut.axes[self.tracked[position]],
+        )
+
+
+def _has_rows(x: Recorded) -> bool:
+    """Whether it is one matrix with a side for the rows. BLAS takes a stack of small ones on a single thread."""
+    return any(length % TRIAL == 0 for length in x.shape[-2:])
