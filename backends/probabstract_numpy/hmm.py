@@ -31,6 +31,7 @@ from probabstract_numpy.groups import (
     write_sums,
 )
 from probabstract_numpy.lanes import WIDTH, kernel, lane_memory, lean_kernel, pasted, piece
+from probabstract_numpy.long_arrays import ELEMENTARY
 from probabstract_numpy.memory import Layout
 from probabstract_numpy.semirings import BEST, LOGS, SCALED
 
@@ -186,7 +187,8 @@ def _draw(matrices: Array, weights: Array, uniforms: Array, members: Array, out:
 
 def _in_form(x: Array, is_log: bool, as_log: bool, dtype: Any = float) -> Array:
     """Read-only like the arguments, or Numba would compile again for each mix of the two kinds."""
-    result = np.asarray(x, dtype) if is_log == as_log else (np.log if as_log else np.exp)(x, dtype=dtype)
+    result = np.asarray(x, dtype)
+    result = result if is_log == as_log else ELEMENTARY["log"](result) if as_log else np.exp(result)
     result.setflags(write=False)
     return result
 

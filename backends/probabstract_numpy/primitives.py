@@ -23,7 +23,11 @@ def shape(x: Array) -> Shape:
 
 def unbroadcast(gradient: Array, target: Array) -> Array:
     """Sum `gradient` over the axes that broadcasting added to `target`."""
-    have, want = shape(gradient), shape(target)
+    return _summed_to(shape(target), gradient)
+
+
+def _summed_to(want: Shape, gradient: Array) -> Array:
+    have = shape(gradient)
     if have == want:
         return gradient
     added = len(have) - len(want)
@@ -161,5 +165,26 @@ def _index_pullback(_: Array, x: Array, index: Any) -> Callable[[Array], Array]:
     return (lambda g: untake(g, index, vspace(x))) if shape(x) else anp.sum
 
 
+def _real(x: Array) -> Array:
+    return anp.real(x) if np.iscomplexobj(getval(x)) else x
+
+
+def _pullback_for(x: Any, slope: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """`autograd`'s own adds up float32 one term at a time. The rules that use this serve its other users too."""
+    want, is_complex = shape(x), np.iscomplexobj(getval(x))
+    return lambda g: _summed_to(want, slope(g) if is_complex else _real(slope(g)))
+
+
+defvjp(anp.add, lambda _, a, b: _pullback_for(a, lambda g: g), lambda _, a, b: _pullback_for(b, lambda g: g))
+defvjp(anp.subtract, lambda _, a, b: _pullback_for(a, lambda g: g), lambda _, a, b: _pullback_for(b, lambda g: -g))
+defvjp(
+    anp.multiply, lambda _, a, b: _pullback_for(a, lambda g: b * g), lambda _, a, b: _pullback_for(b, lambda g: a * g)
+)
+for _divide in (anp.divide, anp.true_divide):
+    defvjp(
+        _divide,
+        lambda _, a, b: _pullback_for(a, lambda g: g / b),
+        lambda quotient, a, b: _pullback_for(b, lambda g: -g * quotient / b),
+    )
 defvjp_argnum(concat, _concat_pullback)
 defvjp(ArrayBox.__getitem__, _index_pullback)

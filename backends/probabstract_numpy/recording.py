@@ -37,8 +37,8 @@ class Tape:
     A tape that `speculates` guesses that a mask which is all one way will stay so, and drops the side not taken.
     """
 
-    def __init__(self, length: int | None, speculates: bool) -> None:
-        self.length, self.speculates = length, speculates
+    def __init__(self, length: int | None, speculates: bool, largest_pass: int = LARGEST_PASS) -> None:
+        self.length, self.speculates, self.largest_pass = length, speculates, largest_pass
         self.inputs: list[str] = []
         self.steps: list[Step] = []
         self.constants: dict[str, Any] = {}
@@ -93,7 +93,7 @@ class Tape:
                 isinstance(function, np.ufunc) or function in _GIVE_NEW_ARRAYS or function in long_arrays.SHORT_FORMS
             )
             self.largest = max(self.largest, arrays[0].size)
-            if is_new and not is_spread and arrays[0].size > LARGEST_PASS:
+            if is_new and not is_spread and arrays[0].size > self.largest_pass:
                 raise Unrecordable(expression)
             targets = tuple([f"t{len(self.steps)}_{position}" for position in range(len(arrays))])
             unpacking = "[0]" if isinstance(result, tuple) and len(arrays) == 1 else ""

@@ -114,14 +114,14 @@ class InRows(Replay):
                 self.widths.clear()
             self.widths[key] = self._width(few, (*batch[:axis], TRIAL))
         width = self.widths.get(key)
-        return trial._replace(rows=BLOCK // width) if width and width <= BLOCK // FEWEST_ROWS else None
+        return trial._replace(rows=BLOCK // width // FEWEST_ROWS * FEWEST_ROWS) if width and width <= BLOCK // FEWEST_ROWS else None
 
     def _width(self, few: Arrays, batch: Shape) -> int | None:
         """The most elements that a step computes for one row. It is None if blocks would not do.
 
         They would not if a result does not begin with the batch. Nor if BLAS is called, whose threads would fight ours.
         """
-        tape = Tape(None, speculates=False)
+        tape = Tape(None, speculates=False, largest_pass=TRIAL * BLOCK // FEWEST_ROWS)
         with suppress(Exception), np.errstate(all="ignore"):
             _, results, _ = self.function([tape.input(x) for x in few], None)
             is_blas = any(

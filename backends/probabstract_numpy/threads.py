@@ -8,9 +8,14 @@ from functools import cache
 from itertools import pairwise, starmap
 from typing import Any
 
+_is_sharing: ContextVar[bool] = ContextVar("is_sharing", default=False)
+"""Whether this thread is doing a part of some larger work, so that the other cores are taken."""
+
 
 def available() -> int:
     """How many threads to use. `OMP_NUM_THREADS` limits them, as it does the frameworks' own."""
+    if _is_sharing.get():
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return max(min(cores, int(asked)), 1) if asked.isdigit() else cores
@@ -21,16 +26,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a pool's threads do not survive a fork
 
 
-_is_sharing: ContextVar[bool] = ContextVar("is_sharing", default=False)
-"""Whether this thread is doing a part of some larger work, so that the other cores are taken."""
-
-
 def in_parallel(work: Callable[[Any], Any], items: Iterable[Any], threads: int) -> None:
     """Call `work` on each item. The caller takes part and waits for no helper that has not begun, so calls may nest."""
     remaining = iter(list(items))
 
     def drain() -> None:
-        _is_sharing.set(True)
+        _is_sharing.set(threads > 1 or _is_sharing.get())
         for item in remaining:
             work(item)
 
@@ -46,6 +47,6 @@ def in_parallel(work: Callable[[Any], Any], items: Iterable[Any], threads: int) 
 
 def in_pieces(work: Callable[[slice], Any], size: int, least: int) -> None:
     """Call `work` on slices that cover `size` elements, on a thread for each `least` of them at most."""
-    threads = 1 if _is_sharing.get() else max(min(available(), size // least), 1)
+    threads = max(min(available(), size // least), 1)
     pieces = 1 if threads == 1 else 4 * threads  # so that a thread that starts late does less
     in_parallel(work, starmap(slice, pairwise(size * piece // pieces for piece in range(pieces + 1))), threads)

@@ -215,8 +215,8 @@ class Bijector(Parameterized):
     def _has_scalars(self) -> bool:
         return self._is_elementwise()
 
-    def _argument_rank(self) -> int | None:
-        return self.forward_min_event_ndims if self.forward_min_event_ndims == self.inverse_min_event_ndims else None
+    def _argument_rank(self, name: str) -> int:
+        return self.forward_min_event_ndims if name == "x" else self.inverse_min_event_ndims
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Bijector, method)

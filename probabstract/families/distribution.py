@@ -188,7 +188,7 @@ class Distribution(Parameterized):
     def _has_scalars(self) -> bool:
         return not self._value_shape()
 
-    def _argument_rank(self) -> int:
+    def _argument_rank(self, name: str) -> int:
         return len(self._value_shape())
 
     def _is_fusable(self) -> bool:

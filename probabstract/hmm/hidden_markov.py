@@ -228,6 +228,9 @@ class HiddenMarkovModel(Distribution):
     def _value_shape(self) -> Shape:
         return (None, *self.observation_distribution._value_shape())
 
+    def _argument_rank(self, name: str) -> int:
+        return {"mask": 1, "lengths": 0}.get(name, len(self._value_shape()))
+
     def _support(self) -> Constraint:
         support = self.observation_distribution._support()
         if isinstance(support, constraints.Interval) and not (ops.ndim(support.low) == ops.ndim(support.high) == 0):
@@ -260,7 +263,7 @@ class HiddenMarkovModel(Distribution):
         initial, transitions = _entries(self.initial_distribution, logs[0]), self._transitions(steps, logs[1])
         return aligned((initial, 1), (transitions, 3), weights, *ends, *normal)
 
-    @placed()
+    @placed(pointwise=True)
     def _score(self, x: Array, mask: Array, lengths: Array) -> Array:
         as_logs = not emissions.is_table(self.observation_distribution)
         return chain.hmm_log_likelihood(*self._trellis(x, mask, lengths, as_logs=as_logs), **self._options(as_logs))
@@ -268,7 +271,7 @@ class HiddenMarkovModel(Distribution):
     def _log_prob(self, x: Array) -> Array:
         return self._score(x, None, None)
 
-    @placed()
+    @placed(pointwise=True)
     def _filtered(self, x: Array, mask: Array, lengths: Array) -> Array:
         return chain.hmm_filter(*self._trellis(x, mask, lengths), **self._options())
 
@@ -277,11 +280,11 @@ class HiddenMarkovModel(Distribution):
         arrays = self._trellis(x, mask, lengths, with_lengths=True)
         return chain.hmm_smooth(*arrays, **self._options(), slopes=(False, False, False))
 
-    @placed()
+    @placed(pointwise=True)
     def _smoothed(self, x: Array, mask: Array, lengths: Array) -> Array:
         return chain.hmm_marginals(*self._trellis(x, mask, lengths), **self._options())
 
-    @placed()
+    @placed(pointwise=True)
     def _decoded(self, x: Array, mask: Array, lengths: Array) -> Array:
         arrays = self._trellis(x, mask, lengths, with_lengths=True)
         return chain.hmm_viterbi(*[ops.stop_gradient(one) for one in arrays], **self._options())

@@ -36,7 +36,7 @@ class Method:
         objects = _objects(list(data.values()))
         self.cost = max([one._cost for one in objects], key=COSTS.index, default="elements")
         self.has_literals = any(vars(one)["_literals"] for one in objects)
-        self.is_by_member = pointwise and self.cost == "elements"
+        self.is_by_member = pointwise and self.cost in ("elements", "steps")
         """Whether each member of the whole batch can be computed alone."""
         self.spread: list[bool] | None = None
         """Which arrays hold an element for each of the result's, if those can be computed one by one."""
@@ -61,12 +61,13 @@ class Method:
 
     def batch_ranks(self, arrays: Sequence[Array]) -> list[int] | None:
         """For one that `is_by_member`, how many axes of each array are batch axes, if the tables tell."""
-        first, *others = trees.unflatten(self.structure, arrays).values()
-        ranks, event = batch_ranks(first, 0), first._argument_rank()
-        for value in others:
+        arguments = trees.unflatten(self.structure, arrays)
+        ranks, owner = [], next(iter(arguments.values()))
+        for name, value in arguments.items():
             if isinstance(value, Parameterized):
                 ranks += batch_ranks(value, 0)
-            else:
+            elif value is not None:
+                event = owner._argument_rank(name)
                 ranks.append(None if event is None or isinstance(value, Node) else max(value.ndim - event, 0))
         return None if None in ranks else ranks  # type: ignore[return-value]
 

@@ -128,8 +128,8 @@ class Parameterized(Declared):
         """Whether its events are scalars."""
         return False
 
-    def _argument_rank(self) -> int | None:
-        """The axes of one event in what its methods take, if that is the same for all of them."""
+    def _argument_rank(self, name: str) -> int | None:
+        """The axes of one event in the argument of this name to a pointwise method, if they are known."""
         return None
 
     def _fields(self) -> dict[str, Field]:

@@ -8,7 +8,6 @@ from typing import Any
 from probabstract import ops
 from probabstract.ops import Array
 from probabstract.ops.dispatch import floated
-from probabstract.ops.shapes import is_known
 from probabstract.runtime import trees
 from probabstract.special.vectorised import is_long_in_cpu_code
 
@@ -39,7 +38,6 @@ def short_cut(
     Both take arrays or objects that hold them, and treat each element, or each vector if `event_ndims` is 1, by itself.
     `plain` runs in float64 where there is one. Under a trace nothing can be seen, and it does not run. Set `compiled`
     if it takes a small part of the time: long arrays in compiled code then use it when it is right for all elements.
-    They always do if they broadcast to a larger result, since its costly functions each take one argument alone.
     """
 
     def decorate(careful: Formula) -> Formula:
@@ -48,7 +46,7 @@ def short_cut(
             leaves, structure = trees.flatten(arguments)
             place, arrays = floated(leaves)
             is_seen = all(ops.peek(x) is not None for x in arrays)
-            if not (is_seen or (any(map(is_long_in_cpu_code, arrays)) and (compiled or _is_outer(arrays)))):
+            if not (is_seen or (compiled and any(map(is_long_in_cpu_code, arrays)))):
                 return careful(*arguments)
             wide = place._replace(dtype="float64") if "float64" in place.backend.dtypes(place.device) else place
             if not is_seen and wide.dtype != "float64":
@@ -80,11 +78,6 @@ def short_cut(
         return call
 
     return decorate
-
-
-def _is_outer(arrays: Sequence[Array]) -> bool:
-    shapes = [ops.shape(x) for x in arrays]
-    return all(map(is_known, shapes)) and math.prod(ops.broadcast_shapes(*shapes)) > max(map(math.prod, shapes))
 
 
 # As routines, these are single steps of a recording, though the values decide how much work they are.
