@@ -1,18 +1,17 @@
 """This plugin's replacements for core routines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 
 from probabstract.ops.routines import ROUTINES
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array, Differentiable
 from probabstract.runtime.placement import decide
-from probabstract_jax.backend import in_haste
+from probabstract_jax.callbacks import called_back, may_call_back
 from probabstract_jax.networks import dense
 from probabstract_jax.special import SPECIAL
 from probabstract_jax.whole_methods import JaxOnHost
@@ -24,35 +23,25 @@ FEWEST_POINTS = 200
 
 @cache
 def _called_back(name: str, options: tuple[tuple[str, Any], ...]) -> Callable[..., Any]:
-    """A host loop as one step of an XLA program, on XLA's own buffers. Its derivative is the portable routine's."""
-    loop, mapping = loop_or_solver(name), "sequential" if name in SOLVERS else "expand_dims"
-
-    def fill(_: Any, results: Sequence[Any], *arguments: Any) -> None:
-        loop.fill([np.asarray(x) for x in results], [np.asarray(x) for x in arguments], **dict(options))
+    loop, keywords = loop_or_solver(name), dict(options)
 
     def portable(*arguments: Array) -> Any:
-        return decide(arguments).run(lambda: ROUTINES[name].portable(*arguments, **dict(options)))
+        return decide(arguments).run(lambda: ROUTINES[name].portable(*arguments, **keywords))
 
-    @jax.custom_jvp
-    def call(*arguments: Array) -> Any:
-        layouts = loop.layouts(arguments[0].dtype, tuple([x.shape for x in arguments]), **dict(options))
-        kinds = [jax.ShapeDtypeStruct(*layout) for layout in layouts]
-        results = buffer_callback(fill, kinds, vmap_method=mapping)(*arguments)
-        return results[0] if len(results) == 1 else tuple(results)
+    def layouts(*arguments: Array) -> Any:
+        found = loop.layouts(arguments[0].dtype, tuple([x.shape for x in arguments]), **keywords)
+        kinds = [jax.ShapeDtypeStruct(*layout) for layout in found]
+        return kinds[0] if len(kinds) == 1 else tuple(kinds)
 
-    call.defjvp(partial(jax.jvp, portable))
-    return jax.jit(call)
+    mapping = "sequential" if name in SOLVERS else "expand_dims"
+    return called_back(partial(loop.fill, **keywords), portable, layouts, mapping)
 
 
 def on_host(name: str) -> Callable[..., Any]:
     """A loop over time, which XLA runs several times as slowly on a CPU. With an accelerator it is left to the core."""
 
     def call(*arguments: Array, **options: Any) -> Any:
-        if jax.default_backend() != "cpu" or any(x.size == 0 for x in arguments):
-            return NotImplemented
-        if in_haste.value:  # on small arrays, leaving XLA costs more than the loop
-            return NotImplemented
-        if name in DENSE_SOLVERS and arguments[0].shape[-1] < FEWEST_POINTS:
+        if not may_call_back(arguments) or (name in DENSE_SOLVERS and arguments[0].shape[-1] < FEWEST_POINTS):
             return NotImplemented
         return _called_back(name, tuple(options.items()))(*arguments)
 

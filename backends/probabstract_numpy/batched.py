@@ -68,6 +68,10 @@ class BatchedLoop(NamedTuple):
         members = (_kept_members if size <= MOST_KEPT else _members)(batch, batches)
         units, work = math.ceil(size / self.together), size * self.cost(*events) // SIZE_PER_THREAD
         count = min(units, work, threads.available()) if work > 1 else min(units, 1)
+        if count == 1:
+            with np.errstate(all="ignore"):
+                self.job(rows, flat, members, **options)()
+            return
         ends = [units * i // max(count, 1) * self.together for i in range(count + 1)]
         with np.errstate(all="ignore"):
             jobs = [self.job([x[a:b] for x in rows], flat, members[a:b], **options) for a, b in pairwise(ends)]

@@ -15,6 +15,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from probabstract_numpy.caching import ON_DISK
+from probabstract_numpy.memory import misalignment
 
 WIDTH = 8
 _REALS, _WORDS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(64), WIDTH)
@@ -44,7 +45,7 @@ register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, k
 def lane_memory(size: int) -> np.ndarray:
     """At least so many zeros, aligned to lanes."""
     memory = np.zeros(size + WIDTH)
-    return memory[-memory.ctypes.data // 8 % WIDTH :]
+    return memory[misalignment(memory) // memory.itemsize :]
 
 
 def spread(builder: Any, value: Any) -> Any:

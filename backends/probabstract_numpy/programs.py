@@ -28,8 +28,8 @@ class Misfit(Exception):
 class Program:
     """The steps and then the ending, as a function of the inputs. It returns None if a guard fails.
 
-    If the `size` of its largest result is given, it holds for one set of shapes, and is compiled for each layout. Else it
-    is compiled for each kind of inputs, and again for a layout that keeps coming and that such loops would have to copy.
+    If the `size` of its largest result is given, it holds for one set of shapes, and is compiled for each layout.
+    Else it is compiled for each kind of inputs, and again for a frequent layout that such loops would have to copy.
     """
 
     def __init__(

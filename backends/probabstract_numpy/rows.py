@@ -18,7 +18,7 @@ from probabstract_numpy.replay import MOST_SHAPES, MOST_THREADS, Outputs, PullBa
 BLOCK = LARGEST_PASS // 2
 """Elements in the largest intermediate result of a block."""
 TRIAL = linalg.MANY_COLUMNS + 1
-"""Rows on which a method is tried, to see how much it computes for each. Being prime, no other axis is likely to match."""
+"""Rows on which a method is tried, to see how much it computes for each. Few other axes are a multiple of it."""
 FEWEST_ROWS = 16
 Axes = tuple[int | None, ...]
 """For each array, the axis that it is cut along, if it is."""
@@ -57,7 +57,9 @@ class Cut(NamedTuple):
             return None
         columns = enumerate(zip(*[terms[start] for start in starts], strict=True))
         with np.errstate(all="ignore"):
-            return [wholes[i] if i in wholes else np.asarray(np.sum(each, 0, float), each[0].dtype) for i, each in columns]
+            return [
+                wholes[i] if i in wholes else np.asarray(np.sum(each, 0, float), each[0].dtype) for i, each in columns
+            ]
 
 
 class InRows(Replay):
@@ -114,7 +116,11 @@ class InRows(Replay):
                 self.widths.clear()
             self.widths[key] = self._width(few, (*batch[:axis], TRIAL))
         width = self.widths.get(key)
-        return trial._replace(rows=BLOCK // width // FEWEST_ROWS * FEWEST_ROWS) if width and width <= BLOCK // FEWEST_ROWS else None
+        return (
+            trial._replace(rows=BLOCK // width // FEWEST_ROWS * FEWEST_ROWS)
+            if width and width <= BLOCK // FEWEST_ROWS
+            else None
+        )
 
     def _width(self, few: Arrays, batch: Shape) -> int | None:
         """The most elements that a step computes for one row. It is None if blocks would not do.

@@ -151,6 +151,13 @@ class Gradient(NamedTuple):
         return trees.flatten(result)[0][self.result]
 
 
+def results_on_host(method: Method, dtype: str, arrays: Arrays) -> Arrays:
+    """For a compiled program to call out to."""
+    replay = _prepared(method, dtype, (), _FORWARD)
+    outputs = replay(arrays)
+    return (replay.run(arrays, None) if outputs is NotImplemented else outputs)[1]
+
+
 def _shaped_like(x: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """A pointwise recording gives a slope for each element of the result, or one zero for all."""
     if gradient.shape == x.shape:

@@ -59,11 +59,14 @@ class Method:
         self.calls[kinds] += 1
         return self.calls[kinds] == FAMILIAR and situation(arrays) in self.routes
 
+    def owner(self, arrays: Sequence[Array]) -> Parameterized:
+        """The object whose method it is."""
+        return next(iter(trees.unflatten(self.structure, arrays).values()))
+
     def batch_ranks(self, arrays: Sequence[Array]) -> list[int] | None:
         """For one that `is_by_member`, how many axes of each array are batch axes, if the tables tell."""
-        arguments = trees.unflatten(self.structure, arrays)
-        ranks, owner = [], next(iter(arguments.values()))
-        for name, value in arguments.items():
+        ranks, owner = [], self.owner(arrays)
+        for name, value in trees.unflatten(self.structure, arrays).items():
             if isinstance(value, Parameterized):
                 ranks += batch_ranks(value, 0)
             elif value is not None:

@@ -119,7 +119,9 @@ class AnyLength(Group):
 
     def _loop(self) -> Callable[..., Any]:
         shapes = [() if name in self.singles else (None,) * len(self.lengths) for name in self.operands]
-        operands = [Operand(self.run.arrays[name].dtype, shape) for name, shape in zip(self.operands, shapes, strict=True)]
+        operands = [
+            Operand(self.run.arrays[name].dtype, shape) for name, shape in zip(self.operands, shapes, strict=True)
+        ]
         recipe = self._recipe(operands)._replace(width=FEW if self.size >= FEW else 1)
         loop = Loop(recipe, range(LONG, 2**63) if self.size >= LONG else range(1, LONG))
         return loop if self.is_ready else loop.arranging
