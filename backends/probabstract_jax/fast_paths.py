@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from probabstract.ops.routines import ROUTINES
+from probabstract.ops.transforms import TRAITS
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array, Differentiable
 from probabstract.runtime.placement import decide
@@ -62,10 +63,12 @@ def ones_or_refusal(is_allowed: Array, *, message: str) -> Array:
     return jax.lax.cond(is_allowed.all(), lambda x: x, lambda x: on_host(x, x), jax.lax.stop_gradient(is_allowed))
 
 
+_ON_HOST = JaxOnHost()
 FAST_PATHS = {
     **SPECIAL,
     "dense": Differentiable(dense),
     "ones_or_refusal": ones_or_refusal,
-    WHOLE_METHOD: JaxOnHost(),
+    WHOLE_METHOD: _ON_HOST,
+    TRAITS: _ON_HOST.traits,
     **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS]},
 }

@@ -52,8 +52,8 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _OF_ROUTINES: dict[str, Callable[..., Any]] = {
-    **{name: _opaque(name, path) for name, path in dict(HOST_LOOPS, until_accepted=until_accepted).items()},
-    **RANDOM_BITS,
+    **{name: path if name in RANDOM_BITS else _opaque(name, path) for name, path in HOST_LOOPS.items()},
+    "until_accepted": _opaque("until_accepted", until_accepted),
     **SPECIAL,
     "horner": lambda x, coefficients: as_one_step(horner, pointwise=True)(x, coefficients),
 }

@@ -3,8 +3,9 @@
 Both give the same bits, so nothing but its speed shows which one ran.
 """
 
+import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from pkgutil import resolve_name
@@ -33,9 +34,17 @@ class Program:
     """
 
     def __init__(
-        self, inputs: Sequence[str], steps: Sequence[Step], ending: Ending, constants: dict[str, Any], size: int | None
+        self,
+        inputs: Sequence[str],
+        steps: Sequence[Step],
+        ending: Ending,
+        constants: dict[str, Any],
+        size: int | None,
+        keys: Container[str] = (),
     ) -> None:
         self.inputs, self.ending, self.constants, self.size = inputs, ending, {**constants}, size
+        self.keys = keys
+        """The inputs that do not broadcast with the others."""
         self.steps, _ = needed_by(steps, ending)
         self.plain = as_function(inputs, self.steps, ending, constants)
         self.work = 0
@@ -67,11 +76,12 @@ class Program:
         if len(self.settled) + len(self.work_by_layout) >= 2 * MOST_LAYOUTS:
             self.settled, self.work_by_layout = {}, Counter()
         is_fixed = self.size is not None
-        general, is_final = layout if is_fixed else _kind(arrays), is_fixed or _need_no_copies(arrays)
+        spread = [x for name, x in zip(self.inputs, arrays, strict=True) if name not in self.keys]
+        general, is_final = layout if is_fixed else _kind(arrays), is_fixed or _need_no_copies(spread)
         if general not in self.compiled and self.work > REPAYS_COMPILING * (1 + len(self.compiled)):
             self._compile(general, arrays, is_fixed)
         if not is_final and layout not in self.compiled:
-            self.work_by_layout[layout] += LONG + np.broadcast(*arrays).size
+            self.work_by_layout[layout] += LONG + math.prod(np.broadcast_shapes(*{x.shape for x in spread}))
             if self.work_by_layout[layout] > 4 * REPAYS_COMPILING:
                 self._compile(layout, arrays, True)
         best = self.compiled.get(general if is_final else layout)

@@ -40,6 +40,8 @@ class Tape:
     def __init__(self, length: int | None, speculates: bool, largest_pass: int = LARGEST_PASS) -> None:
         self.length, self.speculates, self.largest_pass = length, speculates, largest_pass
         self.inputs: list[str] = []
+        self.keys: set[str] = set()
+        """The inputs that are not spread."""
         self.steps: list[Step] = []
         self.constants: dict[str, Any] = {}
         self.positions: Recorded | None = None
@@ -51,6 +53,7 @@ class Tape:
 
     def input(self, value: np.ndarray, is_spread: bool = False) -> "Recorded":
         self.inputs.append(f"x{len(self.inputs)}")
+        self.keys.update([] if is_spread else self.inputs[-1:])
         return Recorded(self, self.inputs[-1], value, is_spread)
 
     def pull_back(self, function: Callable[[Any], Any], result: "Recorded") -> Ending:
@@ -138,7 +141,7 @@ class Tape:
         return name
 
     def program(self, ending: Ending) -> Program:
-        return Program(self.inputs, self.steps, ending, self.constants, self._size())
+        return Program(self.inputs, self.steps, ending, self.constants, self._size(), self.keys)
 
     def _size(self) -> int | None:
         return None if self.length else self.largest

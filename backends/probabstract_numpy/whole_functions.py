@@ -68,7 +68,7 @@ class WholeFunction:
     def _seen(self, data: Arrays) -> list[np.ndarray] | None:
         """The arguments as the backend would convert them, if they can be seen and no gradient is wanted."""
         mode, dtype, arrays = self.path.mode(self.place.backend), self.place.dtype, []
-        if mode is None or thread.placement or thread.step_by_step or self.place.backend.is_tracing():
+        if mode is None or thread.placement or thread.step_by_step:
             return None
         for x in data:
             if is_native(x) and type(x := self._values_of(x, mode)) is not np.ndarray:

@@ -62,6 +62,13 @@ class OnHost:
         """The gradients, by the framework's own operations, so that they can be differentiated in turn."""
         return decide([]).backend.value_and_grad(lambda arrays: [ops.sum(function(arrays) * cotangent)], sources)[1]
 
+    def traits(self, backend: Backend, leaves: Arrays) -> Hashable:
+        """Those of this framework's own tensors and of floats, outside any trace. Else None."""
+        mode, kinds = self.mode(backend), [*map(type, leaves)]
+        if mode is None or not self.readers.keys() >= {*kinds} - {float}:
+            return None
+        return mode, *[kind is float or self.readers[kind].traits(x) for kind, x in zip(kinds, leaves, strict=True)]
+
     def __call__(self, method: Method, place: Placement, leaves: Arrays, shape: Shape | None) -> Any:
         backend = place.backend
         if place.device != "cpu:0" or backend.is_tracing():

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from probabstract.ops import peek
 from probabstract.ops.routines import ROUTINES
-from probabstract.ops.transforms import WHOLE_FUNCTION
+from probabstract.ops.transforms import TRAITS, WHOLE_FUNCTION
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array
 from probabstract.plugin.contract import Arrays
@@ -100,6 +100,7 @@ FAST_PATHS = {
     **SPECIAL,
     "ones_or_refusal": ones_or_refusal,
     WHOLE_METHOD: _ON_HOST,
+    TRAITS: _ON_HOST.traits,
     WHOLE_FUNCTION: partial(WholeFunction, _ON_HOST, was_slow=lambda: tracing.ran_a_graph),
     **{name: on_host(name) for name in [*BATCHED_LOOPS, *SOLVERS, "pairwise_squared_distances"]},
 }

@@ -8,6 +8,7 @@ import numpy as np
 
 from probabstract.plugin import Array
 from probabstract.plugin.bytecode import is_interpreted
+from probabstract.plugin.discovery import owner_of
 from probabstract.runtime import settings, trees
 from probabstract.runtime.arrays import is_array, is_native, on_host, shape_of
 from probabstract.runtime.placement import Placement, decide
@@ -17,6 +18,9 @@ from probabstract.runtime.trees import Static, Structure
 FAR = 1e5
 WHOLE_FUNCTION = "whole_function"
 """The name of the fast path that takes `(function, rest, place)`, and gives a function of `(data, on_backend)`."""
+TRAITS = "traits"
+"""That of the one that takes `(backend, leaves)`. What it gives is equal for leaves that are placed alike, or None."""
+MOST_FAMILIAR = 64
 
 
 def _is_data(leaf: Any) -> bool:
@@ -111,13 +115,9 @@ def jit(function: Callable[..., Any], *, in_haste: bool = False) -> Callable[...
     def whole(rest: Structure, place: Placement, _: settings.Settings) -> Callable[..., Any]:
         return place.backend.fast_paths[WHOLE_FUNCTION](function, rest, place)
 
-    @wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        place = decide(trees.deciding_values((args, kwargs)))
-        data, rest = partition((args, kwargs), place.dtype)
-
+    def run(rest: Structure, place: Placement, is_converted: bool, data: Sequence[Array]) -> Any:
         def on_backend() -> Any:
-            arrays = [place.convert(leaf) for leaf in data]
+            arrays = data if is_converted else [place.convert(leaf) for leaf in data]
             if is_interpreted() or not place.backend.has_compiler:
                 args, kwargs = combine(rest, arrays)
                 return _as_caller(place, lambda: function(*args, **kwargs))
@@ -127,7 +127,29 @@ def jit(function: Callable[..., Any], *, in_haste: bool = False) -> Callable[...
             return on_backend()
         return whole(rest, place, settings.current())(data, on_backend)
 
+    familiar: dict[Any, tuple[Structure, Placement, bool]] = {}
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = trees.flatten((args, kwargs))
+        traits = None if is_interpreted() else _traits(leaves)
+        key = traits and (structure, traits, thread.placement, settings.current())
+        if key and (found := familiar.get(key)):
+            return run(*found, leaves)
+        place = decide(trees.deciding_values((args, kwargs)))
+        data, rest = partition((args, kwargs), place.dtype)
+        if key and len(familiar) < MOST_FAMILIAR:
+            familiar[key] = rest, place, all(place.convert(leaf) is leaf for leaf in data)
+        return run(rest, place, False, data)
+
     return call
+
+
+def _traits(leaves: Sequence[Any]) -> Any:
+    """All that the placement and conversion of some tensors depend on, if their plugin can tell at a glance."""
+    backend = owner_of(type(leaves[0])) if leaves else None
+    read = backend and backend.fast_paths.get(TRAITS)
+    return read(backend, leaves) if read else None
 
 
 def value_and_grad(

@@ -6,17 +6,18 @@ from contextlib import nullcontext
 import mpmath
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import probabstract as pa
 from probabstract import distributions as d, ops
 from probabstract.parameters import methods
 from probabstract.runtime import trees
 from probabstract_conformance.rows import Instance, all_rows
-from probabstract_numpy import long_arrays, programs, threads
-from probabstract_numpy.compiler import grouping, operations
-from probabstract_numpy.compiler.loops import Loop
-from probabstract_numpy.compiler.recipes import Instruction, Recipe
+from probabstract_numpy import fusing, long_arrays, programs, threads
+from probabstract_numpy.compiler import groups, operations
+from probabstract_numpy.compiler.loops import FixedLoop, Loop
+from probabstract_numpy.compiler.operands import Operand
+from probabstract_numpy.compiler.recipes import Entry, Instruction, Recipe
 from probabstract_numpy.long_arrays import LONG
 
 INSTANCES = [row.function(**row.arrays()) for rows in all_rows().values() for row in rows if isinstance(row, Instance)]
@@ -39,8 +40,9 @@ def both_ways(monkeypatch):
         plain = [call() for _ in range(3)][-1]
         monkeypatch.setattr(programs, "REPAYS_COMPILING", 0)
         call()
-        ran, run = [], Loop.__call__
-        monkeypatch.setattr(Loop, "__call__", lambda *given: ran.append(given) or run(*given))
+        ran = []
+        for kind in (Loop, FixedLoop):
+            monkeypatch.setattr(kind, "__call__", lambda *given, run=kind.__call__: ran.append(given) or run(*given))
         compiled = call()
         assert ran
         return trees.flatten(plain)[0], trees.flatten(compiled)[0]
@@ -88,11 +90,13 @@ def test_a_compiled_call_takes_any_layout_and_still_checks_its_parameters(both_w
         scale[position] = 1
 
 
+def recipe_of(function, *arrays):
+    instruction = Instruction(operations.operation_for(function, arrays), tuple(map(Entry, range(len(arrays)))))
+    return Recipe(tuple([Operand(x.dtype, (None,)) for x in arrays]), (instruction,), ((Entry(len(arrays)), 0),))
+
+
 def compiled_alone(function, *arrays):
-    operation = operations.operation_for(function, arrays)
-    instruction = Instruction(operation, tuple(range(len(arrays))))
-    recipe = Recipe(1, tuple([x.dtype for x in arrays]), (), (instruction,), (len(arrays),))
-    return Loop(recipe, range(1, LONG))(*arrays)[0]
+    return Loop(recipe_of(function, *arrays), range(1, LONG))(*arrays)[0]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "bool"])
@@ -106,18 +110,56 @@ def test_each_operation_agrees_with_numpy_at_the_edges(dtype):
 
 
 def test_a_loop_refuses_arrays_that_it_would_overrun():
-    recipe = Recipe(1, (np.dtype(float),) * 2, (), (Instruction(operations._EXACT[np.add, "f"], (0, 1)),), (2,))
+    recipe = recipe_of(np.add, np.ones(1), np.ones(1))
     loop = Loop(recipe, range(1, LONG))
     np.testing.assert_array_equal(loop(np.ones(20), np.arange(40, dtype="float32")[::2])[0], np.arange(1, 41, 2))
     with pytest.raises(ValueError, match="shape mismatch"):
         loop(np.ones(20), np.ones(19))
     with pytest.raises(programs.Misfit):
         loop(np.ones(3), np.ones(3))
+    vector, x = Operand(np.dtype(float), (20,), (1,)), np.arange(40.0)
+    fixed = FixedLoop(recipe._replace(operands=(vector, vector), lengths=(20,)), [vector])
+    np.testing.assert_array_equal(fixed(x[:20], x[20:])[0], np.arange(20, 60, 2))
+    for other in (x[:19], x[::2], x[:20].astype("float32"), x[None, :20], x[0], np.broadcast_to(x[0], 20)):
+        with pytest.raises(programs.Misfit):
+            fixed(x[:20], other)
+
+
+def over_short_axes(x, table, index):
+    picked = ops.pick_last(x, index)[..., None] + ops.take(table, index)[..., None]
+    sums = ops.concat([ops.cumulative_sum(x, -1), ops.flip(x, -1)[..., 1:] * picked], -1)
+    pairs = ops.stack([x, x * table[: x.shape[-1]]], 0)
+    return sums, ops.logsumexp(pairs, (0, -1)), ops.flip(x, 0) - x, ops.sum(x, 0), ops.any(x > 1, -1)
+
+
+@pytest.mark.parametrize("shape", [(3,), (2, 12), (13, 13), (14, 1, 2), (LONG + 5, 3), (50, 2, 21, 4), (70, 40)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_sums_slices_and_picks_give_the_same_bits_compiled(shape, order, both_ways):
+    generator, dtype = np.random.default_rng(0), "float32" if order == "C" else "float64"
+    x, table = generator.normal(size=shape).astype(dtype, order), generator.normal(size=80).astype(dtype)[::-2]
+    fused, index = fusing.fuse(over_short_axes), generator.integers(shape[-1], size=shape[:-1])
+    plain, compiled = both_ways(lambda: fused(x, table, np.asarray(index)))
+    assert_same_bits(plain, compiled)
+    np.testing.assert_allclose(compiled[1], special.logsumexp([x, x * table[: shape[-1]]], (0, -1)), 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("length", [2, 7])
+def test_gradients_of_vector_families_give_the_same_bits_compiled(length, both_ways):
+    generator = np.random.default_rng(0)
+    x, labels = generator.normal(size=(300, length)), generator.integers(length, size=300)
+
+    def total(loc, factor, logits):
+        mixture = d.MixtureSameFamily(d.Categorical(logits=logits), d.Normal(loc, 2.0))
+        scores = d.MultivariateNormalTriL(loc, factor).log_prob(x) + mixture.log_prob(x[:, 0])
+        return ops.sum(scores * d.Categorical(logits=logits).log_prob(labels))
+
+    factor = np.tril(generator.uniform(1, 2, (length, length)))
+    assert_same_bits(*both_ways(lambda: pa.value_and_grad(total, (0, 1, 2))(x[0], factor, x)))
 
 
 def test_a_normal_density_is_one_loop(monkeypatch, both_ways):
-    made, make = [], grouping.Group.as_loop
-    monkeypatch.setattr(grouping.Group, "as_loop", lambda group, *rest: made.append(group) or make(group, *rest))
+    made, make = [], groups.Group.as_loop
+    monkeypatch.setattr(groups.Group, "as_loop", lambda group, *rest: made.append(group) or make(group, *rest))
     loc, scale, x = np.random.default_rng(0).uniform(1, 2, (3, 50))
     both_ways(lambda: d.Normal(loc, scale).log_prob(x))
     assert [sorted(group.operands) for group in made] == [["x0", "x1", "x2"]]
