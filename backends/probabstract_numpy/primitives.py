@@ -90,6 +90,16 @@ def diagonal_of(x: Array) -> Array:
     return np.diagonal(x, 0, -2, -1)
 
 
+def _tally(values: Array, indices: Array, length: int) -> Array:
+    return np.bincount(indices.ravel(), values.ravel(), length).astype(values.dtype, copy=False)
+
+
+def _taken_back(g: Array, _: Array, x: Array, indices: Array, axis: int) -> Array:
+    if len(shape(x)) == 1:
+        return tally(g, indices, *shape(x))
+    return add_at(g, (slice(None),) * axis + (indices,), shape(x))
+
+
 def _put_back(g: Array, _: Array, x: Array, indices: Array, axis: int) -> Array:
     grids = np.indices(shape(x), sparse=True)
     if indices.shape[axis] == 1:
@@ -143,9 +153,8 @@ diagonal: Primitive = differentiable(
     lambda g, _, x: add_at(g, (..., *np.diag_indices(shape(g)[-1])), shape(x)),
 )
 add_at: Primitive = differentiable(added_to_zeros, lambda g, _, values, index, lengths: g[index])
-take: Primitive = differentiable(
-    np.take, lambda g, _, x, indices, axis: add_at(g, (slice(None),) * axis + (indices,), shape(x))
-)
+tally: Primitive = differentiable(_tally, lambda g, _, values, indices, length: take(g, indices, 0))
+take: Primitive = differentiable(np.take, _taken_back)
 take_along_axis: Primitive = differentiable(long_arrays.take_along_axis, _put_back)
 
 stack = primitive(lambda axis, *arrays: np.stack(arrays, axis))

@@ -15,8 +15,17 @@ from probabstract.random import Key
 
 
 def is_table(emission: Distribution) -> bool:
-    """Whether it is a table of probabilities, whose slopes at zero would be lost in logarithms."""
     return type(emission) in (Bernoulli, Categorical) and emission.parameters["probs"] is not None
+
+
+def suits_logs(emission: Any) -> bool:
+    """Not if it is a table of probabilities that may hold a zero, whose slope would be lost in logarithms."""
+    return not is_table(emission) or ops.surely(_table(emission) > ops.finfo(emission.probs).eps ** 2)
+
+
+def _table(emission: Any) -> Array:
+    probs = emission.probs_parameter()
+    return ops.stack([1 - probs, probs], -1) if type(emission) is Bernoulli else probs
 
 
 @placed(constants=["varies", "as_logs"])
@@ -69,9 +78,7 @@ def _log_prob(emission: Distribution, x: Array) -> Array:
 
 def _looked_up(emission: Any, x: Array, missing: Array, as_logs: bool) -> Array:
     """Three more columns stand for a value outside the support, for NaN, and for a missing step."""
-    table, support, seen = emission.probs_parameter(), emission.support, ops.peek(x)
-    if type(emission) is Bernoulli:
-        table = ops.stack([1 - table, table], -1)
+    table, support, seen = _table(emission), emission.support, ops.peek(x)
     count, zero = ops.shape(table)[-1], 0 * ops.stop_gradient(table[..., :1])  # NaN for parameters that are invalid
     table = ops.concat([table, zero, zero + ops.nan, ops.ones_like(zero)], -1)
     if seen is None or not support.holds(seen):

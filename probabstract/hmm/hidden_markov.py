@@ -265,7 +265,7 @@ class HiddenMarkovModel(Distribution):
 
     @placed(pointwise=True)
     def _score(self, x: Array, mask: Array, lengths: Array) -> Array:
-        as_logs = not emissions.is_table(self.observation_distribution)
+        as_logs = emissions.suits_logs(self.observation_distribution)
         return chain.hmm_log_likelihood(*self._trellis(x, mask, lengths, as_logs=as_logs), **self._options(as_logs))
 
     def _log_prob(self, x: Array) -> Array:

@@ -15,7 +15,7 @@ from probabstract.parameters.table import COSTS, Parameterized
 from probabstract.parameters.validation import check_values
 from probabstract.plugin import Array, Shape
 from probabstract.runtime import trees
-from probabstract.runtime.arrays import is_native
+from probabstract.runtime.arrays import is_array, is_native
 from probabstract.runtime.placement import Placement, decide
 from probabstract.runtime.settings import current, thread
 from probabstract.runtime.trees import Node, Static
@@ -71,7 +71,7 @@ class Method:
                 ranks += batch_ranks(value, 0)
             elif value is not None:
                 event = owner._argument_rank(name)
-                ranks.append(None if event is None or isinstance(value, Node) else max(value.ndim - event, 0))
+                ranks.append(max(value.ndim - event, 0) if event is not None and is_array(value) else None)
         return None if None in ranks else ranks  # type: ignore[return-value]
 
     def members(self, arrays: Sequence[Array]) -> int:
