@@ -24,4 +24,4 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 def misalignment(memory: np.ndarray) -> int:
     """The bytes before the first aligned one. NumPy's `ctypes.data` takes ten times as long."""
-    return -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % ALIGNMENT
+    return -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % ALIGNMENT

@@ -39,27 +39,33 @@ class Cut(NamedTuple):
 
     def each(self, work: Callable[[int], list[np.ndarray] | None], axes: Callable[[int], Any]) -> Arrays | None:
         """What `work(start)` gives for all blocks: joined along `axes(position)`, or summed if that is None."""
-        starts, wholes = range(0, self.batch[-1], self.rows), {}
-        terms: dict[int, list[np.ndarray]] = {}
+        starts = range(0, self.batch[-1], self.rows)
+        wholes: dict[int, np.ndarray] = {}
+        terms: dict[int, list[Any]] = {}
+
+        def term(start: int, position: int, x: np.ndarray) -> np.ndarray | None:
+            if (axis := axes(position)) is None:
+                return x
+            if position not in wholes:
+                shape = (*x.shape[:axis], self.batch[-1], *x.shape[axis + 1 :])
+                wholes.setdefault(position, aligned_empty(shape, x.dtype))
+            wholes[position][self.at(axis, start)] = x
+            return None
 
         def fill(start: int) -> None:
             if (found := work(start)) is not None:
-                for position, x in enumerate(found):
-                    if (axis := axes(position)) is not None:
-                        shape = (*x.shape[:axis], self.batch[-1], *x.shape[axis + 1 :])
-                        whole = wholes.get(position)
-                        whole = wholes.setdefault(position, aligned_empty(shape, x.dtype)) if whole is None else whole
-                        whole[self.at(axis, start)], found[position] = x, x.dtype.type(0)
-                terms[start] = found
+                terms[start] = [term(start, *pair) for pair in enumerate(found)]
 
         threads.in_parallel(fill, starts, min(threads.available(), len(starts), MOST_THREADS))
         if len(terms) < len(starts):
             return None
-        columns = enumerate(zip(*[terms[start] for start in starts], strict=True))
-        with np.errstate(all="ignore"):
-            return [
-                wholes[i] if i in wholes else np.asarray(np.sum(each, 0, float), each[0].dtype) for i, each in columns
-            ]
+        columns = zip(*[terms[start] for start in starts], strict=True)
+        return [wholes[position] if position in wholes else _total(each) for position, each in enumerate(columns)]
+
+
+@np.errstate(all="ignore")
+def _total(terms: Sequence[np.ndarray]) -> np.ndarray:
+    return np.asarray(np.sum(terms, 0, float), terms[0].dtype)
 
 
 class InRows(Replay):
@@ -147,8 +153,10 @@ class InRows(Replay):
             if outputs is NotImplemented and (is_last or (outputs := replay(block)) is NotImplemented):
                 with suppress(Exception):  # the whole call then says it, with the right index
                     outputs = replay.run(block, None)
-            blocks[start] = outputs
-            return None if outputs is NotImplemented else outputs[1]
+            if outputs is NotImplemented:
+                return None
+            blocks[start] = outputs[0], [], outputs[2]
+            return outputs[1]
 
         results = cut.each(forward, lambda _: len(cut.batch) - 1)
         if results is None or any(outputs[0] != blocks[0][0] for outputs in blocks.values()):

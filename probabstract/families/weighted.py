@@ -11,7 +11,6 @@ from typing import Any
 from probabstract import ops
 from probabstract.ops import Array
 
-FEW_CATEGORIES = 32
 RIDGE = 256
 """How many roundings of its diagonal keep a flat covariance positive definite."""
 
@@ -38,8 +37,6 @@ def shares(counts: Array, otherwise: Array) -> Array:
 
 def category_shares(x: Array, weights: Array, otherwise: Array) -> Array:
     count, labels = ops.shape(otherwise)[-1], ops.astype(x, int)
-    if count <= FEW_CATEGORIES:
-        return shares(ops.matmul(weights[..., None, :], ops.one_hot(labels, count))[..., 0, :], otherwise)
     # The gradient of a lookup adds the weights up by label, with no array of points by categories.
     tally = ops.grad(lambda table: ops.sum(weights * ops.pick_last(table[..., None, :], labels)))
     return shares(tally(ops.zeros((*ops.shape(weights)[:-1], count))), otherwise)

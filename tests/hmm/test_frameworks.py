@@ -34,6 +34,21 @@ def test_jax_maps_over_models_and_sequences_separately():
     assert_allclose(found, expected, 1e-10)
 
 
+def test_jax_calls_back_for_many_steps():
+    jax = pytest.importorskip("jax")
+    x, locs = np.random.default_rng(0).normal(size=(30, 100)), np.stack([LOC, LOC + 1])
+
+    def total(loc, x, leave=0.25):
+        return pa.ops.sum(score(loc, x, leave))
+
+    expected, slope = [score(loc, x) for loc in locs], pa.grad(total)(LOC, x)
+    with pa.using(backend="jax"):
+        locs, x = pa.ops.asarray(locs), pa.ops.asarray(x)
+        assert_allclose(jax.jit(jax.vmap(score, (0, None)))(locs, x), expected, 1e-12)
+        assert_allclose(jax.grad(jax.jit(total))(locs[0], x), slope, 1e-10)
+        assert np.isnan(jax.jit(score)(locs[0], x, -0.1)).all()
+
+
 def test_tensorflow_traces_with_unknown_batch_and_length():
     tf = pytest.importorskip("tensorflow")
 

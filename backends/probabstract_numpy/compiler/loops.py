@@ -4,7 +4,6 @@ import ctypes
 import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
-from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -81,8 +80,10 @@ class FixedLoop:
         ]
 
     def __call__(self, *operands: Any) -> Sequence[np.ndarray] | None:
-        results = [*starmap(np.ndarray, self.layouts)]
+        results: list[Any] = [np.ndarray(*layout) for layout in self.layouts]
         outcome = self.code((*operands, *results))
+        if outcome == REFUSED:  # as is an array that was unpickled, which has a dtype object of its own
+            outcome = self.code((*[x.view(canonical(x.dtype)) if x.dtype.isnative else x for x in operands], *results))
         if outcome == REFUSED:
             raise Misfit
         return results if outcome == self.success else None
