@@ -1,5 +1,6 @@
 """Closed forms and finite sums between discrete distributions."""
 
+from operator import mul
 from typing import Any
 
 from probabstract import ops
@@ -22,6 +23,7 @@ from probabstract.kl.terms import deviance, exp_excess, of_large_terms, refined,
 from probabstract.ops import Array
 from probabstract.special.logarithms import log_ratio
 from probabstract.special.short_cuts import UNDERFLOW
+from probabstract.special.vectorised import sum_of_terms
 
 TERMS = 128
 """The number of counts that stand for a Binomial in a sum."""
@@ -99,7 +101,7 @@ def _marks_largest(x: Array) -> Array:
 
 
 def _marked(marks: Array, x: Array) -> Array:
-    return ops.sum(ops.where(marks, x, 0), -1)[..., None]
+    return sum_of_terms(lambda is_marked, entry: ops.where(is_marked, entry, 0), marks, x)[..., None]
 
 
 def _from_marked(marks: Array, x: Array) -> Array:
@@ -140,25 +142,35 @@ def _between_tables(p: Any, q: Any) -> Array:
     return ops.sum(deviance(ours, theirs, log_p, log_q, fine), -1)
 
 
+def _weight_and_step(is_likeliest: Array, ours: Array, theirs: Array, own: Array, other: Array) -> tuple[Array, Array]:
+    """An outcome's chance under p and the step between its logits, each relative to those of p's likeliest."""
+    step = ops.where(~is_likeliest & (ours > -ops.inf), (theirs - ours) - (other - own), 0)
+    return ops.exp(ops.where(is_likeliest, 0, ours - own)), step
+
+
+def _excess_of_outcome(mean: Array, top: Array, is_small: Array, *outcome: Array) -> Array:
+    """weight·(eᵗ − 1 − t) if the divergence `is_small`, and otherwise weight·eᵗ over the largest of those."""
+    (is_likeliest, ours, theirs, _, other), (weight, step) = outcome, _weight_and_step(*outcome)
+    t = step - mean
+    logs = ops.where(is_small, ops.where(is_likeliest, 0, theirs - other) - mean, theirs - top)
+    is_near = is_small & (ours > -ops.inf) & (ops.abs(t) < 0.5)
+    far = ops.exp(logs) - weight * ops.where(is_small, 1 + t, 0)
+    return ops.where(is_near, weight * small_exp_excess(ops.where(is_near, t, 0)), far)
+
+
 def _between_logits(ours: Array, theirs: Array) -> Array:
     """log E exp(t) under p, where t is the step between the logits less its mean. No term of that sum cancels."""
-    is_likeliest, has_p, has_q = _marks_largest(ours), ours > -ops.inf, theirs > -ops.inf
-    is_infinite = ops.any(has_p & ~has_q, -1)
-    weights = ops.exp(_from_marked(is_likeliest, ours))
-    total = ops.sum(weights, -1)
-    steps = _from_marked(is_likeliest, ops.where(has_p & has_q, theirs - ours, 0))
-    mean = ops.sum(weights * (1 / total)[..., None] * steps, -1)[..., None]
-    t, theirs = steps - mean, ops.where(is_infinite[..., None], 0, theirs)
-    top = ops.max(ops.stop_gradient(theirs), -1)[..., None]
-    peak = (top - _marked(is_likeliest, theirs) - mean)[..., 0]  # the log of the largest weight·exp(t)
+    is_likeliest, is_infinite = _marks_largest(ours), ops.any((ours > -ops.inf) & ~(theirs > -ops.inf), -1)
+    theirs = ops.where(is_infinite[..., None], 0, theirs)
+    other, top = _marked(is_likeliest, theirs), ops.max(ops.stop_gradient(theirs), -1)[..., None]
+    outcomes = is_likeliest, ours, theirs, _marked(is_likeliest, ours), other
+    share = 1 / sum_of_terms(lambda *one: _weight_and_step(*one)[0], *outcomes)
+    mean = sum_of_terms(lambda share, *one: share * mul(*_weight_and_step(*one)), share[..., None], *outcomes)
+    peak = (top - other)[..., 0] - mean  # the log of the largest weight·exp(t)
     is_large = peak > 40  # the terms may then overflow, and need no care
-    is_small = ~is_large[..., None]
-    logs = ops.where(is_small, _from_marked(is_likeliest, theirs) - mean, theirs - top)
-    is_near = is_small & has_p & (ops.abs(t) < 0.5)
-    far = ops.exp(logs) - weights * ops.where(is_small, 1 + t, 0)
-    share = ops.sum(ops.where(is_near, weights * small_exp_excess(ops.where(is_near, t, 0)), far), -1) / total
-    large = peak + ops.log(ops.where(is_large, share, 1))
-    return ops.where(is_infinite, ops.inf, ops.where(is_large, large, ops.log1p(share)))
+    excess = share * sum_of_terms(_excess_of_outcome, mean[..., None], top, ~is_large[..., None], *outcomes)
+    large = peak + ops.log(ops.where(is_large, excess, 1))
+    return ops.where(is_infinite, ops.inf, ops.where(is_large, large, ops.log1p(excess)))
 
 
 def _plain_weights(p: Weights, q: Weights) -> tuple[Array, Array]:

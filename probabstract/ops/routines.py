@@ -15,6 +15,7 @@ from probabstract.plugin.bytecode import is_interpreted
 from probabstract.runtime.placement import Placement, decide
 
 Partials = Callable[..., Sequence[Array]]
+Product = Callable[..., Array]
 ROUTINES: dict[str, "Routine"] = {}
 LARGE = 2**11
 
@@ -28,7 +29,7 @@ class Routine:
         self.elementwise = elementwise
         self.partials: Partials | None = None
         self.forward: Callable[..., Sequence[Array]] | None = None
-        self.products: tuple[Callable[..., Array], Callable[..., Array]] | None = None
+        self.products: tuple[Product, Product] | None = None
         ROUTINES[self.name] = self
         update_wrapper(self, portable)
 
@@ -56,9 +57,12 @@ class Routine:
         """
         self.forward, self.partials = forward, partials
 
-    def jacobian(self, times: Callable[..., Array], transposed_times: Callable[..., Array]) -> None:
-        """Differentiate a routine of one array by products with its Jacobian. Each takes `(vector, value)`."""
-        self.products = times, transposed_times
+    def jacobian(self, forward: Partials | None, times: Product, transposed_times: Product) -> None:
+        """Differentiate a routine of one array by products with its Jacobian.
+
+        Each takes a vector, the value, and any further results of a `forward` like that of `gradient`.
+        """
+        self.forward, self.products = forward, (times, transposed_times)
 
     def __call__(self, *arguments: Array, **options: Any) -> Any:
         if self.keeps_integers:
@@ -152,7 +156,7 @@ class _Bound:
             return expand_dims(cotangent, _event_axes(partial, cotangent)) * partial
 
         if products := self.routine.products:
-            return [self.place.run(lambda: products[1](cotangent, outputs[0], **self.options))]
+            return [self.place.run(lambda: products[1](cotangent, *outputs, **self.options))]
         pairs = zip(self.partials(tuple(wanted), outputs, arguments), arguments, strict=True)
         return [None if partial is None else self.place.run(times, partial, argument) for partial, argument in pairs]
 
@@ -167,7 +171,7 @@ class _Bound:
             return broadcast_to(result, shape(outputs[0]))
 
         if products := self.routine.products:
-            return self.place.run(lambda: products[0](tangents[0], outputs[0], **self.options))
+            return self.place.run(lambda: products[0](tangents[0], *outputs, **self.options))
         partials = self.partials(tuple(tangent is not None for tangent in tangents), outputs, arguments)
         return self.place.run(total)
 

@@ -5,13 +5,15 @@ import math
 from probabstract.ops import reductions
 from probabstract.ops.creation import astype
 from probabstract.ops.dispatch import axis_indices, floated, on_floats
-from probabstract.ops.elementwise import abs, cosh, exp, isfinite, isnan, log, log1p, maximum, stop_gradient, where
+from probabstract.ops.elementwise import abs, cosh, exp, isfinite, log, log1p, maximum, stop_gradient, where
 from probabstract.ops.loops import surely
 from probabstract.ops.reductions import Axes
 from probabstract.ops.routines import routine
 from probabstract.ops.shapes import expand_dims, ndim, shape, squeeze
 from probabstract.plugin import Array
 
+DOMINANT = 15 / 16
+"""Above this share p, its own slope 1 − p comes from the other shares."""
 _asinh, _expm1, _tanh = on_floats("asinh"), on_floats("expm1"), on_floats("tanh")
 
 
@@ -74,19 +76,28 @@ def log_sigmoid(x: Array, /) -> Array:
     return place.run(lambda: -softplus(-x))
 
 
-def _peak_and_rest(x: Array, axis: Axes) -> tuple[Array, Array]:
-    """m and r with logsumexp(x) = m + r, where m is the largest term, or 0 if that is not finite."""
-    axes = axis_indices(axis, x.ndim)  # they come back last, since XLA vectorises no loop that ends in one element
-    largest = stop_gradient(reductions.max(x, axis))
-    finite = isfinite(largest)
-    is_plain = surely(finite)
-    peak = expand_dims(largest if is_plain else where(finite, largest, 0), axes)
-    # Leaving one largest term out of the sum keeps r accurate when the others are tiny.
-    gaps = x - peak if is_plain else where(expand_dims(finite, axes), x - peak, 0)
-    is_peak, terms = astype(gaps == 0, float), exp(gaps)
-    others, ties = (reductions.sum(part, axis) for part in (terms - is_peak, is_peak))
-    rest = log1p(others + (ties - 1))
-    return peak, expand_dims(rest if is_plain else where(finite, rest, largest), axes)
+class Exponentials:
+    """eˣ⁻ᵐ along some axes, for the largest term m. Where that is not finite, `peak` is 0 and the terms are all 1."""
+
+    def __init__(self, x: Array, axes: tuple[int, ...]) -> None:
+        self.x, self.axes, self.largest = x, axes, stop_gradient(reductions.max(x, axes))
+        self.is_plain = surely(finite := isfinite(self.largest))
+        self.peak = expand_dims(self.largest if self.is_plain else where(finite, self.largest, 0), axes)
+        self.gaps = x - self.peak if self.is_plain else where(expand_dims(finite, axes), x - self.peak, 0)
+        self.terms = exp(self.gaps)
+
+    def log_total(self) -> Array:
+        """Leaving one largest term out of the sum keeps it accurate when the others are tiny."""
+        is_peak = astype(self.gaps == 0, float)
+        others, ties = (reductions.sum(part, self.axes) for part in (self.terms - is_peak, is_peak))
+        total = log1p(others + (ties - 1))
+        return expand_dims(total if self.is_plain else where(isfinite(self.largest), total, self.largest), self.axes)
+
+    def log_shares(self) -> Array:
+        return (self.x - self.peak) - self.log_total()
+
+    def shares(self) -> Array:
+        return self.terms * expand_dims(1 / reductions.sum(self.terms, self.axes), self.axes)
 
 
 def logsumexp(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
@@ -96,48 +107,68 @@ def logsumexp(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Arra
     def total() -> Array:
         if any(isinstance(length, int) and length == 0 for length in shape(x)):
             return log(reductions.sum(x, axis, keepdims=keepdims))
-        peak, rest = _peak_and_rest(x, axis)
-        return peak + rest if keepdims else squeeze(peak + rest, tuple(range(x.ndim)) if axis is None else axis)
+        each = Exponentials(x, axis_indices(axis, x.ndim))
+        kept = each.peak + each.log_total()
+        return kept if keepdims else squeeze(kept, each.axes)
 
     return place.run(total)
 
 
-@routine()
-def _log_softmax(x: Array, *, axes: tuple[int, ...]) -> Array:
-    peak, rest = _peak_and_rest(x, axes)
-    return (x - peak) - rest
-
-
-def _shares(logs: Array) -> tuple[Array, Array]:
-    """Each share p, and whether it is so near 1 that its own slope, 1 − p, must come from the others."""
-    is_lost = isnan(logs)  # in a row with no finite peak, which must spoil no other's gradient
-    return exp(logs if surely(~is_lost) else where(is_lost, -math.inf, logs)), logs > -1 / 16
-
-
-def _total(x: Array, axes: tuple[int, ...]) -> Array:
-    return expand_dims(reductions.sum(x, axes), axes)
-
-
-def _change_of_logs(change: Array, logs: Array, *, axes: tuple[int, ...]) -> Array:
-    shares, is_dominant = _shares(logs)
-    relative = where(is_dominant, 0, change - _total(where(is_dominant, change, 0), axes))
-    return relative - _total(shares * relative, axes)
-
-
-def _gradient_of_logits(gradient: Array, logs: Array, *, axes: tuple[int, ...]) -> Array:
-    shares, is_dominant = _shares(logs)
-    plain = gradient - shares * _total(gradient, axes)
-    return plain if surely(~is_dominant) else where(is_dominant, -_total(where(is_dominant, 0, plain), axes), plain)
-
-
-_log_softmax.jacobian(_change_of_logs, _gradient_of_logits)
-
-
 def log_softmax(x: Array, /, axis: Axes = -1) -> Array:
-    """x − logsumexp(x), which keeps its digits for a share near 1, as do its derivatives."""
+    """x − logsumexp(x). For a share near 1 it keeps its digits, and so do its slopes."""
     return _log_softmax(x, axes=axis_indices(axis, ndim(x)))
 
 
 def softmax(x: Array, /, axis: Axes = -1) -> Array:
     """eˣ / Σ eˣ, without overflow."""
-    return exp(log_softmax(x, axis))
+    return _softmax(x, axes=axis_indices(axis, ndim(x)))
+
+
+@routine()
+def _log_softmax(x: Array, *, axes: tuple[int, ...]) -> Array:
+    return Exponentials(x, axes).log_shares()
+
+
+@routine()
+def _softmax(x: Array, *, axes: tuple[int, ...]) -> Array:
+    each = Exponentials(x, axes)
+    return each.shares() if each.is_plain else where(expand_dims(isfinite(each.largest), axes), each.shares(), math.nan)
+
+
+def _total(x: Array, axes: tuple[int, ...]) -> Array:
+    """The axes come back last, since XLA vectorises no loop that ends in one element."""
+    return expand_dims(reductions.sum(x, axes), axes)
+
+
+def _change_of_logs(change: Array, shares: Array, axes: tuple[int, ...]) -> Array:
+    is_dominant = shares > DOMINANT
+    relative = where(is_dominant, 0, change - _total(where(is_dominant, change, 0), axes))
+    return relative - _total(shares * relative, axes)
+
+
+def gradient_of_logits(gradient: Array, shares: Array, axes: tuple[int, ...]) -> Array:
+    """From the gradient of the logarithms of their shares."""
+    plain, is_dominant = gradient - shares * _total(gradient, axes), shares > DOMINANT
+    return plain if surely(~is_dominant) else where(is_dominant, -_total(where(is_dominant, 0, plain), axes), plain)
+
+
+def _logs_and_shares(x: Array, *, axes: tuple[int, ...]) -> list[Array]:
+    each = Exponentials(x, axes)
+    return [each.log_shares(), each.shares()]
+
+
+_log_softmax.jacobian(
+    _logs_and_shares,
+    lambda change, _, shares, axes: _change_of_logs(change, shares, axes),
+    lambda gradient, _, shares, axes: gradient_of_logits(gradient, shares, axes),
+)
+_softmax.jacobian(
+    None,
+    lambda change, shares, axes: _known(shares) * _change_of_logs(change, _known(shares), axes),
+    lambda gradient, shares, axes: gradient_of_logits(_known(shares) * gradient, _known(shares), axes),
+)
+
+
+def _known(shares: Array) -> Array:
+    """A row with no finite peak must spoil no other's gradient."""
+    return shares if surely(isfinite(shares)) else where(isfinite(shares), shares, 0)

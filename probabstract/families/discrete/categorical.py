@@ -4,39 +4,40 @@ from probabstract import ops
 from probabstract.families import weighted
 from probabstract.families.discrete.categories import Categories
 from probabstract.families.discrete.labels import Labels
-from probabstract.families.discrete.weights import Weights
+from probabstract.families.discrete.weights import Weights, are_alike
 from probabstract.ops import Array
-from probabstract.ops.shapes import is_known
+from probabstract.ops.stable import Exponentials
 
 
 @ops.routine(keeps_integers=True)
 def _log_share_at(logits: Array, position: Array) -> Array:
-    return _with_log_shares(logits, position)[0]
+    return _against_others(logits, position)[0]
 
 
-def _with_log_shares(logits: Array, position: Array) -> list[Array]:
-    logs = ops.log_softmax(logits)
-    return [ops.pick_last(logs, position), logs]
+def _against_others(logits: Array, position: Array) -> list[Array]:
+    """The log share, the other outcomes' terms, their sum, and that of all. Apart, a share near 1 loses nothing."""
+    each = Exponentials(logits, (logits.ndim - 1,))
+    terms = each.terms * ops.astype(position[..., None] != ops.arange(ops.shape(logits)[-1]), float)
+    own, others = ops.pick_last(logits, position) - each.peak[..., 0], ops.sum(terms, -1)
+    total_less_one = others + (ops.exp(own) - 1)
+    return [own - ops.log1p(total_less_one), terms, others, 1 + total_less_one]
 
 
 def _slopes(wanted: Sequence[bool], outputs: Sequence[Array], logits: Array, position: Array) -> list[Array]:
-    is_own = position[..., None] == ops.arange(ops.shape(logits)[-1])
-    return [ops.where(is_own, -ops.expm1(outputs[0])[..., None], -ops.exp(outputs[1])), None]
+    (_, terms, others, total), is_own = outputs, position[..., None] == ops.arange(ops.shape(logits)[-1])
+    return [ops.where(is_own, (others / total)[..., None], terms * (-1 / total)[..., None]), None]
 
 
-_log_share_at.gradient(_with_log_shares, _slopes)
+_log_share_at.gradient(_against_others, _slopes)
 
 
 class Categorical(Labels, Weights, Categories):
     """One of the integers 0 to k − 1. Its weights lie along the last axis, and need not be normalised."""
 
     def _log_prob(self, x: Array) -> Array:
-        is_one_for_each = (
-            self.logits is not None
-            and is_known((*ops.shape(x), *self.batch_shape))
-            and ops.shape(x) == self.batch_shape
-        )
-        return _log_share_at(self.logits, self._position(x)) if is_one_for_each else super()._log_prob(x)
+        if self.probs is None and are_alike(x, self.logits[..., 0]):
+            return _log_share_at(self.logits, self._position(x))
+        return super()._log_prob(x)
 
     def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "Categorical":
         return self._replaced({"probs": weighted.category_shares(x, weights, self._probs()), "logits": None})

@@ -1,6 +1,5 @@
 from probabstract import ops, random
 from probabstract.families.discrete.labels import Labels
-from probabstract.families.discrete.odds import times_log
 from probabstract.families.discrete.weights import Weights, covariance_of_choice, sum_of_others
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints
@@ -32,7 +31,7 @@ class OneHotCategorical(Labels, Weights):
         return self._marked(random.categorical(key, self._probs(), shape))
 
     def _log_prob(self, x: Array) -> Array:
-        return ops.sum(times_log(x, self._log_probs()), -1)
+        return self._log_chance(x)
 
     def _mean(self) -> Array:
         return self._probs()

@@ -1,11 +1,16 @@
 """The chances of several outcomes, given as `probs=` or as `logits=`."""
 
+from collections.abc import Sequence
+
 from probabstract import ops
 from probabstract.families.discrete.categories import sum_after, sum_before
-from probabstract.families.discrete.odds import log_of_chance
+from probabstract.families.discrete.odds import log_of_chance, times_log
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array
+from probabstract.ops.shapes import is_known
+from probabstract.ops.stable import Exponentials, gradient_of_logits
 from probabstract.parameters import constraints, parameter, placed
+from probabstract.special.vectorised import sum_of_terms
 
 
 def sum_of_others(x: Array) -> Array:
@@ -18,6 +23,27 @@ def covariance_of_choice(probs: Array) -> Array:
     return ops.where(
         ops.eye(ops.shape(probs)[-1]) == 1, (probs * sum_of_others(probs))[..., None], -ops.outer(probs, probs)
     )
+
+
+def are_alike(x: Array, y: Array) -> bool:
+    """Whether they are known to have one shape. Slopes for each value then take no more room than the parameters."""
+    return is_known((*ops.shape(x), *ops.shape(y))) and ops.shape(x) == ops.shape(y)
+
+
+@ops.routine()
+def _log_chance_at_logits(counts: Array, logits: Array) -> Array:
+    each = Exponentials(logits, (logits.ndim - 1,))
+    return sum_of_terms(times_log, counts, each.gaps) - ops.sum(counts, -1) * each.log_total()[..., 0]
+
+
+def _slopes(wanted: Sequence[bool], _: Sequence[Array], counts: Array, logits: Array) -> list[Array]:
+    return [
+        ops.where((counts == 0) & ops.isinf(logits), 0, ops.log_softmax(logits)) if wanted[0] else None,
+        gradient_of_logits(counts, ops.softmax(logits), (counts.ndim - 1,)) if wanted[1] else None,
+    ]
+
+
+_log_chance_at_logits.partials = _slopes
 
 
 class Weights(Distribution):
@@ -55,3 +81,9 @@ class Weights(Distribution):
             return log_of_chance(probs)
         rest = ops.sum(ops.where(is_large, 0, probs), -1, keepdims=True)
         return ops.where(is_large, ops.log1p(-ops.where(is_large, rest, 0)), log_of_chance(probs))
+
+    def _log_chance(self, counts: Array) -> Array:
+        """Σ count·log p, for one sequence of trials with so many of each outcome."""
+        if self.probs is None and are_alike(counts, self.logits):
+            return _log_chance_at_logits(counts, self.logits)
+        return ops.sum(times_log(counts, self._log_probs()), -1)

@@ -32,12 +32,6 @@ def _log_density(a: Array, x: Array) -> Array:
     return ops.sum(log_gamma_density(a, s * x), -1) + ((count - 1) * ops.log(s) - log_gamma_density(total, s))[..., 0]
 
 
-@ops.routine(fused=True)
-def _shares(logs: Array) -> Array:
-    terms = ops.exp(logs - ops.stop_gradient(ops.max(logs, -1, keepdims=True)))
-    return terms / ops.sum(terms, -1, keepdims=True)
-
-
 class Dirichlet(Distribution):
     """The distribution on the simplex with density ∝ Π xᵢ^(aᵢ − 1), for a = `concentration`."""
 
@@ -59,14 +53,14 @@ class Dirichlet(Distribution):
         return random.log_gamma(key, self.concentration, (*shape, *self.event_shape))
 
     def _sample(self, key: Key, shape: Shape) -> Array:
-        return _shares(self._log_gammas(key, shape))
+        return ops.softmax(self._log_gammas(key, shape))
 
     def _sample_and_log_prob(self, key: Key, shape: Shape) -> tuple[Array, Array]:
         logs = self._log_gammas(key, shape)
         log_x = ops.log_softmax(logs)
         floored = ops.maximum(log_x, LOG_FLOOR)
         descent = ops.sum((self.concentration - 1) * (log_x - floored), -1)
-        return _shares(logs), self._log_prob(ops.exp(floored)) + descent
+        return ops.softmax(logs), self._log_prob(ops.exp(floored)) + descent
 
     def _log_prob(self, x: Array) -> Array:
         # What x lacks of summing to 1 counts as it does in the plain formula, unless that is only rounding.
