@@ -1,5 +1,5 @@
 from probabstract import ops, random, special
-from probabstract.families import weighted
+from probabstract.families import numerical, weighted
 from probabstract.families.discrete.odds import log_limit, times_log
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
@@ -76,6 +76,9 @@ class Poisson(Distribution):
         held, excess = held_rate(self._mean(), self.log_rate)
         tail = special.log_gammainc(x + 1, held)
         return tail if excess is None else tail + (x + 1) * excess
+
+    def _quantile(self, p: Array) -> Array:
+        return numerical.count_quantile(self, p, self._mean())
 
     def _mean(self) -> Array:
         return ops.exp(self.log_rate) if self.rate is None else self.rate

@@ -1,6 +1,7 @@
 """Counts of repeated trials, whose masses are binomial terms and whose tails are incomplete beta functions."""
 
 from probabstract import ops, special
+from probabstract.families import numerical
 from probabstract.families.discrete.odds import Odds, log_limit, times_log
 from probabstract.families.tails import from_log
 from probabstract.ops import Array
@@ -64,3 +65,6 @@ class Trials(Odds):
         if self.probs is None:
             return _log_share(x + 1, self._shape(x), self.logits)
         return special.log_betainc(x + 1, self._shape(x), self.probs, self._q())
+
+    def _quantile(self, p: Array) -> Array:
+        return numerical.count_quantile(self, p, self._variance() * (2 * self._variance() / self._mean() - 1))
