@@ -94,7 +94,14 @@ class Spiked(Mixing):
         return ops.where(is_atom(base, point, log_prob), log_prob, -ops.inf) if base.has_atoms else log_prob
 
     def _log_spike(self, log_own: Array) -> Array:
-        return self._log_share(paired(0.0, log_own))
+        """`_log_share` of 0 and `log_own`. With no axis of components, it compiles into the same loop as the rest."""
+        gate = self._gate()
+        short, total = gate._q() * ops.expm1(log_own), ops.logaddexp(gate._log_p(), gate._log_q() + log_own)
+        if self._may_lack_weight() and not ops.surely(gate.probs > 0):
+            is_counted = (gate.probs == 0) & ops.isfinite(total)
+            odds = gate.probs * ops.exp(ops.minimum(-ops.where(is_counted, total, 0), ops.finfo(total).bits))
+            total = total + ops.where(is_counted, odds * (1 - odds / 2), 0)  # log(1 + odds), which is 0 but has slopes
+        return ops.where(short > -0.5, ops.log1p(ops.where(short > -0.5, short, 0)), total)
 
     def _log_prob(self, x: Array) -> Array:
         base, is_spike = self._base(), self._spike()._support().contains(x)

@@ -2,7 +2,7 @@
 
 from probabstract import ops
 from probabstract.families.combinators.truncated.window import LocationScaleWindow
-from probabstract.families.continuous.standard.elementary import log1p_square
+from probabstract.families.continuous.standard.elementary import log1p_square, log_of_either
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array
 
@@ -30,6 +30,11 @@ class CauchyWindow(LocationScaleWindow):
 
     def log_between(self, start: Array, stop: Array) -> Array:
         return ops.log(self._angle(start, stop))
+
+    def log_tails(self, x: Array) -> tuple[Array, Array]:
+        total = self._angle(self.low, self.high)
+        below, above = self._angle(self.low, x) / total, self._angle(x, self.high) / total
+        return log_of_either(below, above), log_of_either(above, below)
 
     def quantile(self, whole: Distribution, p: Array) -> Array:
         """The bound nearer in mass, turned inward. It is measured from that bound if `loc` is farther from it."""

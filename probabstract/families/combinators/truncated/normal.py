@@ -7,11 +7,11 @@ from functools import partial
 from probabstract import ops, special
 from probabstract.families.combinators.truncated.window import LocationScaleWindow
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
-from probabstract.families.continuous.standard.quadrature import LONG_RULE, SHORT_RULE, average
+from probabstract.families.continuous.standard.quadrature import LONG_RULE
 from probabstract.families.distribution import Distribution
+from probabstract.families.numerical import both_tails
 from probabstract.families.numerical.searches import repeat_until
 from probabstract.ops import Array
-from probabstract.special.normal import ROOT_HALF
 from probabstract.special.series import by_precision
 
 NEGLIGIBLE = 44.0
@@ -23,26 +23,37 @@ def _fall(start: Array, step: Array) -> Array:
     return step * (start + 0.5 * step)
 
 
+def _narrow_mass(near: Array, far: Array, width: Array) -> Array:
+    """The mass over the density at the middle, by the series of Hermite polynomials about there."""
+    tilt, bend = width * (near + far) / 4, width * width / 4
+    even, odd, total = 1.0, tilt, 1.0
+    for n in range(2, by_precision(width, 12, 22), 2):
+        even = (tilt * odd - bend * even) * (1 / n)
+        odd = (tilt * even - bend * odd) * (1 / (n + 1))
+        total = total + even * (1 / (n + 1))
+    return width * total
+
+
+def _wide_mass(near: Array, far: Array, width: Array) -> Array:
+    """The mass over the highest density, from Mills's ratio at the two ends."""
+    is_around, near = near < 0, ops.where(near < -NEGLIGIBLE, -NEGLIGIBLE, near)
+    has_end = ops.where(is_around, far < NEGLIGIBLE, _fall(near, width) < 2 * NEGLIGIBLE)
+    far, width = ops.where(has_end, far, 0), ops.where(has_end & ~is_around, width, 0)
+    fall = ops.where(is_around, 0.5 * far * far, _fall(near, width))
+    first, last = [1 / special.normal_hazard(z) for z in (ops.where(is_around, -near, near), far)]
+    first = ops.where(is_around, math.sqrt(math.tau) - ops.exp(-0.5 * near * near) * first, first)
+    return first - ops.where(has_end, ops.exp(-fall) * last, 0)
+
+
 def _log_relative_mass(near: Array, far: Array, width: Array) -> Array:
     """log of Φ(far) − Φ(near) over the highest density between them, for far = near + width ≥ |near|."""
 
-    def narrow(near: Array, _: Array, width: Array) -> Array:
-        density = average(SHORT_RULE, lambda u, near, width: ops.exp(-_fall(near, u * width)), near, width)
-        return ops.log(width * density) - ops.where(near < 0, 0.5 * near * near, 0)
+    def fall_to_middle(near: Array, width: Array) -> Array:
+        return _fall(near, width / 2) + ops.where(near < 0, 0.5 * near * near, 0)
 
-    def straddling(near: Array, far: Array, _: Array) -> Array:
-        return ops.log(0.5 * (special.erf(ROOT_HALF * far) - special.erf(ROOT_HALF * near))) + LOG_SQRT_2PI
-
-    def one_sided(near: Array, far: Array, width: Array) -> Array:
-        ends = _fall(near, width) < 2 * NEGLIGIBLE
-        far, width = ops.where(ends, far, near), ops.where(ends, width, 0)
-        beyond = ops.where(ends, ops.exp(-_fall(near, width)) / special.normal_hazard(far), 0)
-        return ops.log(1 / special.normal_hazard(near) - beyond)
-
-    def wide(near: Array, far: Array, width: Array) -> Array:
-        return ops.branch(near < 0, straddling, one_sided, near, far, width)
-
-    return ops.branch(width * (1 + far) < 1, narrow, wide, near, far, width)
+    is_narrow = width * (1 + far) < 1
+    mass = ops.branch(is_narrow, _narrow_mass, _wide_mass, near, far, width)
+    return ops.log(mass) - ops.branch(is_narrow, fall_to_middle, lambda *_: 0.0, near, width)
 
 
 class NormalWindow(LocationScaleWindow):
@@ -70,6 +81,15 @@ class NormalWindow(LocationScaleWindow):
         near, far = ops.where(is_mirrored, -b, a), ops.where(is_mirrored, -a, b)
         densest = ops.where(near < 0, self.loc, ops.where(is_mirrored, stop, start))
         return self.log_height(densest) + _log_relative_mass(near, far, self.scaled(stop, start))
+
+    def log_tail(self, x: Array, is_lower: Array) -> Array:
+        return self.log_between(ops.where(is_lower, self.low, x), ops.where(is_lower, x, self.high))
+
+    def log_tails(self, x: Array) -> tuple[Array, Array]:
+        """Only the smaller is computed, going by a rough median."""
+        margin = ops.minimum((self.high - self.low) / 2, 0.7 * self.scale / (1 + ops.abs(self.peak_z)))
+        is_lower = (x - self.low < margin) | ((x < self.loc) & (self.high - x > margin))
+        return both_tails(self.log_tail(x, is_lower) - self.log_total(), is_lower)
 
     def quantile(self, whole: Distribution, p: Array) -> Array:
         return _truncated_normal_quantile(p, self.loc, self.scale, self.low, self.high, exactly=True)
@@ -143,12 +163,10 @@ def _truncated_normal_quantile(p: Array, loc: Array, scale: Array, low: Array, h
     window = NormalWindow(loc, scale, low, high)
     log_total, is_delicate = window.log_total(), window.is_delicate()
     x = window.held(_by_inverse_cdf(p, window, log_total))
-    if not exactly and ops.surely(~is_delicate):
-        return x
 
     def newton(x: Array) -> Array:
         is_lower = p < 0.5
-        log_tail = window.log_between(ops.where(is_lower, low, x), ops.where(is_lower, x, high))
+        log_tail = window.log_tail(x, is_lower)
         miss = log_tail - log_total - ops.log(ops.where(is_lower, p, 1 - p))
         step = ops.where(is_lower, -miss, miss) * ops.exp(log_tail - window.log_height(x)) * scale
         return ops.where(ops.isfinite(step), window.held(x + step), x)
@@ -157,7 +175,7 @@ def _truncated_normal_quantile(p: Array, loc: Array, scale: Array, low: Array, h
         start = ops.where(is_delicate, window.held(_by_linear_hazard(p, window)), x)
         return [repeat_until(lambda _: ops.asarray(False), newton, start, by_precision(p, 2, 3))]
 
-    return (refined() if exactly else ops.cond(ops.any(is_delicate), refined, lambda: [x]))[0]
+    return ops.cond(ops.any(is_delicate), refined, lambda: [newton(x) if exactly else x])[0]
 
 
 def _slopes_by_moments(p: Array, x: Array, window: NormalWindow) -> list[Array]:
