@@ -187,7 +187,8 @@ class JaxBackend(ArrayApiBackend):
         return is_long and jax.default_backend() == "cpu"
 
     def cond(self, condition: Array, if_true: Callable[[], Arrays], if_false: Callable[[], Arrays]) -> Arrays:
-        return lax.cond(condition, if_true, if_false)
+        # A gradient computes its side anew. It would otherwise fill arrays for every step of the other side too.
+        return lax.cond(condition, *[jax.checkpoint(lambda f=f: f(), prevent_cse=False) for f in (if_true, if_false)])
 
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
         return lax.while_loop(proceed, step, state)

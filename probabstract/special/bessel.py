@@ -1,6 +1,7 @@
 """Modified Bessel functions of real order, scaled by their exponential growth or decay."""
 
 import math
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -32,36 +33,62 @@ def _is_small(v: Array, x: Array) -> Array:
     return v * v + x * x < by_precision(x, 10, 28) ** 2
 
 
+def _series_steps(first: Array, x: Array) -> Iterator[tuple[int, Array, Array]]:
+    """From the last term k to the first, its ratio to the one before as a top and a bottom. Dividing is slow."""
+    for k in range(by_precision(x, 17, 44), 0, -1):
+        yield k, x * x * (0.25 / k**2), (first + (k - 1)) * (1 / k)
+
+
+@ops.routine(fused=True)
 def _series_excess(first: Array, x: Array) -> Array:
     """Γ(v + 1)·(2/x)ᵛ·Iᵥ(x) − 1, where first = v + 1."""
-    quarter_square, total = 0.25 * x * x, 0.0
-    for k in range(by_precision(x, 17, 44), 0, -1):
-        total = (1 + total) * (quarter_square / (k * (first + (k - 1))))
-    return total
+    top, bottom = 0.0, 1.0
+    for _, rise, fall in _series_steps(first, x):
+        top, bottom = (top + bottom) * rise, bottom * fall
+    return top / bottom
+
+
+def _series_slope_in_order(excess: Array, first: Array, x: Array) -> Array:
+    bottom, top_slope, bottom_slope = 1.0, 0.0, 0.0
+    for k, rise, fall in _series_steps(first, x):
+        top_slope, bottom_slope = (top_slope + bottom_slope) * rise, bottom_slope * fall + bottom * (1 / k)
+        bottom = bottom * fall
+    return (top_slope - excess * bottom_slope) / bottom
+
+
+_series_excess.derivatives(
+    _series_slope_in_order, lambda _, first, x: 0.5 * x / first * (1 + _series_excess(first + 1, x))
+)
 
 
 @cache
-def _debye_coefficients(count: int) -> np.ndarray:
-    """c[j, k], with which Debye's kth polynomial is Σⱼ c[j, k]·pᵏ⁺²ʲ."""
+def _debye_coefficients(count: int, derivatives: tuple[int, int]) -> list[tuple[float, ...]]:
+    """c[k][j], with which Debye's kth polynomial is Σⱼ c[k][j]·pᵏ⁺²ʲ, or those of derivatives of `_debye_sum`."""
     p, current = np.polynomial.Polynomial([0, 1]), np.polynomial.Polynomial([1])
-    table = np.zeros((count, count))
+    table: np.ndarray = np.zeros((count, count))
     for k in range(count):
-        table[: k + 1, k] = current.coef[k::2]
+        table[k, : k + 1] = current.coef[k::2]
         current = p**2 * (1 - p**2) * current.deriv() / 2 + ((1 - 5 * p**2) * current).integ() / 8
-    return table
+    for axis, order in enumerate(derivatives):
+        table = np.polynomial.polynomial.polyder(table, order, axis=axis)
+    return [tuple(np.polynomial.polynomial.polytrim(row).tolist()) for row in table]
 
 
-def _debye_sum(v: Array, r: Array, weighted: bool = False) -> Array:
-    """The uniform expansion in powers of 1/r, for r = √(v² + x²). If `weighted`, −r times its derivative in r."""
-    table = _debye_coefficients(by_precision(r, 8, 15))
-    orders = np.arange(len(table))
-    rows = table * (orders + 2 * orders[:, None]) if weighted else table
-    terms = polynomial([along_first_axis(row, r) for row in rows], (v / r) ** 2)
-    return ops.sum(terms * ops.exp(-along_first_axis(orders, r) * ops.log(r)), 0)
+@ops.routine(fused=True)
+def _debye_sum(inverse: Array, square: Array, *, orders: tuple[int, int] = (0, 0)) -> Array:
+    """The uniform expansion in 1/r and (v/r)², for r = √(v² + x²), or its derivative of those `orders`."""
+    return polynomial(
+        [polynomial(row, square) for row in _debye_coefficients(by_precision(square, 8, 15), orders)], inverse
+    )
+
+
+_debye_sum.derivatives(
+    lambda _, *both, orders=(0, 0): _debye_sum(*both, orders=(orders[0] + 1, orders[1])),
+    lambda _, *both, orders=(0, 0): _debye_sum(*both, orders=(orders[0], orders[1] + 1)),
+)
 
 
 @ops.routine(fused=True, elementwise=True)
-@in_chunks
 def log_bessel_ive(v: Array, x: Array) -> Array:
     """log(Iᵥ(x)·e⁻ˣ), for v > −1 and x ≥ 0."""
 
@@ -70,27 +97,30 @@ def log_bessel_ive(v: Array, x: Array) -> Array:
 
     def by_expansion(v: Array, x: Array) -> Array:
         r = _hypot(v, x)
-        excess = v * (v / (r + x))
-        return excess - v * ops.log1p((v + excess) / x) + ops.log(_debye_sum(v, r) / ops.sqrt(r) / math.sqrt(math.tau))
+        excess, total = v * (v / (r + x)), _debye_sum(1 / r, (v / r) ** 2)
+        return excess - v * ops.log1p((v + excess) / x) + ops.log(total / ops.sqrt(r) / math.sqrt(math.tau))
 
     value = ops.where(x == math.inf, -math.inf, ops.branch(_is_small(v, x), by_series, by_expansion, v, x))
     return ops.where((v > -1) & (x >= 0), value, math.nan)
 
 
 @ops.routine(fused=True, elementwise=True)
-@in_chunks
 def bessel_iv_ratio(v: Array, x: Array) -> Array:
     """Iᵥ(x)/Iᵥ₋₁(x), for v > 0."""
 
-    def by_series(v: Array, x: Array) -> Array:
-        below, above = ops.unstack(1 + _series_excess(ops.stack([v, v + 1]), x))
-        return 0.5 * x / v * (above / below)
+    def by_fraction(v: Array, x: Array) -> Array:
+        ratio = 0.0
+        for k in reversed(range(by_precision(x, 17, 38))):
+            ratio = x / (2 * (v + k) + x * ratio)
+        return ratio
 
     def by_expansion(v: Array, x: Array) -> Array:
         r = _hypot(v - 1, x)
-        return x / (r + (v - 1)) - x / r / r * (0.5 + _debye_sum(v - 1, r, weighted=True) / _debye_sum(v - 1, r))
+        inverse, square = 1 / r, ((v - 1) / r) ** 2
+        total, in_inverse, in_square = [_debye_sum(inverse, square, orders=one) for one in ((0, 0), (1, 0), (0, 1))]
+        return x / (r + (v - 1)) - x / r / r * (0.5 + (inverse * in_inverse + 2 * square * in_square) / total)
 
-    value = ops.where(ops.isinf(x), ops.sign(x), ops.branch(_is_small(v - 1, x), by_series, by_expansion, v, x))
+    value = ops.where(ops.isinf(x), ops.sign(x), ops.branch(_is_small(v - 1, x), by_fraction, by_expansion, v, x))
     return ops.where(v > 0, value, math.nan)
 
 

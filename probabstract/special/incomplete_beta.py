@@ -13,6 +13,10 @@ from probabstract.special.gamma_ratios import digamma_difference, is_moderate, l
 from probabstract.special.normal_quantile import ndtri
 from probabstract.special.quadrature import in_chunks, reach, stretched
 from probabstract.special.saddle_point import log_binomial_term, log_of_share
+from probabstract.special.series import by_precision
+from probabstract.special.vectorised import is_long_in_cpu_code
+
+LEVELS_AT_ONCE = 4
 
 
 def _is_lower(a: Array, b: Array, x: Array, y: Array) -> Array:
@@ -87,10 +91,39 @@ def _near_tail(a: Array, b: Array, x: Array, y: Array, *, slopes: bool) -> list[
     return [rows[0], ops.where(is_lower, rows[1], -rows[1]), *_swapped(is_lower, *rows[2:])] if slopes else [rows[0]]
 
 
+def _tail_by_fraction(a: Array, b: Array, x: Array, y: Array) -> Array:
+    """The continued fraction of DiDonato and Morris (1992), from as deep as the largest shape needs."""
+    gap, largest = 1 + _gap(a, b, x, y), ops.max(ops.maximum(ops.maximum(a, b), 1))
+    depth = by_precision(a, ops.minimum(1 + 4.5 * largest**0.35, 34), ops.minimum(10.5 * largest**0.4, 88))
+
+    def rise(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        n, fraction = state
+        for _ in range(LEVELS_AT_ONCE):
+            below, above = 1 / (a + (2 * n - 1)), 1 / (a + (2 * n + 1))
+            shared = n * (b - n) * x * below
+            level = n + shared + (a + n) * above * (gap + n * (1 + y))
+            n, fraction = n - 1, (a + (n - 1)) * (a + b + (n - 1)) * shared * x * below / (level + fraction)
+        return n, fraction
+
+    start = LEVELS_AT_ONCE * ops.ceil(depth / LEVELS_AT_ONCE), ops.zeros_like(gap)
+    _, fraction = ops.while_loop(lambda state: state[0] > 0, rise, start)
+    return _log_logit_density(a, b, x, y) - ops.log(a / (a + 1) * gap + fraction)
+
+
+def _log_near_tail(a: Array, b: Array, x: Array, y: Array) -> Array:
+    """Compiled code takes a fifth of the time by a continued fraction, if that serves every element."""
+    integrated, is_lower = partial(_near_tail, a, b, x, y, slopes=False), _is_lower(a, b, x, y)
+    if not is_long_in_cpu_code(is_lower):
+        return integrated()[0]
+    serves = ops.all((ops.minimum(a, b) >= 0.25) & (ops.maximum(a, b) <= 1000))
+    return ops.cond(
+        serves, lambda: [_tail_by_fraction(*_swapped(is_lower, a, b), *_swapped(is_lower, x, y))], integrated
+    )[0]
+
+
 @ops.routine(fused=True, elementwise=True)
 def _beta_mass(a: Array, b: Array, x: Array, y: Array, *, log: bool) -> Array:
-    (log_near,) = _near_tail(a, b, x, y, slopes=False)
-    value = tails.mass(log_near, _is_lower(a, b, x, y), log)
+    value = tails.mass(_log_near_tail(a, b, x, y), _is_lower(a, b, x, y), log)
     is_all = (y == 0) | (a == 0) | ((b == math.inf) & (x > 0))
     is_none = (x == 0) | (b == 0) | (a == math.inf)
     value = ops.where(is_all, 0.0 if log else 1.0, ops.where(is_none, -math.inf if log else 0.0, value))

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import probabstract as pa
-from probabstract import distributions as pd, ops
+from probabstract import distributions as pd, ops, special
 
 LENGTH = 8192
 
@@ -53,3 +54,25 @@ def test_a_short_cut_is_left_if_one_element_needs_care(noncentrality):
         return pd.NoncentralChi2(3.0, noncentrality).log_prob(x)
 
     _compare(log_density, [1.5, 90.0, noncentrality], [0.2, 100.0, 4.0], gradient=not noncentrality)
+
+
+@pytest.mark.parametrize("backend", ["jax"], indirect=True)
+@pytest.mark.parametrize(("dtype", "rtol"), [("float64", 1e-11), ("float32", 3e-5)])
+def test_incomplete_beta_by_its_continued_fraction(backend, dtype, rtol):
+    generator = np.random.default_rng(0)
+    with pa.using(dtype=dtype):
+        log_mass = pa.jit(special.log_betainc)
+        for largest in 0.5, 3, 20, 150, 1000, 5000:
+            a, b = np.minimum(np.exp(generator.uniform(np.log(0.25), np.log(3 * largest), (2, LENGTH))), largest)
+            a, b, x = [one.astype(dtype).astype(float) for one in (a, b, generator.beta(a, b).clip(1e-30, 0.999))]
+            found = pa.to_numpy(log_mass(a, b, x)).astype(float)
+            assert_allclose(np.exp(found), stats.beta.cdf(x, a, b), rtol)
+            assert_allclose(-np.expm1(found), stats.beta.sf(x, a, b), rtol)
+
+
+def test_slopes_of_short_rows_of_logits():
+    def scores(logits, counts):
+        tally = pd.Multinomial(5.0, logits=logits).log_prob(counts)
+        return tally + pd.Categorical(logits=logits).log_prob(0 * counts[..., 0]) + ops.log_softmax(logits)[..., 0]
+
+    _compare(scores, [[40, 0, -1], [0.3, -1, 2]], [[5, 0, 0], [1, 1, 3]], gradient=True)

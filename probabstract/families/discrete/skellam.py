@@ -1,7 +1,8 @@
 """The difference of two Poisson counts. Its mass and tails are sums over one of the counts.
 
-The usual form, with a Bessel function, cancels when one rate is much the larger. The summands are smooth and have one
-peak, so a fixed number of them, a whole stride apart, give the sum to full precision at any rates.
+The usual form, with a Bessel function, is a short cut: it cancels when one rate is much the larger. The summands are
+smooth and have one peak, so a fixed number of them, a whole stride apart, give the sum to full precision at any
+rates.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from probabstract import ops, random, special
 from probabstract.families.discrete.odds import times_log
 from probabstract.families.discrete.poisson import BELOW_INFINITY, held_rate
 from probabstract.families.distribution import Distribution
-from probabstract.families.numerical import both_tails
+from probabstract.families.numerical import both_tails, count_quantile
 from probabstract.families.widening import widened_if
 from probabstract.ops import Array, Shape
 from probabstract.ops.routines import Routine
@@ -19,6 +20,7 @@ from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 from probabstract.special.quadrature import in_chunks
 from probabstract.special.series import by_precision
+from probabstract.special.short_cuts import absolute, short_cut
 
 
 def _second_counts(k: Array, rate1: Array, rate2: Array) -> tuple[Array, Array]:
@@ -33,17 +35,20 @@ def _second_counts(k: Array, rate1: Array, rate2: Array) -> tuple[Array, Array]:
     return first + stride * ops.reshape(ops.arange(count, dtype=float), (count, *[1] * k.ndim)), stride
 
 
-@in_chunks
-def _summed_mass(k: Array, rate1: Array, rate2: Array) -> Array:
-    j, stride = _second_counts(k, rate1, rate2)
-    return ops.logsumexp(special.log_poisson_term(j + k, rate1) + special.log_poisson_term(j, rate2), 0) + ops.log(
-        stride
-    )
+def _mass_by_bessel(k: Array, rate1: Array, rate2: Array) -> tuple[Array, Array]:
+    root1, root2 = ops.sqrt(rate1), ops.sqrt(rate2)
+    power, bessel = k * ops.log(root1 / root2), special.log_bessel_ive(ops.abs(k), 2 * root1 * root2)
+    size = 4 * (ops.abs(power) + ops.abs(bessel) + ops.abs(k)) + ops.abs(rate1 - rate2)
+    return power + bessel - ops.square(root1 - root2), size
 
 
 @ops.routine(fused=True)
+@short_cut(_mass_by_bessel, absolute, compiled=True)
+@in_chunks
 def _log_skellam_mass(k: Array, rate1: Array, rate2: Array) -> Array:
-    return _summed_mass(k, rate1, rate2)
+    j, stride = _second_counts(k, rate1, rate2)
+    terms = special.log_poisson_term(j + k, rate1) + special.log_poisson_term(j, rate2)
+    return ops.logsumexp(terms, 0) + ops.log(stride)
 
 
 def _log_mass_over(base: Routine, value: Array, step: int, k: Array, *rates: Array) -> Array:
@@ -68,8 +73,10 @@ def _is_lower(k: Array, rate1: Array, rate2: Array) -> Array:
     return k + 0.5 < rate1 - rate2
 
 
+@ops.routine(fused=True)
 @in_chunks
-def _summed_tail(k: Array, rate1: Array, rate2: Array) -> Array:
+def _log_skellam_tail(k: Array, rate1: Array, rate2: Array) -> Array:
+    """The log of the tail that leads away from the mean."""
     # Summed over the count with the smaller rate, the other's tail is smooth from one term to the next.
     swaps = rate1 < rate2
     is_lower = _is_lower(k, rate1, rate2) != swaps
@@ -77,12 +84,6 @@ def _summed_tail(k: Array, rate1: Array, rate2: Array) -> Array:
     j, stride = _second_counts(k, rate1, rate2)
     tails = ops.branch(is_lower, special.log_gammaincc, special.log_gammainc, j + k + 1, rate1)
     return ops.logsumexp(tails + special.log_poisson_term(j, rate2), 0) + ops.log(stride)
-
-
-@ops.routine(fused=True)
-def _log_skellam_tail(k: Array, rate1: Array, rate2: Array) -> Array:
-    """The log of the tail that leads away from the mean."""
-    return _summed_tail(k, rate1, rate2)
 
 
 def _tail_slope(value: Array, k: Array, rates: Sequence[Array], step: int) -> Array:
@@ -138,6 +139,9 @@ class Skellam(Distribution):
         is_lower = _is_lower(x, *self._rates())
         rates, left_out = self._held(ops.where(is_lower, 0, x + 1), ops.where(is_lower, x, 0))
         return both_tails(_log_skellam_tail(x, *rates) + left_out, is_lower)
+
+    def _quantile(self, p: Array) -> Array:
+        return count_quantile(self, p, self._mean())
 
     def _mean(self) -> Array:
         return ops.subtract(*self._rates())

@@ -29,16 +29,28 @@ def _end_terms(s: Array, x: Array) -> tuple[Array, Array]:
     return total, slope
 
 
-def _log_steps(first: Array) -> Array:
-    """log(j/first) for the terms that are added one by one, and then the next."""
-    return ops.log1p(ops.arange(_DIRECT + 1, dtype=float) / first[..., None])
-
-
 @ops.routine(fused=True, elementwise=True)
 def _log_power_tail(s: Array, first: Array) -> Array:
     """log Σ (j/first)⁻ˢ from j = first on, which neither underflows nor rounds to 0."""
-    terms, start = ops.exp(-s[..., None] * _log_steps(first)), first + _DIRECT
-    return ops.log1p(ops.sum(terms[..., 1:-1], -1) + terms[..., -1] * (start / (s - 1) + _end_terms(s, start)[0]))
+    *direct, last = [ops.exp(-s * ops.log1p(step / first)) for step in range(1, _DIRECT + 1)]
+    start = first + _DIRECT
+    return ops.log1p(sum(direct, last * (start / (s - 1) + _end_terms(s, start)[0])))
+
+
+def _log_zeta_slope(log_zeta: Array, s: Array) -> Array:
+    """ζ′/ζ, where −ζ′ is Σ j⁻ˢ log j."""
+    start = _DIRECT + 1
+    (ends, slope), (*logs, log_start) = _end_terms(s, start), map(math.log, range(2, start + 1))
+    rest = start / (s - 1) * (log_start + 1 / (s - 1)) + log_start * ends - slope
+    return -sum([log * ops.exp(-s * log) for log in logs], rest * ops.exp(-s * log_start)) * ops.exp(-log_zeta)
+
+
+@ops.routine(fused=True)
+def _log_zeta(s: Array) -> Array:
+    return _log_power_tail(s, 1.0)
+
+
+_log_zeta.derivatives(_log_zeta_slope)
 
 
 @ops.routine(fused=True, elementwise=True)
@@ -78,7 +90,7 @@ class Zipf(Labels):
 
     def _log_zeta(self, order: int = 0) -> Array:
         """log ζ(power − order), where that is finite."""
-        return _log_power_tail(ops.where(self.power > order + 1, self.power - order, 2), ops.ones(()))
+        return _log_zeta(ops.where(self.power > order + 1, self.power - order, 2))
 
     def _support(self) -> Constraint:
         return constraints.positive_integer
@@ -109,9 +121,4 @@ class Zipf(Labels):
         return self._labelled(ops.ones(()))
 
     def _entropy(self) -> Array:
-        """log ζ − power·ζ′/ζ, where −ζ′ is Σ j^−power log j."""
-        s, logs, start = self.power, _log_steps(ops.ones(())), ops.full((), _DIRECT + 1.0)
-        terms, (ends, slope) = ops.exp(-s[..., None] * logs), _end_terms(s, start)
-        rest = start / (s - 1) * (logs[-1] + 1 / (s - 1)) + logs[-1] * ends - slope
-        weighted = ops.sum((terms * logs)[..., :-1], -1) + terms[..., -1] * rest
-        return self._log_zeta() + s * weighted * ops.exp(-self._log_zeta())
+        return self._log_zeta() - self.power * _log_zeta_slope(self._log_zeta(), self.power)

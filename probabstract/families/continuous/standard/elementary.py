@@ -97,7 +97,7 @@ tempered_expm1.derivatives(lambda _, z, c: ops.exp(c * z), _expm1_slope_in_c)
 
 def langevin_over_x(x: Array) -> Array:
     """(coth x − 1/x) / x, for |x| ≤ 1, by Lambert's continued fraction."""
-    denominator = 21.0
-    for odd in range(19, 1, -2):
-        denominator = odd + x * x / denominator
-    return 1 / denominator
+    top, bottom = 1.0, by_precision(x, 13.0, 21.0)
+    for odd in range(int(bottom) - 2, 1, -2):  # the two are kept apart, since dividing is slow
+        top, bottom = bottom, odd * bottom + (x * x) * top
+    return top / bottom

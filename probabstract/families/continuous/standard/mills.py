@@ -4,17 +4,19 @@ from functools import partial
 
 from probabstract import ops, special
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
-from probabstract.families.continuous.standard.quadrature import SHORT_RULE, average
 from probabstract.ops import Array
 from probabstract.special.normal import ROOT_HALF, _fitted_excess
+from probabstract.special.quadrature import unit_integral
 from probabstract.special.short_cuts import UNDERFLOW, absolute, of_log_tail, short_cut
 
 
 def hazard_excess(t: Array) -> Array:
     """1/M(t) − t, which is also the slope of −log M."""
-    return ops.branch(
-        t > 1, lambda t: _fitted_excess(ROOT_HALF * t) / ROOT_HALF, lambda t: special.normal_hazard(t) - t, t
-    )
+
+    def fitted(t: Array) -> Array:
+        return _fitted_excess(ops.abs(ROOT_HALF * t)) / ROOT_HALF  # as in the hazard, so that a compiler shares it
+
+    return ops.branch(t > 1, fitted, lambda t: special.normal_hazard(t) - t, t)
 
 
 def _plain_shifted_tail(a: Array, gap: Array) -> tuple[Array, Array]:
@@ -37,7 +39,7 @@ def _decay(a: Array, gap: Array) -> Array:
     """log M(a) − log M(a + gap)."""
 
     def integrated(a: Array, gap: Array) -> Array:
-        return gap * average(SHORT_RULE, lambda u, a, gap: hazard_excess(a + u * gap), a, gap)
+        return gap * unit_integral(lambda u: hazard_excess(a + u * gap), 8, a + gap)
 
     def subtracted(a: Array, gap: Array) -> Array:
         return ops.branch(
