@@ -5,6 +5,7 @@ Keras has one framework for each process, so run this once for each PROBABSTRACT
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,15 +23,37 @@ def by_hand(y: Any, outputs: Any) -> Any:
     return 0.5 * keras.ops.square((y - outputs[:, :1]) / scale) + keras.ops.log(scale) + 0.5 * math.log(2 * math.pi)
 
 
-def training(library: Any, stack: Any, head: list[Any], loss: Any, width: int, batch: int, at_once: int) -> Call:
-    """Every side starts from the same weights, so their losses must stay equal."""
+def feed(x: np.ndarray, y: np.ndarray, batch: int) -> dict[str, Any]:
+    """The arguments of `fit` that give it these batches.
+
+    On TensorFlow, both Kerases would make arrays a dataset that tunes itself. The end of a `fit` then often waits for
+    the tuning thread to wake, which can take as long again as the steps did. So there all sides get an untuned one.
+    """
+    if BACKEND != "tfp":
+        return {"x": x, "y": y, "batch_size": batch}
+    import tensorflow as tf
+
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    batches = tf.data.Dataset.from_tensor_slices((x, y)).batch(batch, drop_remainder=len(x) % batch == 0)
+    return {"x": batches.cache().with_options(options)}
+
+
+def training(
+    library: Any, stack: Any, head: list[Any], loss: Any, width: int, batch: int, at_once: int, missing: int
+) -> Call:
+    """Every side starts from the same weights, so their losses must stay equal.
+
+    If examples are `missing` from the last batch, TensorFlow's graph does not know the size of any.
+    """
     dense = [library.layers.Dense(*sizes) for sizes in [(width, "tanh"), (width, "tanh"), (2,)]]
     model, generator = stack([library.Input((1,)), *dense, *head]), np.random.default_rng(0)
     model.set_weights([generator.normal(0, width**-0.5, weights.shape) for weights in model.get_weights()])
     model.compile(library.optimizers.Adam(1e-3), loss, steps_per_execution=at_once)
-    x = generator.normal(size=(STEPS * batch, 1)).astype("float32")
+    x = generator.normal(size=(STEPS * batch - missing, 1)).astype("float32")
     y = np.sin(x) + 0.3 * x * generator.normal(size=x.shape).astype("float32")
-    return lambda: np.array(model.fit(x, y, batch_size=batch, shuffle=False, verbose=0).history["loss"])
+    data = feed(x, y, batch)
+    return lambda: np.array(model.fit(**data, shuffle=False, verbose=0).history["loss"])
 
 
 def ours(*sizes: int) -> Call:
@@ -47,27 +70,22 @@ def by_tfp(*sizes: int) -> Call:
     return training(tf_keras, tf_keras.Sequential, [head], lambda y, d: -d.log_prob(y), *sizes)
 
 
+def in_plain_keras(*sizes: int) -> Call:
+    return training(keras, keras.Sequential, [], by_hand, *sizes)
+
+
 def jobs() -> Iterator[Job]:
-    for width, batch in [(10, 32), (256, 256)]:
-        title, sizes = f"{STEPS} steps of fit, {width} units a layer, batches of {batch}", (width, batch, 1)
-        contests = [(title, sizes, "a loss written by hand", training(keras, keras.Sequential, [], by_hand, *sizes))]
-        if BACKEND == "tfp":  # many steps for each call leave out most of the two Kerases' own loops
-            contests += [
-                (
-                    f"{title}, {count} for each call",
-                    (width, batch, count),
-                    "TFP on tf-keras",
-                    by_tfp(width, batch, count),
-                )
-                for count in (1, 50)
-            ]
-        for name, sizes, peer, call in contests:
-            yield Job(
-                name,
-                {BACKEND: ours(*sizes)},
-                {peer: call},
-                tolerance=1e-3,
-                dtype="float32",
-                group=f"Layers beside {peer}",
-                seconds=3.0,  # on TensorFlow, either side takes nearly twice as long in some calls as in the rest
-            )
+    peers = {"a loss written by hand": in_plain_keras} | ({"TFP on tf-keras": by_tfp} if BACKEND == "tfp" else {})
+    # Many steps for each call leave out most of Keras's own loop, where there is a graph to put them in.
+    loops = {"torch": [(1, 0)], "jax": [(1, 0), (50, 0)], "tfp": [*product((1, 50), (0, 5))]}[BACKEND]
+    for (width, batch), (at_once, missing), (peer, theirs) in product([(10, 32), (256, 256)], loops, peers.items()):
+        sizes, last = (width, batch, at_once, missing), " but the last" if missing else ""
+        yield Job(
+            f"{STEPS} steps of fit, {width} units a layer, batches of {batch}{last}, {at_once} for each call",
+            {BACKEND: ours(*sizes)},
+            {peer: theirs(*sizes)},
+            tolerance=1e-3,
+            dtype="float32",
+            group=f"Layers beside {peer}",
+            seconds=3.0,
+        )
