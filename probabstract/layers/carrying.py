@@ -28,13 +28,13 @@ class Conversion(Parameterized):
     mask: Array = parameter(None, conversion="keep kind", batched=False, default=None)
     """Keras's, which is False at padding."""
     function: Callable[[Distribution], Array] | None = option(default=None)
+    floats: str = option(default="float32")
+    """The distribution's dtype."""
 
     @classmethod
-    def of(cls, words: Array, mask: Array, function: Callable[[Distribution], Array] | None) -> Self:
+    def of(cls, **fields: Any) -> Self:
         """Unchecked, since one is made at every step."""
-        return cls._assembled(
-            {"words": words, "mask": mask, "function": function, "validate_args": False, "name": None}
-        )
+        return cls._assembled({**fields, "validate_args": False, "name": None})
 
 
 def as_tensor(output: Any, sample_shape: Sequence[Any] = ()) -> Array:
@@ -48,6 +48,13 @@ def as_tensor(output: Any, sample_shape: Sequence[Any] = ()) -> Array:
         return output.sample(sample_shape, seed=Key(conversion.words))
     value = conversion.function(output)
     return ops.broadcast_to(value, (*sample_shape, *ops.shape(value)))
+
+
+def bare(output: Distribution) -> Distribution:
+    """Without its conversion, whose arrays keep a method from being recorded element by element."""
+    attributes = {**output._attributes()}
+    attributes.pop("_conversion", None)
+    return output._assembled(attributes)
 
 
 def as_input(value: Any) -> Any:

@@ -83,7 +83,8 @@ class DistributionLayer(keras.layers.Layer):
         carrying.make_known(cast(Any, type(distribution)))
         if not all(map(place.holds, trees.flatten(distribution)[0])):
             distribution = distribution._moved(place)  # Keras wants every leaf a tensor
-        conversion = carrying.Conversion.of(place.backend.key_words(words), mask, self.convert_to_tensor_fn)
+        words, function = place.backend.key_words(words), self.convert_to_tensor_fn
+        conversion = carrying.Conversion.of(words=words, mask=mask, function=function, floats=dtype)
         return distribution._replaced({"_conversion": conversion, "_batch": vars(distribution).get("_batch")})
 
     def call(self, inputs: Any, mask: Any = None) -> Array:

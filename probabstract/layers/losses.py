@@ -34,7 +34,9 @@ def _fits(shape: Shape, wanted: Shape) -> bool:
 
 def aligned(y: Array, distribution: Distribution, is_batched: bool) -> Array:
     """The targets in the shape of the distribution's draws. Only a last axis of length 1 is added or dropped."""
-    y = decide(distribution._deciding_values()).floats(y if is_native(y) else keras.ops.convert_to_tensor(y))
+    y = y if is_native(y) else keras.ops.convert_to_tensor(y)
+    if ops.dtype_of(y) != vars(distribution)["_conversion"].floats:
+        y = decide(distribution._deciding_values()).floats(y)
     shape = ops.shape(y)
     wanted = (*(() if is_batched else shape[:1]), *distribution.batch_shape, *distribution.event_shape)
     if ops.same_shape(shape, wanted) or _fits(shape, wanted):
@@ -70,13 +72,15 @@ class OutputLoss(keras.Loss):
         # Keras's reduction takes a tenth of a small eager step. On TensorFlow it also divides among replicas.
         self.is_a_plain_mean = self.reduction == "sum_over_batch_size" and keras.backend.backend() != "tensorflow"
         self.takes_tensors = str(getattr(self.loss, "__module__", None)).startswith("keras.")
+        self.is_the_usual = _instructions(self.loss) == _instructions(negative_log_likelihood)
 
     def __call__(self, y: Array, output: Any, sample_weight: Array = None) -> Array:
         if isinstance(output, Predicted):
             y = aligned(y, output.distribution, output.is_batched)
             mask = vars(output.distribution)["_conversion"].mask
             if not self.takes_tensors:
-                return self._reduced(self.function(y, output.distribution), sample_weight, mask)
+                scored = carrying.bare(output.distribution) if self.is_the_usual else output.distribution
+                return self._reduced(self.function(y, scored), sample_weight, mask)
             output = carrying.as_tensor(output.distribution, () if output.is_batched else ops.shape(y)[:1])
             y, output = (x[:, None] if x.ndim == 1 else x for x in (y, output))  # they average over the last axis
         return (self.loss if isinstance(self.loss, keras.Loss) else super().__call__)(y, output, sample_weight)
@@ -101,10 +105,8 @@ class OutputLoss(keras.Loss):
         return self.reduce(terms, terms, weights)
 
     def get_config(self) -> dict[str, Any]:
-        is_the_usual = _instructions(self.loss) == _instructions(
-            negative_log_likelihood
-        )  # then a lambda needs no trust
-        return {"loss": configs.of_function(negative_log_likelihood if is_the_usual else self.loss)}
+        """The usual loss is stored by name, so that a lambda for it needs no trust."""
+        return {"loss": configs.of_function(negative_log_likelihood if self.is_the_usual else self.loss)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
