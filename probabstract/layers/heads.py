@@ -32,7 +32,7 @@ class _Head(DistributionLayer):
             )
 
     def _events(self, x: Array) -> Array:
-        return ops.reshape(x, (*ops.shape(x)[:-1], *self.event_shape))
+        return x if len(self.event_shape) == 1 else ops.reshape(x, (*ops.shape(x)[:-1], *self.event_shape))
 
     def _joined(self, distribution: Distribution) -> Distribution:
         return distributions.Independent(distribution, len(self.event_shape))

@@ -17,6 +17,16 @@ def _examples(batch: Any) -> tuple[int | None]:
     return (carrying.flat(batch)[0].shape[0],)
 
 
+class _MeanLoss(keras.metrics.Mean):
+    """Adds a batch's loss by the framework's own operators. Keras's take a twentieth of a small eager step."""
+
+    def update_state(self, values: Array, sample_weight: Any = None) -> None:
+        if type(sample_weight) is not int or getattr(values, "shape", None) != ():
+            return super().update_state(values, sample_weight)
+        self.total.assign(self.total.value + values * sample_weight)
+        self.count.assign(self.count.value + sample_weight)
+
+
 class _WithDistributions:
     """`model(x)` gives distributions, the loss is handed them, and `predict` and the metrics get tensors."""
 
@@ -44,6 +54,7 @@ class _WithDistributions:
 
         each = loss if keras.tree.is_nested(loss) else carrying.mapped(lambda _: loss, loss_weights)
         super().compile(optimizer, carrying.mapped(wrapped, each), loss_weights, *args, **kwargs)  # type: ignore[misc]
+        vars(self)["_loss_tracker"] = _MeanLoss("loss")
         self._has_metrics = any(not isinstance(metric, keras.metrics.Mean) for metric in self.metrics)
         self._asked_to_compile = kwargs.get("jit_compile", "auto")
 

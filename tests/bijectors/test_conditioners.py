@@ -82,6 +82,25 @@ def test_a_wide_layer_has_the_tanh_and_slope_of_single_precision(backend):
     np.testing.assert_allclose(pa.to_numpy(slopes), 1 - np.tanh(z, dtype=float) ** 2, 0, 8e-7)
 
 
+@pytest.mark.parametrize("backend", ["jax"], indirect=True)
+@pytest.mark.parametrize("shape", [(2, 3), (3, 2)])
+def test_a_layer_has_the_second_derivatives_of_its_formula(backend, shape):
+    def hessian(layer):
+        return jax.jit(jax.hessian(lambda b: (layer(a, b, b[0], bends=True) ** 2).sum()))(b)
+
+    jax, generator = pytest.importorskip("jax"), np.random.default_rng(0)
+    a, b = generator.normal(size=(5, shape[0])), generator.normal(size=shape)
+    np.testing.assert_allclose(hessian(dense), hessian(lambda a, b, c, bends: jax.numpy.tanh(a @ b + c)), 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize("backend", ["tfp", "jax"], indirect=True)
+def test_compiled_sums_of_many_short_rows_have_two_derivatives(backend):
+    slope = pa.grad(lambda x: ops.sum(ops.sum(x, -1) ** 3))
+    x = np.random.default_rng(0).normal(size=(3000, 3))
+    curvature = pa.jit(pa.grad(lambda x: ops.sum(slope(x))))(x)
+    np.testing.assert_allclose(pa.to_numpy(curvature), np.repeat(18 * x.sum(-1, keepdims=True), 3, -1), 1e-9, 1e-12)
+
+
 @pytest.mark.parametrize("backend", ["torch"], indirect=True)
 @pytest.mark.parametrize("method", ["forward_and_log_det", "inverse_and_log_det"])
 @pytest.mark.parametrize(("batch", "bins"), [((), 1), ((0, 1), 3), ((1,), 3), ((5, 9), 8)])

@@ -73,7 +73,7 @@ def test_the_loss_has_weights_and_regularisers_and_lines_up_its_targets():
     expected = np.mean(terms * weights) + 0.1 * np.sum(model.get_weights()[0] ** 2)
     for targets in (Y, Y[:, None]):
         model.compile(loss=layers.negative_log_likelihood)
-        assert model.evaluate(X, targets, sample_weight=weights, batch_size=64, verbose=0) == pytest.approx(
+        assert model.evaluate(X, targets, sample_weight=weights, batch_size=24, verbose=0) == pytest.approx(
             expected, 1e-4
         )
     model.compile(loss=layers.negative_log_likelihood)
