@@ -1,6 +1,7 @@
 """The routine `free_spline` and its gradient as Numba loops, which take eight values at a time, in float64.
 
-A tile has a row of lanes for each of a spline's numbers. The arrays have a row of numbers for each value.
+A tile has a row of lanes for each of a spline's numbers. The arrays have a row of numbers for each value. In the
+gradient, `in_x` is the slope of the caller's result in x.
 """
 
 from typing import NamedTuple
@@ -86,11 +87,8 @@ def _located(value: Lanes, tile: Grid, bins: int, bound: float, inverts: bool) -
     """It leaves the bins' shares in the tile, in place of their logits."""
     for first in (0, bins):
         _softmax(tile, first, first + bins)
-    value, least, stretch = (
-        _if_outside(value, bound, 0.0, value),
-        2 * bound * LEAST_SHARE / bins,
-        2 * bound * (1 - LEAST_SHARE),
-    )
+    value = _if_outside(value, bound, 0.0, value)
+    least, stretch = 2 * bound * LEAST_SHARE / bins, 2 * bound * (1 - LEAST_SHARE)
     x = y = splat(-bound)
     index = x0 = y0 = width = height = raw0 = raw1 = splat(0.0)
     for j in range(bins):
