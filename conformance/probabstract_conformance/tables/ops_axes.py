@@ -93,11 +93,11 @@ ROWS = [
         gradients=["x"],
         quick=False,
     ),
-    row(
-        "softmax of a dominant term",
+    Row(
+        "ops.softmax of a dominant term",
+        lambda x: ops.log_softmax(x)[..., 0],
         {"x": [[40.0, 0.0, -inf], [3.0, -9.0, -9.0], [1.0, 1.0, 0.0]]},
-        lambda xp, x: xp.log_softmax(x, axis=-1)[..., 0],
-        special,
+        lambda x: -np.log1p(np.exp(x[:, 1:] - x[:, :1]).sum(-1)),
         slopes={"x": [[np.sum(p[1:]), *-p[1:]] for p in special.softmax([[40, 0, -inf], [3, -9, -9], [1, 1, 0]], -1)]},
     ),
     Row("ops.argsort", lambda x: ops.argsort(x), WITH_NAN, lambda x: np.argsort(x, stable=True), quick=True),
