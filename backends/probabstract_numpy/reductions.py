@@ -2,6 +2,7 @@
 
 import math
 from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 
@@ -61,4 +62,6 @@ def any_of(x: np.ndarray, axes: Axes) -> np.ndarray:
 
 
 def cumulative_sum(x: np.ndarray, axis: int) -> np.ndarray:
+    if x.size >= LONG and _are_short(x, (axis,)):
+        return np.stack([*accumulate(np.moveaxis(x, axis, 0))], axis)
     return np.cumsum(x, axis, _widened(x) if x.shape[axis] > LONG_SUM else x.dtype).astype(x.dtype, copy=False)

@@ -129,7 +129,8 @@ def over_short_axes(x, table, index):
     picked = ops.pick_last(x, index)[..., None] + ops.take(table, index)[..., None]
     sums = ops.concat([ops.cumulative_sum(x, -1), ops.flip(x, -1)[..., 1:] * picked], -1)
     pairs = ops.stack([x, x * table[: x.shape[-1]]], 0)
-    return sums, ops.logsumexp(pairs, (0, -1)), ops.flip(x, 0) - x, ops.sum(x, 0), ops.any(x > 1, -1)
+    firsts = ops.argmax(x > 0, -1), ops.argmax(ops.sqrt(ops.floor(x + 1)), -1)
+    return sums, ops.logsumexp(pairs, (0, -1)), ops.flip(x, 0) - x, ops.sum(x, 0), ops.any(x > 1, -1), firsts
 
 
 @pytest.mark.parametrize("shape", [(3,), (2, 12), (13, 13), (14, 1, 2), (LONG + 5, 3), (50, 2, 21, 4), (70, 40)])

@@ -17,7 +17,7 @@ from probabstract.plugin import Shape
 from probabstract_numpy import primitives, reductions
 from probabstract_numpy.compiler.operations import DTYPES, operation_for
 from probabstract_numpy.compiler.recipes import Constant
-from probabstract_numpy.compiler.vectors import where
+from probabstract_numpy.compiler.vectors import Vector, where
 from probabstract_numpy.long_arrays import SHORT_AXIS, take_along_axis
 from probabstract_numpy.steps import Step
 
@@ -96,14 +96,16 @@ class Run:
             return task._replace(expand=partial(_each, operator.call), inputs=names[:2], frame=shape, table=names[0])
         if function in _MOVES:
             return self._moving(task, x, *others)
-        if function not in (*_JOINS, reductions.cumulative_sum, take_along_axis):
+        if function not in (*_JOINS, reductions.cumulative_sum, take_along_axis, np.argmax):
             return None
         axes = others[-1] if function in _JOINS else [others[-1]]
-        if not axes or self.lengths(x.shape) != task.lengths or not set(axes).isdisjoint(self.long_axes(x.shape)):
+        if not axes or None in axes or min(axes) < 0 or self.lengths(x.shape) != task.lengths or not set(axes).isdisjoint(self.long_axes(x.shape)):
             return None
         if function is take_along_axis:
             is_aligned = others[0].shape == shape and self.long_axes(x.shape) == self.long_axes(shape)
             return task._replace(expand=partial(_chosen, axes[0]), inputs=names[:2]) if is_aligned else None
+        if function is np.argmax:
+            return task._replace(expand=partial(_first_largest, axes[0]), inputs=names[:1])
         join = operation_for(_JOINS.get(function, np.add), [x, x])
         if join is None or x.dtype != self.result(task.step).dtype:
             return None
@@ -151,6 +153,21 @@ def _folded(join: Callable[..., Any], axes: Sequence[int], applying: Applying, x
 
 def _accumulated(join: Callable[..., Any], axes: Sequence[int], applying: Applying, x: Cells) -> Cells:
     return applying(join, 2).accumulate(x, axes[0])
+
+
+def _first_largest(axis: int, applying: Applying, x: Cells) -> Cells:
+    positions = [Constant(np.intp(i), repr(np.intp(i))) for i in range(x.shape[axis])]
+    best, position = x.take(0, axis), np.full(x.take([0], axis).shape, positions[0]).squeeze(axis)
+    for i in range(1, x.shape[axis]):
+        is_better = applying(_beats, 2)(x.take(i, axis), best)
+        best = applying(where, 3)(is_better, x.take(i, axis), best)
+        position = applying(where, 3)(is_better, positions[i], position)
+    return position
+
+
+def _beats(x: Vector, best: Vector) -> Vector:
+    """NumPy takes NaN for the largest."""
+    return ~(x <= best) & (best == best)
 
 
 def _moved(zero: Constant, sources: np.ndarray, _: Applying, *inputs: Cells) -> Cells:
