@@ -8,7 +8,7 @@ import builtins
 import dis
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -39,10 +39,10 @@ def is_small(x: Any) -> bool:
 class Reads:
     """What a function, and the constants among its arguments, depend on."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: Any, also_allowed: Iterable[Any] = ()) -> None:
         self.watched: list[tuple[Callable[[], Any], Any]] = [(partial(getattr, era, "token"), era.token)]
         self.arrays: list[tuple[np.ndarray, Any]] = []
-        self.seen: dict[int, Any] = {}
+        self.seen: dict[int, Any] = {id(value): value for value in also_allowed}
         self._admit(function)
         self._admit_argument(arguments)
 
@@ -100,6 +100,14 @@ class Reads:
                 value = self._watch(_held_by, cells[name])
             elif _may_have_effects(step) or (step.opname.endswith("_DEREF") and name in cells):
                 raise Impure(step.opname)
+
+
+def is_pure(function: Callable[..., Any], arguments: Any, also_allowed: Iterable[Any]) -> bool:
+    try:
+        Reads(function, arguments, also_allowed)
+    except Impure:
+        return False
+    return True
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from probabstract.ops import peek
-from probabstract.ops.transforms import WHOLE_FUNCTION
+from probabstract.ops.transforms import IS_PURE, WHOLE_FUNCTION
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract.plugin import Array, Differentiable
 from probabstract_numpy.host_loops import HOST_LOOPS
+from probabstract_numpy.purity import is_pure
 from probabstract_numpy.special import SPECIAL as ON_HOST
 from probabstract_numpy.whole_functions import WholeFunction
 from probabstract_torch.autodiff import is_tracked
@@ -44,6 +45,7 @@ FAST_PATHS = {
     "free_spline": Differentiable(free_spline),
     **{name: on_host(loop) for name, loop in HOST_LOOPS.items()},
     "cholesky_inverse": torch.cholesky_inverse,
+    IS_PURE: is_pure,
     WHOLE_METHOD: TorchOnHost(),
     WHOLE_FUNCTION: partial(WholeFunction, TorchOnHost()),
 }

@@ -20,6 +20,8 @@ WHOLE_FUNCTION = "whole_function"
 """The name of the fast path that takes `(function, rest, place)`, and gives a function of `(data, on_backend)`."""
 TRAITS = "traits"
 """That of the one that takes `(backend, leaves)`. What it gives is equal for leaves that are placed alike, or None."""
+IS_PURE = "is_pure"
+"""And of the one that says whether `(function, constants, also_allowed)` uses nothing but its arguments and ours."""
 MOST_FAMILIAR = 64
 
 

@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import probabstract as pa
 from probabstract import distributions as d, ops
+from probabstract.infer.mcmc import sampling
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COVARIANCE = np.array([[100.0, 0.0999], [0.0999, 1e-4]])
@@ -37,6 +38,40 @@ def test_every_backend_takes_the_same_first_steps(backend):
     found = first_draws()
     with pa.using(backend="numpy"):
         np.testing.assert_allclose(found, first_draws(), rtol=1e-8)
+
+
+SEEN = []
+
+
+def centred(y):
+    pa.rv("y", d.Normal(pa.rv("mu", d.Normal(0, 1)), y.sum()), observed=y)
+
+
+def by_a_tensor_method(y):
+    pa.rv("y", d.Normal(pa.rv("mu", d.Normal(0, 1)).exp(), 1), observed=y)
+
+
+def by_a_method_that_differs(y):
+    pa.rv("y", d.Normal(pa.rv("mu", d.Normal(0, 1)), y.std()), observed=y)
+
+
+def with_an_effect(y):
+    SEEN.append(y)
+    centred(y)
+
+
+@pytest.mark.parametrize("backend", ["torch"], indirect=True)
+@pytest.mark.parametrize("function", [centred, by_a_tensor_method, by_a_method_that_differs, with_an_effect])
+def test_a_torch_model_moves_to_numpy_only_if_that_cannot_show(backend, function, monkeypatch):
+    def draws():
+        return pa.infer.sample(model, 5, tune=0, chains=1, seed=3, init={"mu": ops.asarray(0.5)})["mu"]
+
+    model, twins, find = pa.Model(function, ops.asarray([0.5, 2.0, 1.0])), [], sampling.twin_on_host
+    monkeypatch.setattr(sampling, "twin_on_host", lambda *given: twins.append(find(*given)) or twins[-1])
+    found = draws()
+    monkeypatch.setattr(sampling, "twin_on_host", lambda *_: None)
+    np.testing.assert_allclose(found, draws(), rtol=1e-8)
+    assert (twins[0] is not None) == (function is centred)
 
 
 def nested():

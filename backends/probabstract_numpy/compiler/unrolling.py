@@ -99,7 +99,13 @@ class Run:
         if function not in (*_JOINS, reductions.cumulative_sum, take_along_axis, np.argmax):
             return None
         axes = others[-1] if function in _JOINS else [others[-1]]
-        if not axes or None in axes or min(axes) < 0 or self.lengths(x.shape) != task.lengths or not set(axes).isdisjoint(self.long_axes(x.shape)):
+        if (
+            not axes
+            or None in axes
+            or min(axes) < 0
+            or self.lengths(x.shape) != task.lengths
+            or not set(axes).isdisjoint(self.long_axes(x.shape))
+        ):
             return None
         if function is take_along_axis:
             is_aligned = others[0].shape == shape and self.long_axes(x.shape) == self.long_axes(shape)

@@ -3,11 +3,13 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from numbers import Integral
 
 import numpy as np
 
 from probabstract import random
+from probabstract.infer.hosting import twin_on_host
 from probabstract.infer.mcmc import scheduling
 from probabstract.infer.mcmc.chain import Chain
 from probabstract.infer.mcmc.metropolis import Metropolis
@@ -23,7 +25,8 @@ from probabstract.ops import Array
 from probabstract.plugin.discovery import suggest
 from probabstract.random import Seed
 from probabstract.runtime import trees
-from probabstract.runtime.settings import Settings
+from probabstract.runtime.arrays import is_native, to_numpy
+from probabstract.runtime.settings import Settings, using
 
 SMALL = 2500
 """Up to this many numbers in its sites, a model is compiled in haste."""
@@ -52,8 +55,6 @@ def sample(
     gives starting values for any continuous ones. Chains use this machine's cores, or the `executor`. The progress bar
     shows by default in a terminal. Ctrl-C returns the draws made so far.
     """
-    from tqdm.auto import tqdm
-
     if not all(isinstance(count, Integral) for count in (draws, tune, chains)):
         raise TypeError(f"draws, tune and chains must be integers, got {draws!r}, {tune!r} and {chains!r}")
     if draws < 1 or tune < 0 or chains < 1:
@@ -65,21 +66,31 @@ def sample(
     place, key = model.placement(), random.as_key(seed)
     plan = _assigned(sites, [*steps, NUTS(target_accept=target_accept), Metropolis()])
     numbers = size_of(sites.variables) + sum(values.size for values in observed.values())
-    job = Job(model, plan, Settings(place.backend.name, place.device or "cpu:0", place.dtype), numbers <= SMALL)
-    runners = [Chain(job, generator_for(key, number), tune, draws, init) for number in range(chains)]
-    notes = []
-    with tqdm(
-        total=chains * (tune + draws), desc="Sampling", disable=None if progress is None else not progress
-    ) as bar:
-        try:
-            for count in scheduling.advance(job, runners, executor):
-                bar.update(count)
-        except KeyboardInterrupt:
-            notes.append("Sampling was interrupted, and the trace has the draws that every chain had made.")
+    init = init and {name: to_numpy(x) if is_native(x) else x for name, x in init.items()}
+    twin = twin_on_host(model, plan.blocks, init)
+    where = Settings("numpy" if twin else place.backend.name, place.device or "cpu:0", place.dtype)
+    job = Job(twin or model, plan, where, numbers <= SMALL)
+    with using(**where._asdict()) if twin else nullcontext():
+        runners = [Chain(job, generator_for(key, number), tune, draws, init) for number in range(chains)]
+        notes = _run(job, runners, executor, progress)
     trace = _collected(runners, observed)
     for note in notes + trace.problems():
         warnings.warn(note, SamplingWarning, stacklevel=2)
     return trace
+
+
+def _run(job: Job, chains: Sequence[Chain], executor: Executor | None, progress: bool | None) -> list[str]:
+    """Returns what the user should be warned of."""
+    from tqdm.auto import tqdm
+
+    total = sum(chain.length for chain in chains)
+    with tqdm(total=total, desc="Sampling", disable=None if progress is None else not progress) as bar:
+        try:
+            for count in scheduling.advance(job, chains, executor):
+                bar.update(count)
+        except KeyboardInterrupt:
+            return ["Sampling was interrupted, and the trace has the draws that every chain had made."]
+    return []
 
 
 def _assigned(sites: Outline, steps: Sequence[Step]) -> Plan:
