@@ -1,26 +1,49 @@
 """What this backend does for a routine in place of compiling it."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from autograd.numpy.numpy_boxes import ArrayBox
 
 from probabstract.plugin import Array
+from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.placement import host
 from probabstract.runtime.settings import thread
 from probabstract_numpy.recording import Recorded, Unrecordable
-from probabstract_numpy.replay import Outputs, Replay
+from probabstract_numpy.replay import MOST_PATHS, Outputs, Replay
 
 _RANK_AND_DTYPE = attrgetter("ndim", "dtype")
+_EARLIER: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 @lru_cache(maxsize=1024)
 def _spread(*arguments: tuple[int, Any]) -> tuple[bool, ...]:
     """A single integer is a word of a key or the number of an attempt, which the random routines take as such."""
     return tuple([ndim > 0 or dtype.kind != "i" for ndim, dtype in arguments])
+
+
+class _Resumed(Replay):
+    """It takes a path from the `earlier` replays of its function where one holds, and else adds to theirs.
+
+    None speculates, so that is the very path that it would have recorded, and only its speed shows what ran before.
+    """
+
+    def __init__(self, function: Callable[..., Outputs], earlier: deque[tuple[Any, Callable[..., Any]]]) -> None:
+        super().__init__(function, None)
+        self.earlier = earlier
+
+    def _record(self, length: int | None, arrays: Arrays, spread: Sequence[bool], shape: Any, _: bool) -> Any:
+        key = [(x.shape, x.dtype) for x in arrays]
+        for other, path in [*self.earlier]:
+            if other == key and path(*arrays) is not None:
+                return path
+        self.earlier.appendleft((key, path := super()._record(length, arrays, spread, shape, False)))
+        return path
 
 
 def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..., Any]:
@@ -58,7 +81,8 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
                 return in_one_step(arrays, model)
         spread = _spread(*map(_RANK_AND_DTYPE, arrays)) if elementwise else None
         if spread not in replays:
-            replays[spread] = Replay(flat, spread)
+            earlier = _EARLIER.setdefault(function, deque(maxlen=4 * MOST_PATHS))
+            replays[spread] = Replay(flat, spread) if elementwise else _Resumed(flat, earlier)
         outputs = replays[spread](arrays)
         return function(*arrays) if outputs is NotImplemented else trees.unflatten(*outputs[:2])
 

@@ -1,7 +1,7 @@
 """Reductions of host arrays. Along short axes they go from left to right, an order that a compiled loop can keep."""
 
 import math
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import accumulate
 
 import numpy as np
@@ -23,13 +23,14 @@ def folded(join: np.ufunc, x: np.ndarray, axes: Axes) -> np.ndarray:
     return x
 
 
-def _are_short(x: np.ndarray, axes: Axes) -> bool:
-    lengths = [x.shape[axis] for axis in axes]
+@lru_cache(maxsize=1024)
+def _are_short(shape: tuple[int, ...], axes: Axes) -> bool:
+    lengths = [shape[axis] for axis in axes]
     return 0 < max(lengths, default=0) <= SHORT_AXIS and 0 < math.prod(lengths) <= LONG_SUM
 
 
 def total(x: np.ndarray, axes: Axes) -> np.ndarray:
-    if _are_short(x, axes):
+    if _are_short(x.shape, axes):
         return folded(np.add, x, axes)
     terms, is_contiguous = math.prod([x.shape[axis] for axis in axes]), x.flags.c_contiguous
     is_pairwise = is_contiguous and min(axes, default=0) == x.ndim - len(axes)
@@ -53,15 +54,15 @@ def _widened(x: np.ndarray) -> np.dtype:
 
 
 def largest(x: np.ndarray, axes: Axes) -> np.ndarray:
-    return folded(np.maximum, x, axes) if x.size >= LONG and _are_short(x, axes) else np.maximum.reduce(x, axes)
+    return folded(np.maximum, x, axes) if x.size >= LONG and _are_short(x.shape, axes) else np.maximum.reduce(x, axes)
 
 
 def any_of(x: np.ndarray, axes: Axes) -> np.ndarray:
-    is_folded = x.size >= LONG and x.dtype == bool and _are_short(x, axes)
+    is_folded = x.size >= LONG and x.dtype == bool and _are_short(x.shape, axes)
     return folded(np.bitwise_or, x, axes) if is_folded else np.logical_or.reduce(x, axes)
 
 
 def cumulative_sum(x: np.ndarray, axis: int) -> np.ndarray:
-    if x.size >= LONG and _are_short(x, (axis,)):
+    if x.size >= LONG and _are_short(x.shape, (axis,)):
         return np.stack([*accumulate(np.moveaxis(x, axis, 0))], axis)
     return np.cumsum(x, axis, _widened(x) if x.shape[axis] > LONG_SUM else x.dtype).astype(x.dtype, copy=False)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from probabstract.ops.creation import arange, full
 from probabstract.ops.dispatch import assembled
 from probabstract.ops.elementwise import stop_gradient, where
@@ -13,12 +15,19 @@ from probabstract.runtime import trees
 from probabstract.runtime.arrays import dtype_of, peek
 from probabstract.runtime.placement import Placement, decide
 
+_ON_HOST = (np.ndarray, np.generic)
+
 
 def _next_state(place: Placement, state: Any, before: Sequence[Array]) -> list[Array]:
     leaves = trees.flatten(state)[0]
     if len(leaves) != len(before):
         raise ValueError(f"a loop's state must keep its structure: it had {len(before)} arrays, then {len(leaves)}")
-    return [place.cast(leaf, dtype_of(old)) for leaf, old in zip(leaves, before, strict=True)]
+    return [_as_before(place, leaf, old) for leaf, old in zip(leaves, before, strict=True)]
+
+
+def _as_before(place: Placement, leaf: Array, old: Array) -> Array:
+    is_kept = isinstance(old, _ON_HOST) and isinstance(leaf, _ON_HOST) and leaf.dtype == old.dtype
+    return leaf if is_kept else place.cast(leaf, dtype_of(old))
 
 
 def while_loop(proceed: Callable[[Any], Array], step: Callable[[Any], Any], state: Any) -> Any:

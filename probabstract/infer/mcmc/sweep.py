@@ -104,16 +104,21 @@ def _on_the_backend(data: Sequence[Array], fixed: Static, *arguments: Any) -> tu
 _compiled, _compiled_in_haste = ops.jit(_on_the_backend), ops.jit(_on_the_backend, in_haste=True)
 
 
-def _from_the_host(place: Placement, model: Model, plan: Plan, *arguments: Any) -> tuple[State, Records]:
-    """Without a compiler, the steps' own arithmetic is quickest in NumPy, and only the model runs on the backend."""
+def _of_positions(model: Model, plan: Plan) -> list[Call]:
+    """The values, and then the point for each step."""
 
     def evaluated_at(index: int, *positions: Array) -> Point:
         return _evaluated(model, plan, index, positions, positions[index])
 
-    # A backend that records a function follows only its first few branches, so each run records those where it is.
+    evaluators = [partial(evaluated_at, index) for index in range(len(plan.steps))]
+    return [lambda *positions: _values(model, plan, positions), *evaluators]
+
+
+def _from_the_host(place: Placement, functions: Sequence[Call], plan: Plan, *arguments: Any) -> tuple[State, Records]:
+    """Without a compiler, the steps' own arithmetic is quickest in NumPy, and only the model runs on the backend."""
+    # A backend that records a function follows only its first few branches, so each run starts from where it is.
     fuse: Callable[[Call], Call] = place.backend.fuse
-    evaluators = [fuse(partial(evaluated_at, index)) for index in range(len(plan.steps))]
-    values_at = fuse(lambda *positions: _values(model, plan, positions))
+    values_at, *evaluators = map(fuse, functions)
 
     def evaluated(index: int, positions: Sequence[Array], position: Array) -> Point:
         try:
@@ -146,7 +151,7 @@ class Job:
         place = self.model.placement()
         model = self.model.converted(place)
         if not place.backend.has_compiler:
-            return partial(_from_the_host, place, model, self.plan)
+            return partial(_from_the_host, place, _of_positions(model, self.plan), self.plan)
         data, rest = partition(model)
         return partial(place.run, _compiled_in_haste if self.is_small else _compiled, data, Static((rest, self.plan)))
 
