@@ -5,7 +5,7 @@ from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-from autograd.extend import defvjp, defvjp_argnum, primitive, vspace
+from autograd.extend import defjvp, defvjp, defvjp_argnum, primitive, vspace
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.numpy.numpy_vjps import untake
 from autograd.tracer import getval
@@ -184,6 +184,7 @@ def _pullback_for(x: Any, slope: Callable[[Array], Array]) -> Callable[[Array], 
     return lambda g: _summed_to(want, slope(g) if is_complex else _real(slope(g)))
 
 
+defjvp(total, "same")
 defvjp(anp.add, lambda _, a, b: _pullback_for(a, lambda g: g), lambda _, a, b: _pullback_for(b, lambda g: g))
 defvjp(anp.subtract, lambda _, a, b: _pullback_for(a, lambda g: g), lambda _, a, b: _pullback_for(b, lambda g: -g))
 defvjp(

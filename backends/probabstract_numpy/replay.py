@@ -58,7 +58,7 @@ class Replay:
         self.by_shape: dict[Any, list[Callable[..., Any]]] = {}
 
     def __call__(self, arrays: Sequence[np.ndarray], shape: Shape | None = None) -> Outputs:
-        key = (shape, *map(_SHAPE_AND_DTYPE, arrays))
+        key = layout_of(arrays, shape)
         if self.spread is None:
             return self._whole(key, arrays, shape)
         paths, full = self.broadcasts.get(key) or self._broadcast(key, arrays, self.spread, shape)
@@ -217,6 +217,10 @@ def _recorded(paths: list[Any], arrays: Sequence[np.ndarray], record: Callable[[
         paths.insert(0, path)
         outputs = path(*arrays)
     return NotImplemented if outputs is None else outputs
+
+
+def layout_of(arrays: Sequence[np.ndarray], shape: Shape | None) -> Any:
+    return shape, *map(_SHAPE_AND_DTYPE, arrays)
 
 
 def size_of(arrays: Sequence[np.ndarray], shape: Shape | None) -> int:

@@ -12,8 +12,8 @@ from probabstract.plugin import Shape
 from probabstract.plugin.contract import Arrays
 from probabstract_numpy import linalg, threads
 from probabstract_numpy.memory import aligned_empty
-from probabstract_numpy.recording import LARGEST_PASS, Recorded, Tape
-from probabstract_numpy.replay import MOST_SHAPES, MOST_THREADS, Outputs, PullBack, Replay
+from probabstract_numpy.recording import LARGEST_PASS, Recorded, Tape, Unrecordable
+from probabstract_numpy.replay import MOST_SHAPES, MOST_THREADS, Outputs, PullBack, Replay, layout_of
 
 BLOCK = LARGEST_PASS // 2
 """Elements in the largest intermediate result of a block."""
@@ -86,29 +86,31 @@ class InRows(Replay):
         self.widths: dict[Any, int | None] = {}
 
     def takes(self, arrays: Arrays, shape: Shape | None) -> bool:
-        return self.is_small(arrays, shape) or (shape is None and self._cut(arrays) is not None)
+        return self.is_small(arrays, shape) or self._known_cut(layout_of(arrays, shape), arrays) is not None
 
     def _whole(self, key: Any, arrays: Arrays, shape: Shape | None) -> Outputs:
+        cut = self._known_cut(key, arrays)
+        if cut is None:
+            return super()._whole(key, arrays, shape)
+        return _of_block(self.last_blocks, arrays) if cut.batch[-1] <= 2 * cut.rows else self._in_rows(cut, arrays)
+
+    def _known_cut(self, key: Any, arrays: Arrays) -> Cut | None:
         cut = self.cuts.get(key, NotImplemented)
         if cut is NotImplemented:
             if len(self.cuts) >= MOST_SHAPES:
                 self.cuts.clear()
-            cut = self.cuts[key] = self._cut(arrays) if shape is None else None
-        if cut is None:
-            return super()._whole(key, arrays, shape)
-        if cut.batch[-1] <= 2 * cut.rows:
-            return self.last_blocks(arrays)
-        return self._in_rows(cut, arrays)
+            try:
+                cut = self.cuts[key] = self._cut(arrays) if key[0] is None else None  # a draw is never cut
+            except Exception:  # the whole call then says what is wrong
+                return None
+        return cut
 
     def _cut(self, arrays: Arrays) -> Cut | None:
         """Along the longest axis of the batch, if the call may be too large to record whole."""
         sizes = sorted([x.size for x in arrays])
         if math.prod(sizes[-2:]) <= BLOCK // 8 or not sizes[0] or not (ranks := self.batch_ranks(arrays)):
             return None
-        try:
-            batch = np.broadcast_shapes(*[x.shape[:rank] for x, rank in zip(arrays, ranks, strict=True)])
-        except ValueError:
-            return None  # the formula names the culprits
+        batch = np.broadcast_shapes(*[x.shape[:rank] for x, rank in zip(arrays, ranks, strict=True)])
         if max(batch, default=0) < TRIAL:
             return None
         axis = batch.index(max(batch))
@@ -134,7 +136,7 @@ class InRows(Replay):
         They would not if a result does not begin with the batch. Nor if BLAS is called, whose threads would fight ours.
         """
         tape = Tape(None, speculates=False, largest_pass=TRIAL * BLOCK // FEWEST_ROWS)
-        with suppress(Exception), np.errstate(all="ignore"):
+        with suppress(Unrecordable), np.errstate(all="ignore"):
             _, results, _ = self.function([tape.input(x) for x in few], None)
             is_blas = any(
                 step.function in linalg.THREADED and _has_rows(tape.results[step.expression]) for step in tape.steps
@@ -147,12 +149,8 @@ class InRows(Replay):
         blocks: dict[int, Outputs] = {}
 
         def forward(start: int) -> list[np.ndarray] | None:
-            block, is_last = cut.block(arrays, start), start + cut.rows > cut.batch[-1]
-            replay = self.last_blocks if is_last else self.whole_blocks
-            outputs = replay(block)
-            if outputs is NotImplemented and (is_last or (outputs := replay(block)) is NotImplemented):
-                with suppress(Exception):  # the whole call then says it, with the right index
-                    outputs = replay.run(block, None)
+            replay = self.last_blocks if start + cut.rows > cut.batch[-1] else self.whole_blocks
+            outputs = _of_block(replay, cut.block(arrays, start))
             if outputs is NotImplemented:
                 return None
             blocks[start] = outputs[0], [], outputs[2]
@@ -170,6 +168,13 @@ class InRows(Replay):
             lambda start: pull_backs[start](cotangent[cut.at(len(cut.batch) - 1, start)]),
             lambda position: cut.axes[self.tracked[position]],
         )
+
+
+def _of_block(replay: Replay, arrays: Arrays) -> Outputs:
+    outputs = replay(arrays)
+    with suppress(Exception):  # the whole call then says it, with the right index
+        return replay.run(arrays, None) if outputs is NotImplemented else outputs
+    return NotImplemented
 
 
 def _has_rows(x: Recorded) -> bool:

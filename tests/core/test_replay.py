@@ -351,3 +351,14 @@ def test_inverses_from_a_stack_of_factors(size):
     expected = np.linalg.inv(factors @ factors.mT)
     factors[1, 2, -1, -1], expected[1, 2] = 0, np.nan
     np.testing.assert_allclose(ops.cholesky_inverse(factors), expected, 1e-10, 1e-13)
+
+
+def test_other_users_of_autograd_keep_their_derivatives():
+    import autograd
+    import autograd.numpy as anp
+
+    pa.ops.exp(0.0)
+    x, weights = np.array([1.0, 2.0]), np.array([[1 + 2j], [3 - 1j], [0.5j]])
+    np.testing.assert_allclose(autograd.grad(lambda x: anp.sum(anp.real(weights / x)))(x), -4 / x**2)
+    slope = autograd.grad(lambda x: anp.sum(weights.real * x * x * x))
+    np.testing.assert_allclose(autograd.make_jvp(slope)(x)(np.ones(2))[1], 24 * x)

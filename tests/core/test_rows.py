@@ -85,3 +85,11 @@ def test_sequences_with_masks_and_lengths(method, cuts):
     parts = [getattr(model, method)(x[i], mask[i], lengths=lengths[i]) for i in np.split(np.arange(COUNT), 10)]
     np.testing.assert_allclose(whole, np.concatenate(parts), 1e-12, 1e-14)
     assert len(cuts) == 1
+
+
+def test_the_first_call_gives_the_bits_of_later_ones(backend, monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK", 2**16)
+    loc, x = ops.asarray(normal(3)), ops.asarray(normal(30_000, 3))
+    score = pa.value_and_grad(lambda loc: ops.sum(d.Independent(d.Logistic(loc, 2.0), 1).log_prob(x)))
+    first, *later = [[pa.to_numpy(one).tolist() for one in score(loc)] for _ in range(4)]
+    assert later == [first] * 3

@@ -146,3 +146,13 @@ def test_a_curvature_keeps_its_digits_in_both_tails(backend, function, sign):
     slopes = pa.grad(lambda x: ops.sum(function(x)))
     curvatures = pa.grad(lambda x: ops.sum(slopes(x)))(x)
     np.testing.assert_allclose(pa.to_numpy(curvatures), sign / (2 * np.cosh(x / 2)) ** 2, 1e-12)
+
+
+def test_a_compiled_function_follows_each_change_of_its_arguments(backend):
+    doubled = pa.jit(lambda pair, scale: (pair[0] * scale, pair[1]))
+    for dtype in ["float32", "float64", "float32"] * 2:
+        x = ops.asarray([1.0, 2.0], dtype=dtype)
+        for scale in (2.0, 3.0, 3):
+            found, counts = doubled((x, ops.asarray([1, 2], dtype="int32")), scale)
+            assert (ops.dtype_of(found), ops.dtype_of(counts)) == (dtype, "int32")
+            assert pa.to_numpy(found).tolist() == [scale, 2 * scale]

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -137,7 +137,8 @@ class OneLayout(Group):
         x = np.broadcast_to(self.run.arrays[name], shape)
         return tuple([stride // x.itemsize * (length > 1) for length, stride in zip(shape, x.strides, strict=True)])
 
-    def _levels(self) -> list[list[int]]:
+    @cached_property
+    def levels(self) -> list[list[int]]:
         """The long axes that each level of the loop runs over: as many at once as lie evenly in every array."""
         shapes = [(text, task.frame) for task in self.tasks for text in task.inputs if text != task.table]
         every = set()
@@ -161,7 +162,6 @@ class OneLayout(Group):
         return np.asarray(np.frompyfunc(entry, 1, 1)(offsets))
 
     def _loop(self) -> Callable[..., Any]:
-        self.levels = self._levels()
         arrays = {name: self.run.arrays[name] for name in (*self.operands, *self.results)}
         layouts = [Operand(x.dtype, x.shape, self._strides(name, x.shape)) for name, x in arrays.items()]
         recipe = self._recipe(layouts[: len(self.operands)])
