@@ -23,7 +23,8 @@ SIZE, HALF, DEPTH, HIDDEN, BINS, BOUND = 8, 4, 4, (64, 64), 8, 4.0
 SLOPE_AT_ZERO = 0.5 / math.log(2)
 """Of the logarithm of our knot slopes, against the network's output."""
 UNBOUNDED = {"slope": 1e-300}
-OWN = "spline coupling on a torch network"
+OWN = " on a torch network"
+KINDS = ("affine coupling", "spline coupling", "MAF", "affine coupling" + OWN, "spline coupling" + OWN)
 
 
 def networks(kind: str) -> list[Conditioner]:
@@ -38,13 +39,14 @@ def networks(kind: str) -> list[Conditioner]:
 
 def ours(kind: str, nets: list[Conditioner], like: Any) -> distributions.Distribution:
     def own(net: Conditioner) -> Any:
-        return lambda kept, _: bijectors.FreeSpline(outputs(net, torch.tanh, kept), BOUND)
+        step = partial(bijectors.FreeSpline, bound=BOUND) if net.bins else partial(torch.unbind, dim=-1)
+        return lambda kept, _: step(outputs(net, torch.tanh, kept))
 
     role = "bijector_fn" if "spline" in kind else "shift_and_log_scale_fn"
     steps = [
         bijectors.MaskedAutoregressiveFlow(net)
         if kind == "MAF"
-        else bijectors.Invert(bijectors.RealNVP(HALF * (-1) ** index, **{role: own(net) if kind == OWN else net}))
+        else bijectors.Invert(bijectors.RealNVP(HALF * (-1) ** index, **{role: own(net) if OWN in kind else net}))
         for index, net in enumerate(nets)
     ]
     return bijectors.Chain(steps)(distributions.MultivariateNormalDiag(like * 0))
@@ -132,9 +134,11 @@ def on_jax(build: Any, kind: str, x: np.ndarray) -> dict[str, Callable[[], Any]]
 def jobs() -> Iterator[Job]:
     for count in (256, 1024, 8192):
         x = np.random.default_rng(1).normal(size=(count, SIZE)).astype("float32")
-        for kind in ("affine coupling", "spline coupling", "MAF", OWN):
+        for kind in KINDS:
             contests = [("torch", on_torch, "zuko", by_zuko), ("jax", on_jax, "Distrax", by_distrax)]
-            for backend, calls, peer, theirs in contests[: 1 if kind in ("MAF", OWN) else 2]:  # Distrax has no MAF
+            for backend, calls, peer, theirs in contests[
+                : 1 if kind == "MAF" or OWN in kind else 2
+            ]:  # Distrax has no MAF
                 for (task, call), other in zip(
                     calls(ours, kind, x).items(), calls(theirs, kind, x).values(), strict=True
                 ):

@@ -134,14 +134,15 @@ class InRows(Replay):
         """The most elements that a step computes for one row. It is None if blocks would not do.
 
         They would not if a result does not begin with the batch. Nor if BLAS is called, whose threads would fight ours.
+        Nor if several results need gradients, since each would compute the whole call anew.
         """
         tape = Tape(None, speculates=False, largest_pass=TRIAL * BLOCK // FEWEST_ROWS)
         with suppress(Unrecordable), np.errstate(all="ignore"):
-            _, results, _ = self.function([tape.input(x) for x in few], None)
+            _, results, reverse = self.function([tape.input(x) for x in few], None)
             is_blas = any(
                 step.function in linalg.THREADED and _has_rows(tape.results[step.expression]) for step in tape.steps
             )
-            if not is_blas and all(x.shape[: len(batch)] == batch for x in results):
+            if not is_blas and (reverse or not self.tracked) and all(x.shape[: len(batch)] == batch for x in results):
                 return math.ceil(tape.largest / TRIAL)
         return None
 

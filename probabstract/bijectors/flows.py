@@ -53,7 +53,8 @@ class _Flow(Bijector):
 
     def _fields(self) -> dict[str, Field]:
         trees = [name for name in _FUNCTIONS if isinstance(getattr(self, name), Parameterized)]
-        return {**super()._fields(), **{name: Field("part", batched=False) for name in trees}}
+        own = super()._fields()
+        return own | dict.fromkeys(trees, Field("part", batched=False)) if trees else own
 
     def _is_fusable(self) -> bool:
         return self._is_built_in() and any(isinstance(getattr(self, name), Parameterized) for name in _FUNCTIONS)
@@ -111,12 +112,12 @@ class RealNVP(_Flow):
         split = self._split(ops.shape(value)[-1])
         order = -1 if split < 0 else 1
         kept, moving = [value[..., :split], value[..., split:]][::order]
-        count = ops.shape(moving)[-1]
+        count = (before := ops.shape(moving))[-1]
 
         def whole(moved: Array) -> Array:
-            shape = ops.shape(moved)
+            shape, blocks = ops.shape(moved), [kept, moved][::order]
             self._require(shape[-1] == count, f"a function for the {count} entries that it moves", shape)
-            return joined([kept, moved][::order])
+            return ops.concat(blocks, -1) if ops.same_shape(shape, before) else joined(blocks)
 
         return self._conditional(kept, count), moving, whole
 
