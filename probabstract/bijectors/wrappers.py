@@ -74,6 +74,9 @@ class Invert(Bijector):
     def _is_regular(self) -> bool:
         return self.bijector._is_regular()
 
+    def _checks_lengths(self) -> bool:
+        return False  # the bijector does
+
     def _forward(self, x: Array) -> Array:
         return single(self.bijector, self.bijector.inverse(x))
 
