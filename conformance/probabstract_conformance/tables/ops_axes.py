@@ -95,7 +95,7 @@ ROWS = [
     ),
     Row(
         "ops.softmax of a dominant term",
-        lambda x: ops.log_softmax(x)[..., 0],
+        lambda x: ops.take(ops.log_softmax(x), 0, -1),
         {"x": [[40.0, 0.0, -inf], [3.0, -9.0, -9.0], [1.0, 1.0, 0.0]]},
         lambda x: -np.log1p(np.exp(x[:, 1:] - x[:, :1]).sum(-1)),
         slopes={"x": [[np.sum(p[1:]), *-p[1:]] for p in special.softmax([[40, 0, -inf], [3, -9, -9], [1, 1, 0]], -1)]},
