@@ -177,6 +177,8 @@ class TensorFlowBackend(Backend):
         return tf.reverse(x, [axis])
 
     def take(self, x: Array, indices: Array, axis: int) -> Array:
+        if not indices.ndim:  # the gradient of `gather_nd` fails for a lone index
+            return tf.squeeze(self.take(x, indices[None], axis), axis)
         # Unlike `gather`, `gather_nd` has a dense gradient, which loops and custom rules need.
         order = [axis, *range(axis), *range(axis + 1, x.ndim)]
         taken = tf.gather_nd(tf.transpose(x, order) if axis else x, indices[..., None])
