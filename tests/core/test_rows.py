@@ -7,6 +7,7 @@ from scipy import special, stats
 import probabstract as pa
 from probabstract import bijectors as b, distributions as d, ops
 from probabstract.parameters import methods
+from probabstract_conformance.rows import Instance, all_rows
 from probabstract_numpy import rows, threads
 
 COUNT = 1000
@@ -93,3 +94,28 @@ def test_the_first_call_gives_the_bits_of_later_ones(backend, monkeypatch):
     score = pa.value_and_grad(lambda loc: ops.sum(d.Independent(d.Logistic(loc, 2.0), 1).log_prob(x)))
     first, *later = [[pa.to_numpy(one).tolist() for one in score(loc)] for _ in range(4)]
     assert later == [first] * 3
+
+
+INSTANCES = [
+    row.function(**row.arrays()) for table in all_rows().values() for row in table if isinstance(row, Instance)
+]
+NOT_POINTWISE = [
+    one
+    for one in INSTANCES
+    if isinstance(one, d.Distribution) and one._cost == "elements" and one._is_fusable() and not one._is_pointwise()
+]
+
+
+@pytest.mark.parametrize(
+    "family", {type(one): one for one in NOT_POINTWISE}.values(), ids=lambda one: type(one).__name__
+)
+def test_every_family_scores_a_large_batch_as_its_members(family, monkeypatch):
+    monkeypatch.setattr(rows, "BLOCK", 2048)
+    x = family.sample(3, seed=0)
+    expected, chosen = family.log_prob(x), np.random.default_rng(0).integers(3, size=600)
+    np.testing.assert_allclose(family.log_prob(x[chosen]), expected[chosen], 1e-11, 1e-12)
+    if family.batch_shape:
+        members = np.random.default_rng(1).integers(family.batch_shape[0], size=600)
+        np.testing.assert_allclose(
+            family[members].log_prob(x[chosen, members]), expected[chosen, members], 1e-11, 1e-12
+        )
