@@ -10,6 +10,7 @@ from probabstract_numpy.long_arrays import LONG, ROWS, SHORT_AXIS
 
 LONG_SUM = 64
 """NumPy adds one element at a time along all but the last axis. Past this many, float32 sums run in float64."""
+LONG_ROW = 256
 Axes = tuple[int, ...]
 
 
@@ -29,9 +30,16 @@ def _are_short(shape: tuple[int, ...], axes: Axes) -> bool:
     return 0 < max(lengths, default=0) <= SHORT_AXIS and 0 < math.prod(lengths) <= LONG_SUM
 
 
+def _are_many_rows(x: np.ndarray, axes: Axes) -> bool:
+    """A ufunc's `reduce` would then spend most of its time on starting each."""
+    return x.size >= LONG and axes == (x.ndim - 1,) and x.shape[-1] <= LONG_ROW and x.flags.c_contiguous
+
+
 def total(x: np.ndarray, axes: Axes) -> np.ndarray:
     if _are_short(x.shape, axes):
         return folded(np.add, x, axes)
+    if _are_many_rows(x, axes) and x.dtype.kind == "f":
+        return np.einsum("...i->...", x)
     terms, is_contiguous = math.prod([x.shape[axis] for axis in axes]), x.flags.c_contiguous
     is_pairwise = is_contiguous and min(axes, default=0) == x.ndim - len(axes)
     if terms <= LONG_SUM or is_pairwise:
@@ -54,12 +62,19 @@ def _widened(x: np.ndarray) -> np.dtype:
 
 
 def largest(x: np.ndarray, axes: Axes) -> np.ndarray:
-    return folded(np.maximum, x, axes) if x.size >= LONG and _are_short(x.shape, axes) else np.maximum.reduce(x, axes)
+    return _in_any_order(np.maximum, x, axes)
 
 
 def any_of(x: np.ndarray, axes: Axes) -> np.ndarray:
-    is_folded = x.size >= LONG and x.dtype == bool and _are_short(x.shape, axes)
-    return folded(np.bitwise_or, x, axes) if is_folded else np.logical_or.reduce(x, axes)
+    return _in_any_order(np.logical_or, x.astype(bool, copy=False), axes)
+
+
+def _in_any_order(join: np.ufunc, x: np.ndarray, axes: Axes) -> np.ndarray:
+    if x.size >= LONG and _are_short(x.shape, axes):
+        return folded(join, x, axes)
+    if _are_many_rows(x, axes):
+        return join.reduceat(x.reshape(-1), np.arange(0, x.size, x.shape[-1])).reshape(x.shape[:-1])
+    return join.reduce(x, axes)
 
 
 def cumulative_sum(x: np.ndarray, axis: int) -> np.ndarray:
