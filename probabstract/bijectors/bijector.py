@@ -162,7 +162,7 @@ class Bijector(Parameterized):
         log_det = ops.astype(log_det, float)
         shape = ops.broadcast_shapes(ops.shape(value)[: value.ndim - least], ops.shape(log_det), self.batch_shape)
         log_det = ops.broadcast_to(log_det, shape)
-        return log_det if event_ndims is None else ops.sum(log_det, images.last(event_ndims - least))
+        return log_det if event_ndims in (None, least) else ops.sum(log_det, images.last(event_ndims - least))
 
     @placed()
     def _preimages(self, y: Array) -> list[Mapped]:

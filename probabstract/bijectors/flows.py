@@ -52,9 +52,8 @@ class _Flow(Bijector):
             raise TypeError(f"{type(self).__name__}: shift_and_log_scale_fn or bijector_fn must be callable")
 
     def _fields(self) -> dict[str, Field]:
-        trees = [name for name in _FUNCTIONS if isinstance(getattr(self, name), Parameterized)]
-        own = super()._fields()
-        return own | dict.fromkeys(trees, Field("part", batched=False)) if trees else own
+        name, own = _FUNCTIONS[self.bijector_fn is not None], super()._fields()
+        return own | {name: Field("part", batched=False)} if isinstance(getattr(self, name), Parameterized) else own
 
     def _is_fusable(self) -> bool:
         return self._is_built_in() and any(isinstance(getattr(self, name), Parameterized) for name in _FUNCTIONS)

@@ -82,9 +82,9 @@ class Distribution(Parameterized):
     @placed(pointwise=True)
     def log_prob(self, value: Array) -> Array:
         """The log density or mass: -inf outside the support, and NaN at NaN."""
-        x = ops.astype(value, float)
-        check_argument(self, "value", x, self._value_shape())
-        rank = len(self._value_shape())
+        x, event = ops.astype(value, float), self._value_shape()
+        check_argument(self, "value", x, event)
+        rank = len(event)
         if self._scores_any_value:
             return self._over_batch(self._log_prob(x), ops.shape(x)[: x.ndim - rank])
         support, seen = self._scored_values(), ops.peek(x)

@@ -7,7 +7,7 @@ import numpy as np
 from probabstract import ops
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
-from probabstract.parameters.validation import check_argument
+from probabstract.parameters.validation import are_unequal, check_argument
 
 Kind = TypeVar("Kind", bound=Distribution)
 
@@ -37,7 +37,7 @@ def check_sequences(model: Distribution, value: Array, masks: list[Array], lengt
         raise ValueError(f"{title}: the sequence is empty (shape {shape})")
     masks = [mask for mask in masks if mask is not None]
     for mask in masks:
-        if not ops.ndim(mask) or _differ(ops.shape(mask)[-1], steps):
+        if not ops.ndim(mask) or are_unequal(ops.shape(mask)[-1], steps):
             raise ValueError(f"{title}: mask has shape {ops.shape(mask)}, which does not end in the {steps} steps")
         _check_batch(title, "mask", ops.shape(mask)[:-1], (*batch,))
     if lengths is not None:
@@ -51,12 +51,8 @@ def check_sequences(model: Distribution, value: Array, masks: list[Array], lengt
     _check_covered(title, value, len(event) - 1, masks, lengths)
 
 
-def _differ(a: Any, b: Any) -> bool:
-    return isinstance(a, int) and isinstance(b, int) and a != b
-
-
 def _check_batch(title: str, name: str, shape: Shape, batch: Shape) -> None:
-    if any(_differ(a, b) and 1 not in (a, b) for a, b in zip(shape[::-1], batch[::-1], strict=False)):
+    if any(are_unequal(a, b) and 1 not in (a, b) for a, b in zip(shape[::-1], batch[::-1], strict=False)):
         raise ValueError(f"{title}: {name} is for a batch of shape {shape}, and the sequences have the batch {batch}")
 
 

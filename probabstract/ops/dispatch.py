@@ -74,6 +74,8 @@ def promoted(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
 
 def converted(x: Array) -> tuple[Placement, Array]:
     """The placement for one array, and the array there, keeping its kind."""
+    if (place := thread.placement) is not None and place.holds(x):
+        return place, x
     place, (x,) = promoted((x,))
     return place, x
 
@@ -90,6 +92,9 @@ def on_numbers(name: str) -> Callable[..., Array]:
 
 def _operation(name: str, prepare: Callable[[Sequence[Array]], tuple[Placement, Any]]) -> Callable[..., Array]:
     def operation(*operands: Array) -> Array:
+        place = thread.placement
+        if place is not None and all(map(place.holds, operands)):
+            return getattr(place.backend, name)(*operands)  # as most are inside a formula
         place, arrays = prepare(operands)
         return place.run(getattr(place.backend, name), *arrays)
 

@@ -26,7 +26,7 @@ def _reduce(name: str, place: Placement, x: Array, axis: Axes, keepdims: bool) -
 
 def _countable(x: Array) -> tuple[Placement, Array]:
     place, x = converted(x)
-    return place, x if is_float(dtype_of(x)) else place.cast(x, place.integers)
+    return place, x if is_float(place.backend.dtype_of(x)) else place.cast(x, place.integers)
 
 
 def _not_empty(x: Array, axis: Axes) -> tuple[Placement, Array]:

@@ -8,13 +8,16 @@ from typing import Any
 from probabstract.ops.dispatch import assembled, axis_index, axis_indices, converted, on_numbers, promoted
 from probabstract.plugin import Array, Shape
 from probabstract.runtime.arrays import is_native, peek, shape_of
+from probabstract.runtime.settings import thread
 
 _longer = on_numbers("maximum")
 
 
 def shape(x: Array, /) -> Shape:
     """The shape as a tuple. Under a trace, a length that is not known yet is a scalar tensor."""
-    return shape_of(assembled(x))
+    place = thread.placement
+    is_its_own = place is not None and isinstance(x, place.backend.array_types)
+    return place.backend.shape(x) if is_its_own else shape_of(assembled(x))
 
 
 def ndim(x: Array, /) -> int:

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ class Method:
 
     def __init__(self, run: Run, data: dict[str, Any], constants: dict[str, Any], pointwise: bool) -> None:
         self.run, self.structure, self.constants = run, trees.flatten(data)[1], constants
-        objects = _objects(list(data.values()))
+        objects = [*_objects(data.values())]
         self.cost = max([one._cost for one in objects], key=COSTS.index, default="elements")
         self.has_literals = any(vars(one)["_literals"] for one in objects)
         self.is_by_member = pointwise and self.cost in ("elements", "steps")
@@ -76,7 +76,7 @@ class Method:
 
     def members(self, arrays: Sequence[Array]) -> int:
         """The size of the largest batch among its objects."""
-        objects = _objects(list(trees.unflatten(self.structure, arrays).values()))
+        objects = _objects(trees.unflatten(self.structure, arrays).values())
         return max([math.prod(one.batch_shape) for one in objects])
 
 
@@ -127,12 +127,12 @@ class WholeCalls(NamedTuple):
         arguments = dict(zip(names, data, strict=True))
         fixed = {name: arguments.pop(name) for name in self.constants if name in arguments}
         like, shape, values = arguments.pop("like", None), fixed.pop("shape", None), tuple(arguments.values())
+        if not _is_fusable(values, fixed):
+            return NotImplemented
         arrays, structure = trees.flatten(values)
         key = (self.run, names, structure, like is None, *[Static(x) for x in fixed.values()])
         method = _methods.get(key)
         if method is None:
-            if not _is_fusable(values, fixed):
-                return NotImplemented
             if len(_methods) >= MOST_METHODS:
                 forget()
             method = _methods[key] = Method(self.run, arguments, fixed, self.pointwise)
@@ -146,7 +146,7 @@ class WholeCalls(NamedTuple):
             result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
         if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
             return result
-        objects = _objects(values)
+        objects = [*_objects(values)]
         if place.dtype == "float32" and (self.as_given or not all(one._survives_narrowing() for one in objects)):
             return NotImplemented
         for one in objects:
@@ -159,15 +159,14 @@ def _is_key(value: Any) -> bool:
     return isinstance(value, Node) and not isinstance(value, Parameterized)
 
 
-def _objects(values: Sequence[Any]) -> list[Parameterized]:
+def _objects(values: Iterable[Any]) -> Iterator[Parameterized]:
     """The objects among `values`, with their parts at every depth."""
-    found = []
     for value in values:
         if isinstance(value, Parameterized):
-            found += [value, *_objects(list(vars(value).values()))]
+            yield value
+            yield from _objects(vars(value).values())
         elif isinstance(value, tuple):
-            found += _objects(value)
-    return found
+            yield from _objects(value)
 
 
 def _is_fusable(data: Sequence[Any], constants: dict[str, Any]) -> bool:

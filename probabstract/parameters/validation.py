@@ -82,12 +82,16 @@ def check_shapes(owner: "Parameterized") -> Shape:
         raise InvalidParameterError(f"{type(owner).__name__}: the batch shapes do not broadcast: {listing}") from None
 
 
+def are_unequal(a: Any, b: Any) -> bool:
+    """Whether two lengths are known to differ."""
+    return isinstance(a, int) and isinstance(b, int) and a != b
+
+
 def check_argument(owner: "Parameterized", name: str, value: Array, event_shape: Sequence[Any]) -> None:
     """Raise unless `value` is a stack of events that broadcasts against the batch. None stands for any length."""
     shape, title = ops.shape(value), type(owner).__name__
     split = len(shape) - len(event_shape)
-    lengths = zip(shape[max(split, 0) :], event_shape, strict=False)
-    if split < 0 or any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in lengths):
+    if split < 0 or any(map(are_unequal, shape[split:], event_shape)):
         wanted = str(tuple(event_shape)).replace("None", "any")
         raise ValueError(f"{title}: {name} has shape {shape}, which does not end in the event shape {wanted}")
     try:
