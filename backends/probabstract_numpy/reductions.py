@@ -30,15 +30,15 @@ def _are_short(shape: tuple[int, ...], axes: Axes) -> bool:
     return 0 < max(lengths, default=0) <= SHORT_AXIS and 0 < math.prod(lengths) <= LONG_SUM
 
 
-def _are_many_rows(x: np.ndarray, axes: Axes) -> bool:
-    """A ufunc's `reduce` would then spend most of its time on starting each."""
-    return x.size >= LONG and axes == (x.ndim - 1,) and x.shape[-1] <= LONG_ROW and x.flags.c_contiguous
+def _are_rows(x: np.ndarray, axes: Axes) -> bool:
+    """A ufunc's `reduce` would spend most of its time on starting each of these."""
+    return axes == (x.ndim - 1,) and x.shape[-1] <= LONG_ROW and x.flags.c_contiguous
 
 
 def total(x: np.ndarray, axes: Axes) -> np.ndarray:
     if _are_short(x.shape, axes):
         return folded(np.add, x, axes)
-    if _are_many_rows(x, axes) and x.dtype.kind == "f":
+    if _are_rows(x, axes) and x.dtype.kind == "f":  # however few, so that a row rounds alike in any batch
         return np.einsum("...i->...", x)
     terms, is_contiguous = math.prod([x.shape[axis] for axis in axes]), x.flags.c_contiguous
     is_pairwise = is_contiguous and min(axes, default=0) == x.ndim - len(axes)
@@ -72,7 +72,7 @@ def any_of(x: np.ndarray, axes: Axes) -> np.ndarray:
 def _in_any_order(join: np.ufunc, x: np.ndarray, axes: Axes) -> np.ndarray:
     if x.size >= LONG and _are_short(x.shape, axes):
         return folded(join, x, axes)
-    if _are_many_rows(x, axes):
+    if x.size >= LONG and _are_rows(x, axes):
         return join.reduceat(x.reshape(-1), np.arange(0, x.size, x.shape[-1])).reshape(x.shape[:-1])
     return join.reduce(x, axes)
 

@@ -20,6 +20,7 @@ BLOCK = LARGEST_PASS // 2
 TRIAL = linalg.MANY_COLUMNS + 1
 """Rows on which a method is tried, to see how much it computes for each. Few other axes are a multiple of it."""
 FEWEST_ROWS = 16
+"""Blocks have a multiple of this, which fills the lanes of a loop."""
 Axes = tuple[int | None, ...]
 """For each array, the axis that it is cut along, if it is."""
 
@@ -124,11 +125,8 @@ class InRows(Replay):
                 self.widths.clear()
             self.widths[key] = self._width(few, (*batch[:axis], TRIAL))
         width = self.widths.get(key)
-        return (
-            trial._replace(rows=BLOCK // width // FEWEST_ROWS * FEWEST_ROWS)
-            if width and width <= BLOCK // FEWEST_ROWS
-            else None
-        )
+        rows = width and BLOCK // width // FEWEST_ROWS * FEWEST_ROWS
+        return trial._replace(rows=rows) if rows else None
 
     def _width(self, few: Arrays, batch: Shape) -> int | None:
         """The most elements that a step computes for one row. It is None if blocks would not do.
