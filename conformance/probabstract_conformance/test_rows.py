@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pytest
 
-from probabstract.ops.transforms import WHOLE_FUNCTION
+from probabstract.ops.transforms import IS_PURE, TRAITS, WHOLE_FUNCTION
 from probabstract.parameters.methods import WHOLE_METHOD
 from probabstract_conformance.cases import Case
 from probabstract_conformance.checks import check_row, stored
@@ -25,5 +25,5 @@ def test_row(target: Target, case: Case, record_property: Callable[[str, object]
 
 def test_every_fast_path_is_held_to_its_portable_routine(target: Target) -> None:
     names = {row.name for rows in all_rows().values() for row in rows}
-    routines = set(target.backend.fast_paths) - {WHOLE_METHOD, WHOLE_FUNCTION}  # which are no routines
+    routines = set(target.backend.fast_paths) - {WHOLE_METHOD, WHOLE_FUNCTION, TRAITS, IS_PURE}  # which are no routines
     assert [name for name in routines if f"{name} (portable)" not in names] == []

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, optimize, special, stats
 
 from probabstract import distributions, ops
-from probabstract_conformance.builders import ORDINARY, family
+from probabstract_conformance.builders import ORDINARY, family, with_portable
 from probabstract_conformance.rows import Draws, Instance, Row
 from probabstract_conformance.tables.discrete import COUNTS, ONE_TAIL, SEARCHED, listed
 
@@ -277,6 +277,15 @@ ROWS = [
             "log_prob": np.where(MASK, stats.expon.logpdf(x, scale=1 / rate), 0),
             "entropy": np.where(MASK, stats.expon.entropy(scale=1 / rate), 0),
         },
+    ),
+    *with_portable(
+        "ones_or_refusal",
+        Row(
+            "ones_or_refusal",
+            lambda check, is_allowed: check(is_allowed, message="refused"),
+            {"is_allowed": np.ones((2, 3))},
+            lambda is_allowed: np.ones_like(is_allowed),
+        ),
     ),
     _normal_draws("Sample", lambda loc: distributions.Sample(distributions.Normal(loc, 1.0), 3), 3),
     _normal_draws("Blockwise", lambda loc: distributions.Blockwise([distributions.Normal(loc, 1.0)] * 2), 2),
