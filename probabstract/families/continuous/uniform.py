@@ -31,11 +31,16 @@ class Uniform(Distribution):
     def _log_prob(self, x: Array) -> Array:
         return 0 * x - ops.log(self._width())  # some frameworks give no gradient for an unused x
 
+    def _share(self, part: Array, rest: Array) -> Array:
+        """Of the width. Near 1 it comes from the rest, or its slope in the far end would cancel."""
+        is_small = part < rest
+        return ops.where(is_small, part, -rest) / self._width() + ops.astype(~is_small, float)
+
     def _cdf(self, x: Array) -> Array:
-        return (x - self.low) / self._width()
+        return self._share(x - self.low, self.high - x)
 
     def _survival_function(self, x: Array) -> Array:
-        return (self.high - x) / self._width()
+        return self._share(self.high - x, x - self.low)
 
     def _log_cdf(self, x: Array) -> Array:
         return log_of_either(self._cdf(x), self._survival_function(x))
