@@ -22,7 +22,7 @@ from probabstract_numpy.steps import Ending, Step, all_of, needed_by, none_of
 
 MOST_STEPS = 3000
 LARGEST_CONSTANT = 2**16
-LARGEST_PASS = 2**18
+LARGEST_PASS = 2**19
 """A tape holds every intermediate result, and knows nothing of blocks, so it leaves long passes to the formula."""
 ARRAYS: Any = (np.ndarray, np.generic)
 

@@ -15,7 +15,7 @@ from probabstract_numpy.memory import aligned_empty
 from probabstract_numpy.recording import LARGEST_PASS, Recorded, Tape, Unrecordable
 from probabstract_numpy.replay import MOST_SHAPES, MOST_THREADS, Outputs, PullBack, Replay, layout_of
 
-BLOCK = LARGEST_PASS // 2
+BLOCK = LARGEST_PASS // 4
 """Elements in the largest intermediate result of a block."""
 TRIAL = linalg.MANY_COLUMNS + 1
 """Rows on which a method is tried, to see how much it computes for each. Few other axes are a multiple of it."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 from tensorflow.python.eager import forwardprop_util, record  # nothing public says whether a tape is watching
+from tensorflow.python.eager.imperative_grad import imperative_grad
 
 from probabstract.plugin import Array, DerivativeRule
 from probabstract.plugin.contract import Arrays
@@ -70,5 +71,6 @@ def value_and_grad(function: Callable[[Arrays], Arrays], arguments: Arrays) -> t
         leaves = [tf.identity(x) for x in arguments]  # distinct even if one tensor was passed twice
         tape.watch(leaves)
         outputs = function(leaves)
-    gradients = tape.gradient(outputs[0], leaves, unconnected_gradients="zero")
+    # `tape.gradient` calls this, after taking as long again to look for nests.
+    gradients = imperative_grad(tape._tape, [outputs[0]], leaves, sources_raw=leaves, unconnected_gradients="zero")
     return outputs, [tf.convert_to_tensor(gradient) for gradient in gradients]

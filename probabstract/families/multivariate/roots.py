@@ -6,11 +6,15 @@ from typing import Any
 
 from probabstract import ops
 from probabstract.ops import Array
+from probabstract.ops.shapes import is_known
 
 
 def by_columns(apply: Callable[[Array, Array], Array], matrix: Array, x: Array) -> Array:
-    """`apply(matrix, column)` for each vector in `x`. Sample axes become columns, so that no matrix is copied."""
+    """`apply(matrix, column)` for each vector in `x`. Vectors that share a matrix become its columns."""
     shape, samples = ops.shape(x), x.ndim - matrix.ndim + 1
+    is_shared = ops.same_shape(ops.shape(matrix)[-3:-2], (1,)) and x.ndim > 1
+    if is_shared and is_known(shape[-2:]) and shape[-2] >= shape[-1]:  # any copies are then smaller than x
+        return ops.matrix_transpose(apply(matrix[..., 0, :, :], ops.matrix_transpose(x)))
     if samples <= 0 or matrix.ndim == 2:
         return apply(matrix, x[..., None])[..., 0]
     columns = ops.moveaxis(ops.reshape(x, (math.prod(shape[:samples]), *shape[samples:])), 0, -1)
