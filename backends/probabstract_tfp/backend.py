@@ -142,7 +142,7 @@ class TensorFlowBackend(Backend):
         return tf.where(a == b, a / 2 + b / 2, winner) if a.dtype.is_floating else winner
 
     def sum(self, x: Array, axes: tuple[int, ...]) -> Array:
-        return _widened(tf.reduce_sum, x, axes[0] if len(axes) == 1 else axes, [x.shape[axis] for axis in axes])
+        return _widened(tf.reduce_sum, x, axes, [x.shape[axis] for axis in axes])
 
     def cumulative_sum(self, x: Array, axis: int) -> Array:
         return _widened(tf.cumsum, x, axis, [x.shape[axis]])
