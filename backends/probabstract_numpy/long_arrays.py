@@ -16,7 +16,7 @@ SHORT_AXIS, ROWS = 12, 64
 REPAYS_COMPILING = 2**20
 """Elements. Compiling a step takes about as long as running it on this many, or 500 times on a few."""
 _work: Counter[Any] = Counter()
-_in_one_pass = cache(lambda: resolve_name("probabstract_numpy.compiler.operations:in_one_pass"))
+compiler = cache(lambda: resolve_name("probabstract_numpy.compiler.operations"))
 
 SHORT_FORMS: dict[Any, Callable[[np.dtype], tuple[np.ufunc, np.dtype]]] = {}
 """For each function that changes with the length: from a short array's dtype, the ufunc that takes it and in which."""
@@ -36,7 +36,7 @@ def as_draws(function: Callable[..., Any], *arguments: Any) -> Any:
 def _compiled_if_long(ufunc: np.ufunc) -> Callable[..., np.ndarray]:
     def function(x: Any, *other: Any) -> np.ndarray:
         size = np.broadcast(x, *other).size if other else x.size
-        return _in_one_pass()(function, x, *other) if size >= fewest_for_ours.get() else ufunc(x, *other)
+        return compiler().in_one_pass(function, x, *other) if size >= fewest_for_ours.get() else ufunc(x, *other)
 
     SHORT_FORMS[function] = lambda dtype: (ufunc, dtype)
     return function
@@ -57,13 +57,13 @@ def _repays_compiling(key: Any, size: int) -> bool:
 def where(condition: Any, a: Any, b: Any) -> np.ndarray:
     """NumPy's takes a branch for each element, which an irregular mask makes thirty times as slow as a product."""
     if type(condition) is np.ndarray and _repays_compiling(where, condition.size) and np.result_type(a, b).char in "fd":
-        return _in_one_pass()(where, condition, *[np.asarray(x, np.result_type(a, b)) for x in (a, b)])
+        return compiler().in_one_pass(where, condition, *[np.asarray(x, np.result_type(a, b)) for x in (a, b)])
     return np.where(condition, a, b)
 
 
 def horner(x: Any, coefficients: tuple[float, ...]) -> Any:
     is_due = _repays_compiling(coefficients, x.size)
-    return _in_one_pass()(horner, x, coefficients) if is_due else polynomial(coefficients, x)
+    return compiler().in_one_pass(horner, x, coefficients) if is_due else polynomial(coefficients, x)
 
 
 def broadcast_copy(x: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

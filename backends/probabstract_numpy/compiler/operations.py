@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from probabstract.parameters.constraints import spans
+from probabstract.runtime import trees
 from probabstract.special.series import polynomial
 from probabstract_numpy import long_arrays
 from probabstract_numpy.compiler import elementary
@@ -18,8 +19,8 @@ from probabstract_numpy.compiler.recipes import Constant, Entry, Instruction, Re
 from probabstract_numpy.compiler.vectors import BOOL, Operation, Vector, alike, intrinsic, where
 from probabstract_numpy.programs import FEW
 from probabstract_numpy.random_bits import WRITTEN_OUT
-from probabstract_numpy.recording import Recorded, Tape
-from probabstract_numpy.steps import all_of, none_of, values_of
+from probabstract_numpy.recording import Tape
+from probabstract_numpy.steps import all_of, none_of
 
 DTYPES = {np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _floor = intrinsic("floor")
@@ -34,6 +35,8 @@ def _shifted(shift: Operation, *operands: Any) -> Vector:
     """LLVM leaves a shift by the whole width undefined, and NumPy does not."""
     x, count = alike(*operands)
     last = 8 * x.dtype.itemsize - 1
+    if count.number in range(last + 1):
+        return shift(x, count)
     return where((count & last) == count, shift(x, count & last), shift(shift(x, last), 1))
 
 
@@ -99,22 +102,22 @@ def _outside(first: float, last: float, whole: bool) -> Operation:
 
 
 @cache
-def _written_out(formula: Callable[..., Any], dtypes: tuple[np.dtype, ...]) -> Operation | None:
-    """The operations of a formula's own recording, one after another."""
+def _written_out(function: Callable[..., Any], dtypes: tuple[np.dtype, ...]) -> tuple[Callable[..., Any], int]:
+    """The operations of its formula's own recording, one after another, and the number of results."""
     tape = Tape(long_arrays.LONG, speculates=False)
     inputs = [np.ones(long_arrays.LONG, dtype) for dtype in dtypes]
-    result = formula(*[tape.input(x, is_spread=True) for x in inputs])
-    seen = tape.constants | values_of(tape.inputs, tape.steps, tape.constants, inputs)
+    results, structure = trees.flatten(WRITTEN_OUT[function](*[tape.input(x, is_spread=True) for x in inputs]))
+    seen = tape.constants | {x.name: x.value for x in tape.results.values()} | dict(zip(tape.inputs, inputs, strict=True))
     steps = [(step, operation_for(step.function, [eval(text, seen) for text in step.arguments])) for step in tape.steps]
 
-    def operation(*operands: Vector) -> Vector:
+    def operation(*operands: Vector) -> Any:
         scope = {name: operands[0].builder.constant(value) for name, value in tape.constants.items()}
         scope.update(zip(tape.inputs, operands, strict=True))
         for step, inner in steps:
             scope[step.targets[0]] = inner and inner(*[eval(text, scope) for text in step.arguments])
-        return scope[result.name]
+        return trees.unflatten(structure, [scope[x.name] for x in results])
 
-    return operation if type(result) is Recorded and all(inner for _, inner in steps) else None
+    return operation, len(results)
 
 
 def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
@@ -130,7 +133,8 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
     if isinstance(function, partial) and function.func is spans:
         return _outside(*function.args)
     if function in WRITTEN_OUT:
-        return _written_out(function, tuple([x.dtype for x in arrays]))
+        operation, count = _written_out(function, tuple([x.dtype for x in arrays]))
+        return operation if count == 1 else None
     if function in _OURS and np.broadcast(*arrays).size >= long_arrays.fewest_for_ours.get():
         return _OURS[function] if kind == "f" else None
     if short_form := long_arrays.SHORT_FORMS.get(function):
@@ -150,7 +154,7 @@ def in_one_pass(function: Any, *arguments: Any) -> Any:
     operands = sorted([x for x in arguments if not isinstance(x, tuple)], key=lambda x: not x.ndim)
     signature = tuple([x if isinstance(x, tuple) else (x.dtype, x.ndim) for x in arguments])
     results = _loop_of_one(function, signature, FEW if operands[0].size >= FEW else 1)(*operands)
-    return results and results[0][()]
+    return results and (results[0][()] if len(results) == 1 else tuple([x[()] for x in results]))
 
 
 @lru_cache(maxsize=1024)
@@ -162,10 +166,15 @@ def _loop_of_one(function: Any, signature: tuple[Any, ...], width: int) -> Loop:
         for i, one in enumerate(signature)
     ]
     ndim = max(ndim for _, ndim in operands.values())
+    if function in WRITTEN_OUT:
+        operation, count = _written_out(function, tuple([dtype for dtype, _ in signature]))
+    else:
+        operation, count = _OURS.get(function) or _EXACT[function, "f"], 1
+    picks = [Instruction(operator.itemgetter(i), (0,)) for i in range(count) if count > 1]
     recipe = Recipe(
         operands=tuple([Operand(operands[i][0], (None,) * ndim if operands[i][1] else ()) for i in order]),
-        instructions=(Instruction(_OURS.get(function) or _EXACT[function, "f"], tuple(arguments)),),
-        stores=((Entry(len(operands)), 0),),
+        instructions=(Instruction(operation, tuple(arguments)), *picks),
+        stores=tuple([(Entry(len(operands) + i), i + (count > 1)) for i in range(count)]),
         width=width,
     )
     return Loop(recipe, range(1, 2**63))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,20 +20,31 @@ def stored_as(dtype: np.dtype) -> ir.Type:
     return _FLOATS[dtype.itemsize] if dtype.kind == "f" else ir.IntType(8 * dtype.itemsize)
 
 
+@cache
+def _vector_type(dtype: np.dtype, width: int) -> ir.VectorType:
+    return ir.VectorType(ir.IntType(1) if dtype == BOOL else stored_as(dtype), width)
+
+
+@lru_cache(maxsize=4096)
+def _repeated(number: bytes, dtype: np.dtype, width: int) -> ir.Constant:
+    """Spelling out constants would take a third of the time of compiling."""
+    kind = _vector_type(dtype, width)
+    return kind([kind.element(np.frombuffer(number, dtype).item())] * width)
+
+
 class Builder(ir.IRBuilder):
     def __init__(self, block: ir.Block, width: int) -> None:
         super().__init__(block)
         self.width = width
 
     def type_of(self, dtype: np.dtype) -> ir.VectorType:
-        return ir.VectorType(ir.IntType(1) if dtype == BOOL else stored_as(dtype), self.width)
+        return _vector_type(dtype, self.width)
 
     def vector(self, x: Any, dtype: np.dtype) -> Vector:
         """A vector or a number, as a vector of this dtype."""
         if isinstance(x, Vector):
             return x.astype(dtype)
-        kind = self.type_of(dtype)
-        return Vector(self, kind([kind.element(np.array(x).astype(dtype).item())] * self.width), dtype)
+        return Vector(self, _repeated(np.array(x).astype(dtype).tobytes(), dtype, self.width), dtype)
 
     def constant(self, value: Any) -> Any:
         """A NumPy number as a vector. Python's stay as they are, and take their dtype from the other operand."""
@@ -145,6 +157,11 @@ class Vector:
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     __eq__: Any = _comparison("==")
     __ne__: Any = _comparison("!=")
+
+    @property
+    def number(self) -> Any:
+        """The value of a constant, or else None."""
+        return self.value.constant[0].constant if isinstance(self.value, ir.Constant) else None
 
     def __neg__(self) -> Vector:
         return Vector(self.builder, self.builder.fneg(self.value), self.dtype) if self.dtype.kind == "f" else 0 - self
