@@ -16,6 +16,7 @@ from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime.settings import thread
 from probabstract_numpy import fusing, linalg, long_arrays, primitives
+from probabstract_numpy.kernels import is_lane
 from probabstract_numpy.recording import Recorded, Unrecordable, as_one_step
 
 BLOCK = 2**16
@@ -111,9 +112,9 @@ class NumpyBackend(ArrayApiBackend):
         return primitives.concat(axis, *arrays)
 
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
-        while _unrecorded(proceed(state)):
+        while not is_lane(going := proceed(state)) and _unrecorded(going):
             state = step(state)
-        return state
+        return going.tape.while_loop(proceed, step, state) if is_lane(going) else state
 
     def replace_where(self, mask: Array, function: Callable[..., Array], arguments: Arrays, base: Array) -> Array:
         if is_tracked(base, *arguments) or not mask.ndim:

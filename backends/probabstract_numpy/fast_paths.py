@@ -11,11 +11,11 @@ from probabstract.plugin import Array
 from probabstract.runtime import trees
 from probabstract.runtime.placement import decide
 from probabstract_numpy.backend import is_tracked
+from probabstract_numpy.drawing import DRAWING
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, portably
+from probabstract_numpy.kernels import is_lane
 from probabstract_numpy.long_arrays import horner
-from probabstract_numpy.random_bits import RANDOM_BITS
 from probabstract_numpy.recording import Recorded, as_one_step, recorded
-from probabstract_numpy.rejection import until_accepted
 from probabstract_numpy.special import SPECIAL
 from probabstract_numpy.whole_functions import WholeFunction
 from probabstract_numpy.whole_methods import OnHost
@@ -33,8 +33,12 @@ def _or_portable(name: str, path: Callable[..., Any], dtype: str) -> Callable[..
 
 
 def _unless_tracked(path: Callable[..., Any]) -> Callable[..., Any]:
-    """`autograd` cannot see inside a path, so the core keeps the calls that it follows."""
-    return lambda *arguments, **options: NotImplemented if is_tracked(*arguments) else path(*arguments, **options)
+    """Neither `autograd` nor a kernel can see inside a path, so the core keeps the calls that they follow."""
+
+    def call(*arguments: Array, **options: Any) -> Any:
+        return NotImplemented if is_tracked(*arguments) or any(map(is_lane, arguments)) else path(*arguments, **options)
+
+    return call
 
 
 def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
@@ -52,8 +56,7 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _OF_ROUTINES: dict[str, Callable[..., Any]] = {
-    **{name: path if name in RANDOM_BITS else _opaque(name, path) for name, path in HOST_LOOPS.items()},
-    "until_accepted": _opaque("until_accepted", until_accepted),
+    **{name: path if name in DRAWING else _opaque(name, path) for name, path in HOST_LOOPS.items()},
     **SPECIAL,
     "horner": lambda x, coefficients: as_one_step(horner, pointwise=True)(x, coefficients),
 }

@@ -1,21 +1,17 @@
 """Fast paths on plain NumPy arrays, which other plugins can reuse for tensors in host memory."""
 
-import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from pkgutil import resolve_name
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Shape
-from probabstract.runtime.arrays import dtype_of
 from probabstract.runtime.placement import host
-from probabstract_numpy.long_arrays import LONG
+from probabstract_numpy.drawing import DRAWING
 from probabstract_numpy.memory import Layout
-from probabstract_numpy.random_bits import RANDOM_BITS
 
 
 class Solver(NamedTuple):
@@ -75,8 +71,6 @@ SOLVERS = {
     "matern_likelihood_and_slopes": _solver("gp_series:matern_likelihood_and_slopes", lambda *each: [(), *each]),
     "matern_smoothed": _solver("gp_series:matern_smoothed", lambda series, *_: [series, series]),
 }
-REPAYS_NUMBA = 2**18
-_spent = SimpleNamespace(elements=0)
 
 
 def loop_or_solver(name: str) -> Any:
@@ -89,18 +83,9 @@ def portably(name: str, dtype: str, arrays: Sequence[np.ndarray], options: dict[
     return host(dtype).run(lambda: ROUTINES[name].portable(*arrays, **options))
 
 
-def _walk_up(*arrays: np.ndarray) -> np.ndarray:
-    """Numba takes half a second to load, so the core's formula gives the same draws until it has spent as long."""
-    _spent.elements += LONG + max([x.size for x in arrays])
-    if "numba" in sys.modules or _spent.elements > REPAYS_NUMBA:
-        return located("counting:walk_up")(*arrays)
-    return portably("walk_up", dtype_of(arrays[0]), arrays, {})
-
-
 HOST_LOOPS: dict[str, Callable[..., Any]] = {
     **{name: solver.function for name, solver in SOLVERS.items()},
     **{name: _imported_at_first_call(location) for name, location in BATCHED_LOOPS.items()},
-    **RANDOM_BITS,
-    "walk_up": _walk_up,
+    **DRAWING,
     "pairwise_squared_distances": _imported_at_first_call("gp_likelihood:pairwise_squared_distances"),
 }

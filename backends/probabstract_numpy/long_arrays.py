@@ -63,7 +63,7 @@ def where(condition: Any, a: Any, b: Any) -> np.ndarray:
 
 def horner(x: Any, coefficients: tuple[float, ...]) -> Any:
     is_due = _repays_compiling(coefficients, x.size)
-    return compiler().in_one_pass(horner, x, coefficients) if is_due else polynomial(coefficients, x)
+    return compiler().in_one_pass(horner, x, constants=(coefficients,)) if is_due else polynomial(coefficients, x)
 
 
 def broadcast_copy(x: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

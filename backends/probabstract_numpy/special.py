@@ -10,9 +10,12 @@ import numpy as np
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
 from probabstract.runtime.arrays import dtype_of
+from probabstract.special.incomplete_beta import near_mass_by_fraction
+from probabstract.special.incomplete_gamma import gamma_mass_by_series
 from probabstract_numpy import primitives, threads
 from probabstract_numpy.fusing import replayed
 from probabstract_numpy.host_loops import portably
+from probabstract_numpy.kernels import Kernel
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
 from probabstract_numpy.primitives import log1p, where
 from probabstract_numpy.recording import as_one_step
@@ -29,12 +32,12 @@ def _ufunc(name: str) -> np.ufunc:
 
 
 @cache
-def _scipy_unless_long(name: str, on_long: Callable[..., np.ndarray]) -> Callable[..., Array]:
+def _scipy_unless_long(name: str, on_long: Callable[..., np.ndarray], *settings: str) -> Callable[..., Array]:
     """SciPy's function, computed in float64, as a step that a compiled loop can take on short arrays."""
 
     def function(*arrays: np.ndarray) -> np.ndarray:
         if max([x.size for x in arrays]) >= LONG:
-            return on_long(name, *arrays)
+            return on_long(name, *settings, *arrays)
         return _ufunc(name)(*arrays, dtype=float).astype(arrays[0].dtype, copy=False)
 
     SHORT_FORMS[function] = lambda _: (_ufunc(name), _DOUBLE)
@@ -46,13 +49,25 @@ def _by_the_core(name: str, x: np.ndarray) -> np.ndarray:
     return replayed(ROUTINES["lgamma" if name == "gammaln" else name].portable, dtype_of(x))(x)
 
 
-def _on_threads(name: str, *arrays: np.ndarray) -> np.ndarray:
-    both = np.broadcast(*arrays)
+@cache
+def _kernel(name: str, dtype: str) -> Kernel | None:
+    """A quicker form of SciPy's function, which is NaN where it does not serve. It computes in float64 for `dtype`."""
+    if name in ("gammainc", "gammaincc"):
+        eps = max(np.finfo(dtype).eps / 64, np.finfo(float).eps)
+        return Kernel(gamma_mass_by_series, "float64", upper=name == "gammaincc", eps=float(eps))
+    return Kernel(near_mass_by_fraction, "float64") if name == "betainc" else None
+
+
+def _on_threads(name: str, dtype: str, *arrays: np.ndarray) -> np.ndarray:
+    both, kernel = np.broadcast(*arrays), _kernel(name, dtype)
     result, columns = np.empty(both.size), [np.broadcast_to(x, both.shape).reshape(-1) for x in arrays]
 
     @np.errstate(all="ignore")
     def fill(part: slice) -> None:
-        _ufunc(name)(*[x[part] for x in columns], out=result[part])
+        operands = [x[part] for x in columns]
+        result[part] = kernel(*operands) if kernel else np.nan
+        if (left := np.isnan(result[part]).nonzero()[0]).size:
+            result[part][left] = _ufunc(name)(*[x[left] for x in operands])
 
     threads.in_pieces(fill, both.size, LONG)
     return result.reshape(both.shape)
@@ -60,7 +75,7 @@ def _on_threads(name: str, *arrays: np.ndarray) -> np.ndarray:
 
 def _scipy(name: str, *arrays: Array) -> Array:
     """One of its slow functions, in float64."""
-    return _scipy_unless_long(name, _on_threads)(*[x.astype(float, copy=False) for x in arrays])
+    return _scipy_unless_long(name, _on_threads, dtype_of(arrays[0]))(*[x.astype(float, copy=False) for x in arrays])
 
 
 def _mend(values: np.ndarray, is_right: np.ndarray, *arrays: np.ndarray, name: str, **options: Any) -> np.ndarray:

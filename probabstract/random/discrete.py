@@ -1,5 +1,6 @@
 """Counts, as floats, and categories, as int32. `shape` broadcasts with the parameters."""
 
+from collections.abc import Callable
 from typing import Any
 
 from probabstract import ops, special
@@ -73,6 +74,16 @@ def walk_up(u: Array, mass_at_zero: Array, top: Array, fall: Array, needed: Arra
     return ops.while_loop(lambda state: state[-1] & (state[0] < MOST_ATTEMPTS), step, start)[3]
 
 
+def _by_mean(mean: Array, elements: Array, by_walking: Callable[[], Array], by_rejection: Callable[[], Array]) -> Array:
+    """Each way gives 0 for the elements that it leaves to the other."""
+    if ops.surely(mean >= SMALL_MEAN):
+        return by_rejection()
+    if ops.surely(mean < SMALL_MEAN):
+        return by_walking()
+    zeros = ops.zeros_like(elements, dtype=float)
+    return by_walking() + ops.cond(ops.all(mean < SMALL_MEAN), lambda: [zeros], lambda: [by_rejection()])[0]
+
+
 def _under_hat(
     counters: tuple[Array, Array, Array], attempt: Array, a: Array, b: Array, centre: Array
 ) -> tuple[Array, Array]:
@@ -93,10 +104,13 @@ def _poisson_proposal(attempt: Array, k0: Array, k1: Array, elements: Array, rat
 
 @ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def _poisson_at(k0: Array, k1: Array, elements: Array, rate: Array) -> Array:
-    large = until_accepted(k0, k1, rate >= SMALL_MEAN, elements, rate, propose=_poisson_proposal)
-    if ops.surely(rate >= SMALL_MEAN):
-        return large
-    return large + walk_up(uniform_at(k0, k1, elements, word(0)), ops.exp(-rate), rate, 0.0, rate < SMALL_MEAN)
+    def by_rejection() -> Array:
+        return until_accepted(k0, k1, rate >= SMALL_MEAN, elements, rate, propose=_poisson_proposal)
+
+    def by_walking() -> Array:
+        return walk_up(uniform_at(k0, k1, elements, word(0)), ops.exp(-rate), rate, 0.0, rate < SMALL_MEAN)
+
+    return _by_mean(rate, elements, by_walking, by_rejection)
 
 
 def _log_binomial_mass(k: Array, n: Array, p: Array) -> Array:
@@ -119,14 +133,13 @@ def _binomial_proposal(
 @ops.routine(fused=True, keeps_integers=True, elementwise=True)
 def _binomial_at(k0: Array, k1: Array, elements: Array, n: Array, p: Array) -> Array:
     """For p ≤ ½."""
-    is_small = n * p < SMALL_MEAN
 
-    def by_rejection() -> list[Array]:
+    def by_rejection() -> Array:
         log_peak = _log_binomial_mass(ops.floor((n + 1) * p), n, p)
-        return [until_accepted(k0, k1, n * p >= SMALL_MEAN, elements, n, p, log_peak, propose=_binomial_proposal)]
+        return until_accepted(k0, k1, n * p >= SMALL_MEAN, elements, n, p, log_peak, propose=_binomial_proposal)
 
-    (large,) = ops.cond(ops.all(is_small), lambda: [ops.zeros_like(elements, dtype=float)], by_rejection)
-    if ops.surely(~is_small):
-        return large
-    u, odds = uniform_at(k0, k1, elements, word(0)), p / (1 - p)
-    return large + walk_up(u, ops.exp(n * ops.log1p(-p)), odds * n, odds, is_small)
+    def by_walking() -> Array:
+        u, odds = uniform_at(k0, k1, elements, word(0)), p / (1 - p)
+        return walk_up(u, ops.exp(n * ops.log1p(-p)), odds * n, odds, n * p < SMALL_MEAN)
+
+    return _by_mean(n * p, elements, by_walking, by_rejection)

@@ -61,15 +61,29 @@ def until_accepted(
     `propose(attempt, k0, k1, elements, *parameters, **options)` is elementwise, and NaN where it rejects. Attempts
     count from 1.
     """
+    return attempted(word(1), word(MOST_ATTEMPTS), k0, k1, needed, elements, *parameters, propose=propose, **options)
+
+
+def attempted(
+    first: Array,
+    last: Array,
+    k0: Array,
+    k1: Array,
+    needed: Array,
+    *arrays: Array,
+    propose: Callable[..., Array],
+    **options: Any,
+) -> Array:
+    """`until_accepted` over a range of attempts, and NaN where none succeeds. The arrays begin with the elements."""
 
     def is_unfinished(state: tuple[Array, Array]) -> Array:
         attempt, draws = state
-        return (attempt <= MOST_ATTEMPTS) & ops.any(ops.isnan(draws))
+        return (attempt <= last) & ops.any(ops.isnan(draws))
 
     def redraw(state: tuple[Array, Array]) -> tuple[Array, Array]:
         attempt, draws = state
         proposal = partial(propose, attempt, k0, k1, **options)
-        return attempt + 1, ops.replace_where(ops.isnan(draws), proposal, [elements, *parameters], draws)
+        return attempt + 1, ops.replace_where(ops.isnan(draws), proposal, arrays, draws)
 
-    pending = ops.broadcast_to(ops.where(needed, ops.nan, 0.0), ops.shape(elements))
-    return ops.while_loop(is_unfinished, redraw, (word(1), pending))[1]
+    pending = ops.broadcast_to(ops.where(needed, ops.nan, 0.0), ops.shape(arrays[0]))
+    return ops.while_loop(is_unfinished, redraw, (first, pending))[1]

@@ -28,6 +28,8 @@ class StandIn:
     """Acts as a NumPy array while a plugin records what is computed from it, and what is concluded."""
 
     shape: Shape
+    is_hidden = False
+    """Whether it has no values to look at, as under a trace."""
 
     def verdict(self, test: Callable[[np.ndarray], bool]) -> bool:
         """`test` of the values, as one step."""
@@ -72,7 +74,7 @@ def peek(value: Array) -> np.ndarray | None:
     if is_interpreted():
         return None
     owner = owner_of(type(value))
-    return owner.peek(value) if owner else on_host(value)
+    return owner.peek(value) if owner else None if isinstance(value, StandIn) and value.is_hidden else on_host(value)
 
 
 def is_tracked(value: Array) -> bool:

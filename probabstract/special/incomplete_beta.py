@@ -93,8 +93,10 @@ def _near_tail(a: Array, b: Array, x: Array, y: Array, *, slopes: bool) -> list[
 
 def _tail_by_fraction(a: Array, b: Array, x: Array, y: Array) -> Array:
     """The continued fraction of DiDonato and Morris (1992), from as deep as the largest shape needs."""
-    gap, largest = 1 + _gap(a, b, x, y), ops.max(ops.maximum(ops.maximum(a, b), 1))
-    depth = by_precision(a, ops.minimum(1 + 4.5 * largest**0.35, 34), ops.minimum(10.5 * largest**0.4, 88))
+    gap, size = 1 + _gap(a, b, x, y), ops.log(ops.max(ops.maximum(ops.maximum(a, b), 1)))
+    depth = by_precision(
+        a, ops.minimum(1 + 4.5 * ops.exp(0.35 * size), 34), ops.minimum(10.5 * ops.exp(0.4 * size), 88)
+    )
 
     def rise(state: tuple[Array, Array]) -> tuple[Array, Array]:
         n, fraction = state
@@ -110,12 +112,21 @@ def _tail_by_fraction(a: Array, b: Array, x: Array, y: Array) -> Array:
     return _log_logit_density(a, b, x, y) - ops.log(a / (a + 1) * gap + fraction)
 
 
+def _fraction_serves(a: Array, b: Array) -> Array:
+    return (ops.minimum(a, b) >= 0.25) & (ops.maximum(a, b) <= 1000)
+
+
+def near_mass_by_fraction(a: Array, b: Array, x: Array) -> Array:
+    """Iₓ(a, b), where that is the near tail. It is NaN at the shapes that need quadrature."""
+    return ops.where(_fraction_serves(a, b), ops.exp(_tail_by_fraction(a, b, x, 1 - x)), math.nan)
+
+
 def _log_near_tail(a: Array, b: Array, x: Array, y: Array) -> Array:
     """Compiled code takes a fifth of the time by a continued fraction, if that serves every element."""
     integrated, is_lower = partial(_near_tail, a, b, x, y, slopes=False), _is_lower(a, b, x, y)
     if not is_long_in_cpu_code(is_lower):
         return integrated()[0]
-    serves = ops.all((ops.minimum(a, b) >= 0.25) & (ops.maximum(a, b) <= 1000))
+    serves = ops.all(_fraction_serves(a, b))
     return ops.cond(
         serves, lambda: [_tail_by_fraction(*_swapped(is_lower, a, b), *_swapped(is_lower, x, y))], integrated
     )[0]

@@ -9,16 +9,19 @@ import numpy as np
 from probabstract.plugin import Shape
 from probabstract_numpy.compiler.groups import AnyLength, OneLayout
 from probabstract_numpy.compiler.unrolling import Run, Task
+from probabstract_numpy.kernels import Kernel
 from probabstract_numpy.long_arrays import SHORT_FORMS, horner
-from probabstract_numpy.random_bits import WRITTEN_OUT
 from probabstract_numpy.steps import Ending, Step, needed_by
 
 UNROLLINGS = (48, 4, 1)
 """The most cells for one array. The first is taken that keeps what unrolling adds within `MOST_INSTRUCTIONS`."""
 MOST_INSTRUCTIONS = 3000
 """They take a quarter of a second to compile."""
-_INSTRUCTIONS = {**dict.fromkeys([*SHORT_FORMS, horner], 40), **dict.fromkeys(WRITTEN_OUT, 100)}
-"""About how many a step takes for each cell, if it is not one."""
+
+
+def _instructions(step: Step) -> int:
+    """About how many it takes for each cell."""
+    return 200 if isinstance(step.function, Kernel) else 40 if step.function in (*SHORT_FORMS, horner) else 1
 
 
 def with_loops(
@@ -31,7 +34,7 @@ def with_loops(
     for most in UNROLLINGS if is_fixed else [0]:
         run = Run(values, constants, most)
         cells = [(step, math.prod(run.grid(run.result(step).shape))) for step in steps if step.targets]
-        if sum([(count - 1) * _INSTRUCTIONS.get(step.function, 1) for step, count in cells]) <= MOST_INSTRUCTIONS:
+        if sum([(count - 1) * _instructions(step) for step, count in cells]) <= MOST_INSTRUCTIONS:
             break
     tasks = [run.task(step) for step in steps]
     groups: dict[tuple[int, Shape | None], list[Task]] = {}

@@ -13,9 +13,9 @@ from probabstract_numpy.compiler.loops import MOST_MASKS, MOST_OPERANDS, FixedLo
 from probabstract_numpy.compiler.operands import Operand
 from probabstract_numpy.compiler.recipes import Entry, Instruction, Recipe, Table, Value
 from probabstract_numpy.compiler.unrolling import Cells, Run, Task
+from probabstract_numpy.kernels import Kernel
 from probabstract_numpy.long_arrays import LONG
 from probabstract_numpy.programs import FEW
-from probabstract_numpy.random_bits import WRITTEN_OUT
 from probabstract_numpy.steps import Step
 
 ARRANGING = 10
@@ -44,7 +44,7 @@ class Group:
         """Whether one can take it, and would be quicker than NumPy."""
         if not 0 < len(self.operands) <= MOST_OPERANDS or sum(not step.expected for step in self.work) > MOST_MASKS:
             return False
-        return len(self.work) >= self._fewest_steps() or any(step.function in WRITTEN_OUT for step in self.work)
+        return len(self.work) >= self._fewest_steps() or any(isinstance(step.function, Kernel) for step in self.work)
 
     def as_loop(self, constants: dict[str, Any]) -> list[Step]:
         """The steps that call its loop and take the results."""

@@ -1,14 +1,13 @@
 """What a loop can do in place of each NumPy function, to the very same bits."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from probabstract.parameters.constraints import spans
-from probabstract.runtime import trees
 from probabstract.special.series import polynomial
 from probabstract_numpy import long_arrays
 from probabstract_numpy.compiler import elementary
@@ -17,13 +16,14 @@ from probabstract_numpy.compiler.loops import Loop
 from probabstract_numpy.compiler.operands import Operand
 from probabstract_numpy.compiler.recipes import Constant, Entry, Instruction, Recipe
 from probabstract_numpy.compiler.vectors import BOOL, Operation, Vector, alike, intrinsic, where
+from probabstract_numpy.compiler.writing import written_out
+from probabstract_numpy.kernels import Kernel
 from probabstract_numpy.programs import FEW
-from probabstract_numpy.random_bits import WRITTEN_OUT
-from probabstract_numpy.recording import Tape
 from probabstract_numpy.steps import all_of, none_of
 
 DTYPES = {np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _floor = intrinsic("floor")
+_SIZE, _KIND = operator.attrgetter("size"), operator.attrgetter("dtype", "ndim")
 
 
 def _extreme(is_beyond: Operation, *operands: Any) -> Vector:
@@ -101,23 +101,9 @@ def _outside(first: float, last: float, whole: bool) -> Operation:
     return operation
 
 
-@cache
-def _written_out(function: Callable[..., Any], dtypes: tuple[np.dtype, ...]) -> tuple[Callable[..., Any], int]:
-    """The operations of its formula's own recording, one after another, and the number of results."""
-    tape = Tape(long_arrays.LONG, speculates=False)
-    inputs = [np.ones(long_arrays.LONG, dtype) for dtype in dtypes]
-    results, structure = trees.flatten(WRITTEN_OUT[function](*[tape.input(x, is_spread=True) for x in inputs]))
-    seen = tape.constants | {x.name: x.value for x in tape.results.values()} | dict(zip(tape.inputs, inputs, strict=True))
-    steps = [(step, operation_for(step.function, [eval(text, seen) for text in step.arguments])) for step in tape.steps]
-
-    def operation(*operands: Vector) -> Any:
-        scope = {name: operands[0].builder.constant(value) for name, value in tape.constants.items()}
-        scope.update(zip(tape.inputs, operands, strict=True))
-        for step, inner in steps:
-            scope[step.targets[0]] = inner and inner(*[eval(text, scope) for text in step.arguments])
-        return trees.unflatten(structure, [scope[x.name] for x in results])
-
-    return operation, len(results)
+@lru_cache(maxsize=256)
+def _written_out(kernel: Kernel) -> Operation:
+    return partial(written_out, kernel.formula, operation_for)
 
 
 def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
@@ -132,9 +118,10 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
     kind = dtype.kind
     if isinstance(function, partial) and function.func is spans:
         return _outside(*function.args)
-    if function in WRITTEN_OUT:
-        operation, count = _written_out(function, tuple([x.dtype for x in arrays]))
-        return operation if count == 1 else None
+    if isinstance(function, Kernel):
+        return (
+            _written_out(function) if function.count == 1 and max(map(_SIZE, arrays)) < function.inlined_below else None
+        )
     if function in _OURS and np.broadcast(*arrays).size >= long_arrays.fewest_for_ours.get():
         return _OURS[function] if kind == "f" else None
     if short_form := long_arrays.SHORT_FORMS.get(function):
@@ -149,32 +136,29 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
     return _EXACT.get((function, kind))
 
 
-def in_one_pass(function: Any, *arguments: Any) -> Any:
-    """One function of arrays that are not empty, and of constants, which are tuples."""
-    operands = sorted([x for x in arguments if not isinstance(x, tuple)], key=lambda x: not x.ndim)
-    signature = tuple([x if isinstance(x, tuple) else (x.dtype, x.ndim) for x in arguments])
-    results = _loop_of_one(function, signature, FEW if operands[0].size >= FEW else 1)(*operands)
-    return results and (results[0][()] if len(results) == 1 else tuple([x[()] for x in results]))
+def in_one_pass(function: Any, *operands: Any, constants: tuple[Any, ...] = ()) -> Any:
+    """`function(*operands, *constants)`, for arrays that are not empty."""
+    loop, order = _loop_of_one(function, constants, max(map(_SIZE, operands)) >= FEW, *map(_KIND, operands))
+    first, *rest = loop(*[operands[position] for position in order])
+    return (first[()], *[x[()] for x in rest]) if rest else first[()]
 
 
 @lru_cache(maxsize=1024)
-def _loop_of_one(function: Any, signature: tuple[Any, ...], width: int) -> Loop:
-    operands = {position: one for position, one in enumerate(signature) if isinstance(one[0], np.dtype)}
-    order = sorted(operands, key=lambda position: not operands[position][1])
-    arguments = [
-        Entry(order.index(i), (min(one[1], 1),)) if i in operands else Constant(one, repr(one))
-        for i, one in enumerate(signature)
-    ]
-    ndim = max(ndim for _, ndim in operands.values())
-    if function in WRITTEN_OUT:
-        operation, count = _written_out(function, tuple([dtype for dtype, _ in signature]))
+def _loop_of_one(function: Any, constants: Any, is_wide: bool, *kinds: tuple[np.dtype, int]) -> tuple[Any, list[int]]:
+    """The loop, and the order in which it takes the operands."""
+    dtypes, ranks = zip(*kinds, strict=True)
+    order = sorted(range(len(kinds)), key=lambda position: not ranks[position])
+    entries = [Entry(order.index(position), (min(rank, 1),)) for position, rank in enumerate(ranks)]
+    if isinstance(function, Kernel):
+        operation, count = _written_out(function), function.count
     else:
         operation, count = _OURS.get(function) or _EXACT[function, "f"], 1
+    whole = Instruction(operation, (*entries, *[Constant(one, repr(one)) for one in constants]))
     picks = [Instruction(operator.itemgetter(i), (0,)) for i in range(count) if count > 1]
     recipe = Recipe(
-        operands=tuple([Operand(operands[i][0], (None,) * ndim if operands[i][1] else ()) for i in order]),
-        instructions=(Instruction(operation, tuple(arguments)), *picks),
-        stores=tuple([(Entry(len(operands) + i), i + (count > 1)) for i in range(count)]),
-        width=width,
+        operands=tuple([Operand(dtypes[i], (None,) * max(ranks) if ranks[i] else ()) for i in order]),
+        instructions=(whole, *picks),
+        stores=tuple([(Entry(len(kinds) + i), i + bool(picks)) for i in range(count)]),
+        width=FEW if is_wide else 1,
     )
-    return Loop(recipe, range(1, 2**63))
+    return Loop(recipe, range(1, 2**63)), order

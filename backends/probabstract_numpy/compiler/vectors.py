@@ -93,6 +93,24 @@ class Builder(ir.IRBuilder):
             self.store(value, slot)
         return [self.ptrtoint(slot, INDEX) for slot in slots]
 
+    def while_any(
+        self, is_going: Callable[[list[Vector]], Vector], advance: Callable[..., list[Vector]], start: list[Vector]
+    ) -> list[Vector]:
+        """The state, after `advance(state, going)` for as long as some element `is_going`."""
+        before, (test, body, after) = self.block, [self.append_basic_block() for _ in range(3)]
+        self.branch(test)
+        self.position_at_end(test)
+        state = [Vector(self, self.phi(x.value.type), x.dtype) for x in start]
+        going = is_going(state)
+        self.cbranch(going.any(), body, after)
+        self.position_at_end(body)
+        for x, first, following in zip(state, start, advance(state, going), strict=True):
+            x.value.add_incoming(first.value, before)
+            x.value.add_incoming(following.value, self.block)
+        self.branch(test)
+        self.position_at_end(after)
+        return state
+
     def intrinsic(self, name: str, *operands: Vector) -> Vector:
         kind, dtype = operands[0].value.type, operands[0].dtype
         name = f"llvm.{name}.v{self.width}f{8 * dtype.itemsize}"
@@ -142,6 +160,7 @@ class Vector:
     """Its operators round exactly as NumPy's do."""
 
     __array_ufunc__ = None  # so that NumPy's numbers leave an operation to this class
+    shape, ndim, size = (), 0, 1  # to a kernel, it is one element
 
     def __init__(self, builder: Builder, value: ir.Value, dtype: np.dtype) -> None:
         self.builder, self.value, self.dtype = builder, value, dtype
@@ -220,6 +239,8 @@ class Vector:
 
 def where(condition: Any, a: Any, b: Any) -> Vector:
     builder, dtype = _builder_of(condition, a, b), _common_dtype(a, b)
+    if a is b and isinstance(a, Vector):
+        return a
     sides = [builder.vector(x, dtype).value for x in (a, b)]
     return Vector(builder, builder.select(builder.vector(condition, BOOL).value, *sides), dtype)
 

@@ -1,10 +1,12 @@
 """What the functions of a Gamma variable share. Throughout, Z has concentration a and rate 1."""
 
 import math
+from functools import partial
 
 from probabstract import ops, random, special
 from probabstract.families.continuous.normal import LOG_SQRT_2PI
 from probabstract.families.distribution import Distribution
+from probabstract.families.tails import from_log
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Constraint
@@ -24,17 +26,25 @@ def is_surely_between(x: Array, low: float, high: float) -> bool:
     return seen is not None and constraints.Interval(low, high, "()").holds(seen)
 
 
+def _log_power_law(a: Array, _: Array, log_z: Array, *, upper: bool) -> Array:
+    lower = a * log_z - special.lgamma_ratio(1.0, a)
+    return special.log1mexp(lower) if upper else lower
+
+
 def log_gamma_tail(a: Array, z: Array, log_z: Array, *, upper: bool) -> Array:
     """log P(Z ≤ z), or log P(Z > z)."""
+    incomplete = special.log_gammaincc if upper else special.log_gammainc
+    return ops.branch(
+        is_negligible(z), partial(_log_power_law, upper=upper), lambda a, z, _: incomplete(a, z), a, z, log_z
+    )
 
-    def power_law(a: Array, _: Array, log_z: Array) -> Array:
-        lower = a * log_z - special.lgamma_ratio(1.0, a)
-        return special.log1mexp(lower) if upper else lower
 
-    def incomplete(a: Array, z: Array, _: Array) -> Array:
-        return special.log_gammaincc(a, z) if upper else special.log_gammainc(a, z)
+def _gamma_tail(a: Array, z: Array, log_z: Array, *, upper: bool) -> Array:
+    def power_law(*arrays: Array) -> Array:
+        return from_log(_log_power_law(*arrays, upper=upper))
 
-    return ops.branch(is_negligible(z), power_law, incomplete, a, z, log_z)
+    incomplete = special.gammaincc if upper else special.gammainc
+    return ops.branch(is_negligible(z), power_law, lambda a, z, _: incomplete(a, z), a, z, log_z)
 
 
 def log_gamma_entropy(a: Array) -> Array:
@@ -120,6 +130,12 @@ class OfGamma(Distribution):
         if _is_plain(a, z):
             return _plain_log_density(a, z, ops.log(z))
         return ops.branch(_is_saddle(a, z), saddle, _plain_log_density, a, z, self._log_z(x))
+
+    def _cdf(self, x: Array) -> Array:
+        return _gamma_tail(self._a(), self._z(x), self._log_z(x), upper=self._power < 0)
+
+    def _survival_function(self, x: Array) -> Array:
+        return _gamma_tail(self._a(), self._z(x), self._log_z(x), upper=self._power > 0)
 
     def _log_cdf(self, x: Array) -> Array:
         return log_gamma_tail(self._a(), self._z(x), self._log_z(x), upper=self._power < 0)

@@ -1,0 +1,55 @@
+"""Running a kernel's formula on stand-ins for its elements, so that each operation writes its instructions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from probabstract.plugin.contract import Arrays
+from probabstract.runtime import trees
+from probabstract_numpy.compiler.vectors import Builder, Operation, Vector, where
+from probabstract_numpy.long_arrays import LONG
+from probabstract_numpy.recording import ARRAYS, Recorded, Tape
+
+Finder = Callable[[Any, Sequence[Any]], Operation | None]
+"""From a function and arguments like those that it is given, what a loop does in its place."""
+
+
+class Writer(Tape):
+    """Its arrays have no axes, and hold vectors in place of values."""
+
+    def __init__(self, builder: Builder, operation_for: Finder) -> None:
+        super().__init__(LONG, speculates=False)
+        self.builder, self.operation_for = builder, operation_for
+
+    def lane(self, x: Vector) -> Recorded:
+        element = Recorded(self, "", x, False)
+        element.is_hidden = True
+        return element
+
+    def vector(self, x: Any) -> Any:
+        return x.value if type(x) is Recorded else self.builder.constant(x)
+
+    def record(self, function: Callable[..., Any], arguments: Sequence[Any], *_: Any) -> Recorded:  # type: ignore[override]
+        like = [np.empty(LONG, x.dtype) if isinstance(x, (Recorded, *ARRAYS)) else x for x in arguments]
+        operation = self.operation_for(function, like)
+        if operation is None:
+            raise TypeError(f"a kernel cannot compute {function}")
+        return self.lane(operation(*map(self.vector, arguments)))
+
+    def while_loop(self, proceed: Callable[[Arrays], Any], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
+        """A lane that is done keeps its state until all are."""
+
+        def is_going(vectors: Sequence[Vector]) -> Vector:
+            return self.vector(proceed([*map(self.lane, vectors)]))
+
+        def advance(vectors: Sequence[Vector], going: Vector) -> list[Vector]:
+            following = step([*map(self.lane, vectors)])
+            return [where(going, self.vector(new), old) for new, old in zip(following, vectors, strict=True)]
+
+        return [*map(self.lane, self.builder.while_any(is_going, advance, [*map(self.vector, state)]))]
+
+
+def written_out(formula: Callable[..., Any], operation_for: Finder, *operands: Vector) -> Any:
+    writer = Writer(operands[0].builder, operation_for)
+    return trees.map_leaves(writer.vector, formula(*map(writer.lane, operands)))

@@ -1,0 +1,37 @@
+"""Elementwise formulas of the core's that are compiled whole at their first use, loops included.
+
+A kernel is its formula for one element, which cannot be looked at. Each lane of a vector register runs it by itself.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from probabstract.plugin import Array
+from probabstract.runtime.placement import host
+from probabstract_numpy.long_arrays import compiler
+from probabstract_numpy.recording import Recorded
+
+_SIZE = attrgetter("size")
+
+
+def is_lane(x: Array) -> bool:
+    """Whether it stands for an element in a kernel that is being compiled."""
+    return type(x) is Recorded and x.is_hidden
+
+
+class Kernel:
+    """`formula(*arrays, **options)`, with `count` results. Neutral data in it has the dtype `floats`."""
+
+    inlined_below = math.inf
+    """Elements. As a step of a recording on fewer, it is written into the loop around it."""
+
+    def __init__(self, formula: Callable[..., Any], floats: str, count: int = 1, /, **options: Any) -> None:
+        self.formula, self.count = partial(host(floats).run, partial(formula, **options)), count
+
+    def __call__(self, *arrays: np.ndarray) -> Any:
+        return compiler().in_one_pass(self, *arrays) if all(map(_SIZE, arrays)) else self.formula(*arrays)
