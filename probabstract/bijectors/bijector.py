@@ -9,12 +9,20 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import Parameterized, constraints, placed
 from probabstract.parameters.constraints import Constraint, Interval
 from probabstract.parameters.validation import check_argument
+from probabstract.runtime.settings import thread
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 Mapped = tuple[Array, Array]
 """A value, and the log-determinant of the map that gave it."""
+
+
+class _AsForward:
+    """The rank of y unless it is set, which a property would not allow."""
+
+    def __get__(self, bijector: "Bijector | None", _: type) -> Any:
+        return self if bijector is None else bijector.forward_min_event_ndims
 
 
 class Bijector(Parameterized):
@@ -37,6 +45,7 @@ class Bijector(Parameterized):
 
     # Not annotated, since they are not fields: a subclass may set them, or make them properties.
     forward_min_event_ndims = cast(Any, 0)
+    inverse_min_event_ndims = cast(Any, _AsForward())
     is_constant_jacobian = cast(Any, False)
     domain = codomain = cast(Any, constraints.real)
     """The sets that x and y are in, or None for one that has no simple description."""
@@ -45,11 +54,6 @@ class Bijector(Parameterized):
 
     _has_many_bends = False
     """Whether a scalar map needs many more nodes to integrate than a density does."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "inverse_min_event_ndims":
-            return self.forward_min_event_ndims
-        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
 
     def __call__(self, value: Any) -> Any:
         """Apply this to an array, compose it after another bijector, or transform a distribution."""
@@ -107,7 +111,8 @@ class Bijector(Parameterized):
     def _checked(self, name: str, value: Array, event_ndims: int | None = None) -> Array:
         """The argument called "x" or "y", if its shape fits."""
         least = self.forward_min_event_ndims if name == "x" else self.inverse_min_event_ndims
-        check_argument(self, name, value, (None,) * least)
+        if value.ndim < least or self.batch_shape:
+            check_argument(self, name, value, (None,) * least)
         if event_ndims is not None and not least <= event_ndims <= value.ndim:
             raise ValueError(
                 f"{type(self).__name__}: event_ndims must be from {least} to the {value.ndim} axes of {name}, "
@@ -152,7 +157,7 @@ class Bijector(Parameterized):
         """A user's formula may give another dtype, or neutral data, which the next step could not take."""
         if self._is_trusted():
             return result
-        place = vars(self)["_placement"]
+        place = thread.placement
         return tuple([self._conformed(one) if isinstance(one, tuple) else place.floats(one) for one in result])
 
     def _per_event(self, log_det: Array, value: Array, event_ndims: int | None, least: int) -> Array:
@@ -160,8 +165,9 @@ class Bijector(Parameterized):
         if isinstance(log_det, tuple):
             return tuple([self._per_event(one, value, event_ndims, least) for one in log_det])
         log_det = ops.astype(log_det, float)
-        shape = ops.broadcast_shapes(ops.shape(value)[: value.ndim - least], ops.shape(log_det), self.batch_shape)
-        log_det = ops.broadcast_to(log_det, shape)
+        events, own = ops.shape(value)[: value.ndim - least], ops.shape(log_det)
+        if self.batch_shape or not ops.same_shape(events, own):
+            log_det = ops.broadcast_to(log_det, ops.broadcast_shapes(events, own, self.batch_shape))
         return log_det if event_ndims in (None, least) else ops.sum(log_det, images.last(event_ndims - least))
 
     @placed()

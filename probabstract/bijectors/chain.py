@@ -9,6 +9,7 @@ from probabstract.bijectors.images import Image, last, log_product, span
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, part
 from probabstract.parameters.constraints import Constraint, Each
+from probabstract.runtime.settings import thread
 
 
 class Composite(Bijector):
@@ -22,8 +23,9 @@ class Composite(Bijector):
         """The smallest event rank at the input, then after each step."""
         changes, least = [0], 0
         for one in self._steps():
-            least = max(least, one.forward_min_event_ndims - changes[-1])
-            changes.append(changes[-1] + one.inverse_min_event_ndims - one.forward_min_event_ndims)
+            before = changes[-1] - one.forward_min_event_ndims
+            least = max(least, -before)
+            changes.append(before + one.inverse_min_event_ndims)
         return [least + change for change in changes]
 
     @property
@@ -96,7 +98,7 @@ class Composite(Bijector):
     def _placed_steps(self) -> list[tuple[Bijector, int]]:
         """Each step, with the number of axes by which the events that it is handed exceed its smallest."""
         steps = zip(self._steps(), self._ranks(), strict=False)
-        return [(one._placed(vars(self)["_placement"]), rank - one.forward_min_event_ndims) for one, rank in steps]
+        return [(one._placed(thread.placement), rank - one.forward_min_event_ndims) for one, rank in steps]
 
     def _forward_and_log_det(self, x: Array) -> Mapped:
         total = 0.0

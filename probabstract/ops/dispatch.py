@@ -20,12 +20,9 @@ def assembled(value: Array) -> Array:
     return place.run(place.backend.stack, rows, 0)
 
 
-def _shared_dtype(values: Sequence[Array]) -> str | None:
-    """Inside a call, the dtype that the values have if they are its own arrays or Python numbers. Mostly they are."""
-    place, shared = thread.placement, None
-    if place is None:
-        return None
-    backend, has_float = place.backend, False
+def _shared_dtype(place: Placement, values: Sequence[Array]) -> str | None:
+    """The dtype that the values have, if they are the placement's own arrays or Python numbers. Mostly they are."""
+    backend, shared, has_float = place.backend, None, False
     for value in values:
         if type(value) is float or type(value) is int:
             has_float = has_float or type(value) is float
@@ -39,16 +36,14 @@ def _shared_dtype(values: Sequence[Array]) -> str | None:
     return shared if shared == "int32" and not has_float else None
 
 
-def _with_numbers_converted(values: Sequence[Array], dtype: str) -> tuple[Placement, Sequence[Array]]:
-    place = thread.placement
-    return place, [place.backend.asarray(x, dtype, place.device) if type(x) in NUMBERS else x for x in values]
+def _with_numbers_converted(place: Placement, values: Sequence[Array], dtype: str) -> Sequence[Array]:
+    return [place.backend.asarray(x, dtype, place.device) if type(x) in NUMBERS else x for x in values]
 
 
 def floated(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
     """The placement for `values`, and each of them as floats there."""
-    dtype = _shared_dtype(values)
-    if dtype is not None and is_float(dtype):
-        return _with_numbers_converted(values, dtype)
+    if (place := thread.placement) is not None and _shared_dtype(place, values) == place.dtype:
+        return place, _with_numbers_converted(place, values, place.dtype)
     values = [assembled(value) for value in values]
     place = decide(values)
     return place, [place.floats(value) for value in values]
@@ -56,9 +51,8 @@ def floated(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
 
 def promoted(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
     """The placement for `values`, and all of them in one dtype: floats if any is, else integers if any is."""
-    shared = _shared_dtype(values)
-    if shared is not None:
-        return _with_numbers_converted(values, shared)
+    if (place := thread.placement) is not None and (shared := _shared_dtype(place, values)):
+        return place, _with_numbers_converted(place, values, shared)
     values = [assembled(value) for value in values]
     place = decide(values)
     dtypes = [dtype_of(value) for value in values]

@@ -38,12 +38,12 @@ def as_shape(lengths: Any) -> Shape:
         if len(shape_of(lengths)) == 1:
             return as_shape([lengths[axis] for axis in range(len(lengths))])
         lengths = [lengths]
-    return tuple([length if isinstance(length, int) else _as_length(length) for length in lengths])
+    return tuple(lengths if is_known(lengths) else [_as_length(length) for length in lengths])
 
 
 def _as_length(length: Any) -> Any:
     if not is_native(length):
-        return operator.index(length)
+        return length if isinstance(length, int) else operator.index(length)
     seen = peek(length)
     return length if seen is None else operator.index(seen)
 
@@ -73,7 +73,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 def same_shape(a: Shape, b: Shape) -> bool:
     """Whether two shapes are known to be equal."""
-    return len(a) == len(b) and is_known(a) and is_known(b) and tuple(a) == tuple(b)
+    return len(a) == len(b) and is_known((*a, *b)) and tuple(a) == tuple(b)
 
 
 def is_known(lengths: Shape) -> bool:
@@ -92,7 +92,7 @@ def reshape(x: Array, /, shape: Any) -> Array:
 def broadcast_to(x: Array, /, shape: Any) -> Array:
     place, x = converted(x)
     shape = as_shape(shape)
-    return x if same_shape(shape_of(x), shape) else place.run(place.backend.broadcast_to, x, shape)
+    return x if same_shape(place.backend.shape(x), shape) else place.run(place.backend.broadcast_to, x, shape)
 
 
 def broadcast_arrays(*arrays: Array) -> list[Array]:

@@ -37,7 +37,7 @@ def placed(
 
     def decorate(formula: Formula) -> Formula:
         names = tuple(inspect.signature(formula).parameters)
-        kept = (*constants, *as_given, "like")
+        kept, is_data = (*constants, *as_given, "like"), [name not in constants for name in names]
 
         def run(place: Placement, arguments: dict[str, Any]) -> Any:
             return formula(
@@ -49,7 +49,7 @@ def placed(
         @wraps(formula)
         def call(*args: Any, **kwargs: Any) -> Any:
             outer, given = thread.placement, names[: len(args)]
-            if outer is not None and not kwargs and _are_placed(args, outer):
+            if outer is not None and not kwargs and _are_placed(args, is_data, outer):
                 result = whole.call(given, args) if pointwise and _is_long(args) else NotImplemented
                 return formula(*args) if result is NotImplemented else result
             if len(args) > len(names) or (kwargs and any(name in given for name in kwargs)):
@@ -58,7 +58,7 @@ def placed(
                 # TFP's methods take a name, for their graph nodes.
                 keywords = {name: value for name, value in kwargs.items() if name != "name" or name in names}
                 given, args = (*given, *keywords), (*args, *keywords.values())
-            is_nested = outer is not None and args and getattr(args[0], "_placement", None) is outer
+            is_nested = outer is not None and args and isinstance(args[0], Parameterized) and args[0]._is_placed(outer)
             if is_pure and args and not (is_nested or is_interpreted()):
                 result = whole.call(given, args)
                 if result is not NotImplemented:
@@ -72,12 +72,12 @@ def placed(
     return decorate
 
 
-def _are_placed(values: Sequence[Any], place: Placement) -> bool:
+def _are_placed(values: Sequence[Any], is_data: Sequence[bool], place: Placement) -> bool:
     """Whether there is nothing to decide or convert, as when one formula calls another's method."""
-    return all(
-        vars(value).get("_placement") is place if isinstance(value, Parameterized) else place.holds(value)
-        for value in values
-    )
+    for value, has_a_say in zip(values, is_data, strict=False):
+        if has_a_say and not (value._is_placed(place) if isinstance(value, Parameterized) else place.holds(value)):
+            return False
+    return True
 
 
 def _is_long(arguments: Sequence[Any]) -> bool:

@@ -11,11 +11,13 @@ from probabstract.plugin.discovery import interpreter, suggest
 from probabstract.runtime.arrays import Deferred, holds_native, is_native, on_host
 from probabstract.runtime.trees import Node
 
+ANYWHERE = "anywhere"
+"""The placement of a built-in object that holds no arrays, and so needs no placed copy."""
 BOOKKEEPING: dict[str, Any] = {
     "_literals": (),  # the parameters that were typed as lists
     "_batch": None,  # the batch shape, once known
     "_homes": None,  # the backend of its tensors, or none, once they are known to be on the first CPU
-    "_placement": None,  # where a placed copy is
+    "_placement": None,  # where a placed copy is, or `ANYWHERE`
     "_valid": None,  # which members of a placed copy are valid, if that could not be seen
 }
 """What every object holds besides its fields."""
@@ -149,6 +151,8 @@ class Declared(Node):
                 raise AttributeError(f"{type(self).__name__} is immutable: use .copy({name}=...)")
             object.__setattr__(self, "_batch", None)
             object.__setattr__(self, "_homes", None)
+            if self.__dict__["_placement"] is ANYWHERE:
+                object.__setattr__(self, "_placement", None)
         object.__setattr__(self, name, value)
 
     def _is_built_in(self) -> bool:

@@ -9,7 +9,7 @@ from probabstract import ops
 from probabstract.ops import Array, Shape
 from probabstract.ops.shapes import is_known
 from probabstract.parameters import printing, slicing
-from probabstract.parameters.declared import BOOKKEEPING, Declared, FieldNames, names_of
+from probabstract.parameters.declared import ANYWHERE, BOOKKEEPING, Declared, FieldNames, names_of
 from probabstract.parameters.fields import Field, option
 from probabstract.parameters.validation import (
     InvalidParameterError,
@@ -31,6 +31,12 @@ COSTS = ("elements", "units", "bins", "steps", "pairs")
 """The elements of the arguments, a network's units, a spline's bins, the steps of a loop in time, pairs of points."""
 _PLAIN_CONSTANTS = (type(None), bool, int, str)
 _NEUTRAL = (float, np.ndarray)
+
+
+def _holds_no_arrays(child: Any) -> bool:
+    if isinstance(child, tuple):
+        return all(map(_holds_no_arrays, child))
+    return child is None or (isinstance(child, Parameterized) and child._is_placed(None))
 
 
 class Parameterized(Declared):
@@ -83,6 +89,8 @@ class Parameterized(Declared):
         if type(self)._batch_shape is Parameterized._batch_shape and is_known(batch):
             object.__setattr__(self, "_batch", batch)
         check_values(self)
+        if self._is_built_in() and all(map(_holds_no_arrays, self.tree_flatten()[0])):
+            object.__setattr__(self, "_placement", ANYWHERE)
 
     def _homes_of_parts(self) -> set[str] | None:
         """None unless each part knows its own, and this object adds no tensor to theirs."""
@@ -177,9 +185,14 @@ class Parameterized(Declared):
                 values[name] = tuple([on_part(one) for one in value]) if isinstance(value, tuple) else on_part(value)
         return values
 
+    def _is_placed(self, place: Placement | None) -> bool:
+        """Whether formulas can run on this very object there."""
+        own = self.__dict__.get("_placement")
+        return own is ANYWHERE or (own is place and own is not None)
+
     def _placed(self, place: Placement) -> Self:
         """The copy that formulas run on: checked again, since arrays and variables can change, and converted."""
-        if self.__dict__.get("_placement") is place:
+        if self._is_placed(place):
             return self
         unseen = check_values(self)
 
@@ -229,6 +242,8 @@ class Parameterized(Declared):
         return cls._assembled({**values, "_literals": literals})
 
     def _deciding_values(self) -> list[Any]:
+        if self._is_placed(None):
+            return []
         # An array that was typed as a list has no dtype of the user's choosing.
         values, literals = self.__dict__, self.__dict__.get("_literals", ())
         return trees.deciding_values(

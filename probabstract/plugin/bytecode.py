@@ -1,6 +1,5 @@
 """Two accommodations for compilers that interpret our bytecode instead of running it, as `torch.compile` does."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,7 +16,9 @@ def run_for_real(function: Function) -> Function:
     return function
 
 
-@run_for_real
 def is_interpreted() -> bool:
-    """Whether such a compiler is reading this call, in which case it is the caller."""
-    return "_dynamo" in sys._getframe(1).f_code.co_filename
+    """Whether such a compiler is reading this call. It reads the function below in place of this one."""
+    return False
+
+
+vars(is_interpreted).update(_torchdynamo_inline=lambda: True, autograph_info__=None)
