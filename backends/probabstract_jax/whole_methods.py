@@ -19,8 +19,9 @@ from probabstract.plugin.contract import Arrays
 from probabstract.runtime.placement import Placement
 from probabstract_jax.backend import values_of
 from probabstract_jax.callbacks import called_back, may_call_back
+from probabstract_numpy.method_replays import results_on_host
 from probabstract_numpy.routes import Reader
-from probabstract_numpy.whole_methods import OnHost, results_on_host
+from probabstract_numpy.whole_methods import OnHost
 
 
 @cache

@@ -19,7 +19,7 @@ from probabstract_numpy.steps import Ending, Step, as_function, needed_by, value
 FEW = 16
 """From this many elements, a loop takes them so many at a time."""
 MOST_LAYOUTS = 64
-_LAYOUT, _SIZE = attrgetter("shape", "strides"), attrgetter("size")
+_LAYOUT, _SIZE = attrgetter("shape", "strides", "dtype"), attrgetter("size")
 
 
 class Misfit(Exception):
@@ -58,7 +58,7 @@ class Program:
     def __call__(self, *arrays: np.ndarray) -> Any:
         function = self.plain
         if self.work > REPAYS_COMPILING:
-            layout = (fewest_for_ours.get(), *map(_LAYOUT, arrays))
+            layout = exact_layout(arrays)
             function = self.settled.get(layout) or self._best_for(layout, arrays)
         try:
             result = function(*arrays)
@@ -102,6 +102,11 @@ class Program:
             passes = [step for step in steps if any(np.size(values.get(name, 0)) >= LONG for name in step.operands)]
             if [step.function is None for step in passes] == [True] and ".copy()" not in self.ending.expression:
                 self.in_one_loop.add(key)
+
+
+def exact_layout(arrays: Sequence[np.ndarray], shape: Any = None) -> Any:
+    """All that decides which compiled form of a recording is best, and whether it may be used."""
+    return shape, fewest_for_ours.get(), *map(_LAYOUT, arrays)
 
 
 def _need_no_copies(arrays: Sequence[np.ndarray]) -> bool:

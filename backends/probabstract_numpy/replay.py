@@ -10,8 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from probabstract.plugin import Shape
+from probabstract.plugin.contract import Arrays
 from probabstract_numpy import threads
 from probabstract_numpy.memory import aligned_empty
+from probabstract_numpy.programs import Misfit, Program, exact_layout
 from probabstract_numpy.recording import Tape, Unrecordable, handed_over
 from probabstract_numpy.steps import Ending
 
@@ -26,6 +28,8 @@ MOST_PATHS = 16
 SPECULATIONS = 2
 """Only the first recordings speculate, or small inputs would use up the paths by chance."""
 MOST_SHAPES = 32
+LARGEST_SETTLED = 2**14
+"""Elements. Past them, finding the path takes no time to speak of."""
 MOST_THREADS = 8
 """Each holds the interpreter's lock between one operation and the next, so more would only queue for it."""
 _SHORTEST = 97
@@ -36,6 +40,8 @@ PullBack: TypeAlias = Callable[[Any], list[Any] | None]
 Outputs: TypeAlias = tuple[Any, list[Any], tuple[int, PullBack] | None]
 """Anything constant about a result; its arrays; and perhaps the position of one with a function from its cotangent to
 gradients, which gives None if it cannot."""
+_Settled: TypeAlias = tuple[Callable[..., Any], tuple[np.ndarray, ...], Shape]
+"""A compiled path, the positions of a draw if it takes them, and the shape to spread its results over, if any."""
 
 
 class Replay:
@@ -53,11 +59,21 @@ class Replay:
         is_small: Callable[[Sequence[Any], Any], bool] = lambda *given: size_of(*given) <= LARGEST_WHOLE,
     ) -> None:
         self.function, self.spread, self.is_small = function, spread, is_small
-        self.for_any_shape: dict[Any, list[Callable[..., Any]]] = {}
+        self.for_any_shape: dict[Any, list[Program]] = {}
         self.broadcasts: dict[Any, tuple[list[Any], Shape]] = {}
-        self.by_shape: dict[Any, list[Callable[..., Any]]] = {}
+        self.by_shape: dict[Any, list[Program]] = {}
+        self.settled: dict[Any, _Settled] = {}
+        """By the exact layout of the arrays."""
 
-    def __call__(self, arrays: Sequence[np.ndarray], shape: Shape | None = None) -> Outputs:
+    def __call__(self, arrays: Arrays, shape: Shape | None = None) -> Outputs:
+        if self.settled and (settled := self.settled.get(exact_layout(arrays, shape))):
+            function, positions, full = settled
+            try:
+                outputs = function(*arrays, *positions)
+            except Misfit:
+                outputs = None
+            if outputs is not None:
+                return _spread_over(full, outputs) if full else outputs
         key = layout_of(arrays, shape)
         if self.spread is None:
             return self._whole(key, arrays, shape)
@@ -67,27 +83,36 @@ class Replay:
             return NotImplemented
         if size >= BLOCK // 2:
             return self._in_blocks(paths, arrays, self.spread, full, shape is not None)
-        outputs = self._block(paths, arrays, self.spread, full, None if shape is None else 0)
-        if outputs is NotImplemented:
-            return self._whole(key, arrays, shape)
-        for position, x in enumerate(outputs[1]):
-            if x.shape != full:
-                outputs[1][position] = np.full(full, x)
-        return outputs
+        positions = () if shape is None else (_positions(0, full),)
+        if size <= LARGEST_SETTLED:
+            self._settle(paths, arrays, shape, positions, full)
+        outputs = self._block(paths, [*arrays, *positions], self.spread, full)
+        return self._whole(key, arrays, shape) if outputs is NotImplemented else _spread_over(full, outputs)
 
-    def takes(self, arrays: Sequence[np.ndarray], shape: Shape | None) -> bool:
+    def or_run(self, arrays: Arrays, shape: Shape | None) -> Outputs:
+        outputs = self(arrays, shape)
+        return self.run(arrays, shape) if outputs is NotImplemented else outputs
+
+    def takes(self, arrays: Arrays, shape: Shape | None) -> bool:
         """Whether such a call may come to be replayed."""
         return self.spread is not None or self.is_small(arrays, shape)
 
-    def run(self, arrays: Sequence[np.ndarray], shape: Shape | None) -> Outputs:
+    def run(self, arrays: Arrays, shape: Shape | None) -> Outputs:
         """The function itself, for want of a recording. What it gives may be views of what it took."""
         with np.errstate(all="ignore"):
             constant, results, reverse = self.function(arrays, shape)
         copying = reverse and (reverse[0], lambda cotangent: [x.copy() for x in reverse[1](cotangent) or ()])
         return constant, [x.copy() for x in results], copying
 
+    def _settle(self, paths: list[Program], arrays: Arrays, shape: Any, positions: Any = (), full: Shape = ()) -> None:
+        """Send later calls of this layout straight to the latest path, once that has nothing more to gain."""
+        if paths and paths[0].settled and (function := paths[0].settled.get(exact_layout([*arrays, *positions]))):
+            if len(self.settled) >= MOST_SHAPES:
+                self.settled.clear()
+            self.settled[exact_layout(arrays, shape)] = function, positions, full
+
     def _broadcast(
-        self, key: Any, arrays: Sequence[np.ndarray], spread: Sequence[bool], shape: Shape | None
+        self, key: Any, arrays: Arrays, spread: Sequence[bool], shape: Shape | None
     ) -> tuple[list[Any], Shape]:
         """The recordings for these dtypes, and the shape of the result."""
         shapes = {x.shape for x, is_spread in zip(arrays, spread, strict=True) if is_spread} | {shape or ()}
@@ -100,9 +125,10 @@ class Replay:
         found = self.broadcasts[key] = self.for_any_shape.setdefault(tuple([x.dtype for x in arrays]), []), full
         return found
 
-    def _whole(self, key: Any, arrays: Sequence[np.ndarray], shape: Shape | None) -> Outputs:
+    def _whole(self, key: Any, arrays: Arrays, shape: Shape | None) -> Outputs:
         paths = self.by_shape.get(key)
         if paths is not None:
+            self._settle(paths, arrays, shape)
             outputs = _first_that_holds(paths, arrays)
             if outputs is None:
                 return _recorded(paths, arrays, partial(self._record, None, arrays, [False] * len(arrays), shape))
@@ -114,20 +140,14 @@ class Replay:
             self.by_shape[key] = []
         return NotImplemented
 
-    def _block(
-        self, paths: list[Any], arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, first: int | None
-    ) -> Outputs:
-        """`first` is the position in a draw of the block's first element."""
-        if first is not None:
-            arrays = [*arrays, np.arange(first, first + math.prod(full), dtype=np.int32).reshape(full)]
+    def _block(self, paths: list[Any], arrays: Arrays, spread: Sequence[bool], full: Shape) -> Outputs:
+        """For a draw, a further array gives the positions of the block's elements."""
         outputs = _first_that_holds(paths, arrays)
         return (
             _recorded(paths, arrays, partial(self._record_flat, arrays, spread, full)) if outputs is None else outputs
         )
 
-    def _record_flat(
-        self, arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, speculates: bool
-    ) -> Callable[..., Any]:
+    def _record_flat(self, arrays: Arrays, spread: Sequence[bool], full: Shape, speculates: bool) -> Callable[..., Any]:
         """With every array as one long vector, so that no step depends on which of them were broadcast."""
         length, marks = max(math.prod(full), _SHORTEST), [*spread, True][: len(arrays)]
         flat = [
@@ -135,9 +155,7 @@ class Replay:
         ]
         return self._record(length, flat, marks, (length,) if len(arrays) > len(spread) else None, speculates)
 
-    def _in_blocks(
-        self, paths: list[Any], arrays: Sequence[np.ndarray], spread: Sequence[bool], full: Shape, draws: bool
-    ) -> Outputs:
+    def _in_blocks(self, paths: list[Any], arrays: Arrays, spread: Sequence[bool], full: Shape, draws: bool) -> Outputs:
         # Blocks are whole rows. If no array has to be broadcast, each element can be a row.
         varying = [is_spread and x.size > 1 for x, is_spread in zip(arrays, spread, strict=True)]
         rows = full
@@ -157,8 +175,9 @@ class Replay:
 
         def fill(start: int) -> None:
             parts = [x[start : start + step] if cut else x for x, cut in zip(arrays, is_cut, strict=True)]
-            lengths, first = (min(step, rows[0] - start), *rows[1:]), start * width if draws else None
-            outputs = NotImplemented if failed else self._block(paths, parts, spread, lengths, first)
+            lengths = (min(step, rows[0] - start), *rows[1:])
+            positions = [_positions(start * width, lengths)] if draws else []
+            outputs = NotImplemented if failed else self._block(paths, parts + positions, spread, lengths)
             if outputs is NotImplemented:
                 return failed.append(start)
             constant, wholes, _ = results.get("all") or results.setdefault(
@@ -174,7 +193,7 @@ class Replay:
         return NotImplemented if failed else (results["all"][0], [x.reshape(full) for x in results["all"][1]], None)
 
     def _record(
-        self, length: int | None, arrays: Sequence[np.ndarray], spread: Sequence[bool], shape: Any, speculates: bool
+        self, length: int | None, arrays: Arrays, spread: Sequence[bool], shape: Any, speculates: bool
     ) -> Callable[..., Any]:
         tape = Tape(length, speculates)
         inputs = [tape.input(x, mark) for x, mark in zip(arrays, spread, strict=True)]
@@ -196,7 +215,19 @@ class Replay:
         return tape.program(Ending("NotImplemented", set()))
 
 
-def _first_that_holds(paths: list[Any], arrays: Sequence[np.ndarray]) -> Outputs | None:
+def _positions(first: int, shape: Shape) -> np.ndarray:
+    return np.arange(first, first + math.prod(shape), dtype=np.int32).reshape(shape)
+
+
+def _spread_over(full: Shape, outputs: Outputs) -> Outputs:
+    """A pointwise recording leaves a result unbroadcast if it depends on only some of the arrays."""
+    for position, x in enumerate(outputs[1]):
+        if x.shape != full:
+            outputs[1][position] = np.full(full, x)
+    return outputs
+
+
+def _first_that_holds(paths: list[Any], arrays: Arrays) -> Outputs | None:
     for position, path in enumerate(paths[:]):
         outputs = path(*arrays)
         if outputs is not None:
@@ -206,7 +237,7 @@ def _first_that_holds(paths: list[Any], arrays: Sequence[np.ndarray]) -> Outputs
     return None
 
 
-def _recorded(paths: list[Any], arrays: Sequence[np.ndarray], record: Callable[[bool], Any]) -> Outputs:
+def _recorded(paths: list[Any], arrays: Arrays, record: Callable[[bool], Any]) -> Outputs:
     """The outputs by a new path, if there is room for one. It takes no lock, since a formula may wait on threads."""
     if len(paths) >= MOST_PATHS:
         return NotImplemented
@@ -219,9 +250,9 @@ def _recorded(paths: list[Any], arrays: Sequence[np.ndarray], record: Callable[[
     return NotImplemented if outputs is None else outputs
 
 
-def layout_of(arrays: Sequence[np.ndarray], shape: Shape | None) -> Any:
+def layout_of(arrays: Arrays, shape: Shape | None) -> Any:
     return shape, *map(_SHAPE_AND_DTYPE, arrays)
 
 
-def size_of(arrays: Sequence[np.ndarray], shape: Shape | None) -> int:
+def size_of(arrays: Arrays, shape: Shape | None) -> int:
     return max([math.prod(shape or ()), *[x.size for x in arrays]])

@@ -9,6 +9,7 @@ import numpy as np
 
 from probabstract.plugin import Shape
 from probabstract.plugin.contract import Arrays
+from probabstract.runtime.settings import current, thread
 
 
 class Reader(NamedTuple):
@@ -39,9 +40,13 @@ class Route:
     def learn(self, leaves: Arrays, compute: Callable[[Arrays, Arrays, Shape | None], Any]) -> None:
         """Later arguments like these go to `compute`, with their values and the shape of a draw."""
         if (mode := self.mode()) is not None:
-            self.known[mode, *map(call, self.traits, leaves)] = compute
+            self.known[self._key(mode, leaves)] = compute
 
     def __call__(self, leaves: Arrays, shape: Shape | None) -> Any:
         mode = self.mode()
-        compute = mode is not None and self.known.get((mode, *map(call, self.traits, leaves)))
+        compute = mode is not None and self.known.get(self._key(mode, leaves))
         return compute(leaves, [*map(call, self.views, leaves)], shape) if compute else None
+
+    def _key(self, mode: Hashable, leaves: Arrays) -> Any:
+        """All that the placement of a call depends on."""
+        return mode, thread.placement, thread.step_by_step, current(), *map(call, self.traits, leaves)

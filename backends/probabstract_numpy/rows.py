@@ -170,9 +170,8 @@ class InRows(Replay):
 
 
 def _of_block(replay: Replay, arrays: Arrays) -> Outputs:
-    outputs = replay(arrays)
     with suppress(Exception):  # the whole call then says it, with the right index
-        return replay.run(arrays, None) if outputs is NotImplemented else outputs
+        return replay.or_run(arrays, None)
     return NotImplemented
 
 

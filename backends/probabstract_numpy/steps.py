@@ -63,7 +63,8 @@ def as_function(
         needed.update(step.operands)
     body, scope = "".join(f"    {line}\n" for line in reversed(lines)), dict(constants)
     exec(compile(f"def replay({', '.join(inputs)}):\n{body}", "<recorded formula>", "exec"), scope)
-    return np.errstate(all="ignore")(scope["replay"])
+    has_only_loops = all(step.function is None for step in steps)  # which never warn
+    return scope["replay"] if has_only_loops else np.errstate(all="ignore")(scope["replay"])
 
 
 def values_of(

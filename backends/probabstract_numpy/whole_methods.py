@@ -6,33 +6,22 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
-from autograd import make_vjp
-from autograd.builtins import tuple as traceable_tuple
 from autograd.extend import defvjp_argnums, primitive
 from autograd.numpy.numpy_boxes import ArrayBox
-from autograd.tracer import getval
 
 from probabstract import ops
 from probabstract.ops.shapes import is_known
-from probabstract.parameters.methods import Method, situation
+from probabstract.parameters.methods import Method
 from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import on_host
 from probabstract.runtime.placement import Placement, decide, host
-from probabstract_numpy.long_arrays import as_draws, fewest_for_ours
+from probabstract_numpy.long_arrays import as_draws
+from probabstract_numpy.method_replays import FORWARD, KEEPING, LARGEST_TRACKED, replay_of, substituted
 from probabstract_numpy.primitives import unbroadcast
-from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, PullBack, Replay, size_of
+from probabstract_numpy.replay import PullBack, size_of
 from probabstract_numpy.routes import NEUTRAL_READERS, Reader, Route
-from probabstract_numpy.rows import InRows
-
-LARGEST_TRACKED = 2**16
-"""Up to this many elements a pointwise call keeps what its gradient needs. Past them the gradient computes it anew, in
-blocks. A call that cannot be cut into blocks is left to the backend from a quarter as many."""
-MOST_STEPS, MOST_PAIRS = 2**20, 2**17
-"""For Markov models, and for kernels and processes. Past these a backend's own overhead no longer shows."""
-_FORWARD, _KEEPING = "forward", "forward, keeping what the gradient needs"
-_INT64 = np.dtype(np.int64)
 
 
 class OnHost:
@@ -84,85 +73,94 @@ class OnHost:
             if type(x) is not np.ndarray:
                 return NotImplemented
             arrays.append(x)
-        compute, readers = partial(self.computed, method, place, tracked), NEUTRAL_READERS | self.readers
-        if all(type(x) in readers for x in leaves):
-            new = Route(partial(self.mode, backend), [readers[type(x)] for x in leaves])
-            cast(Route, method.routes.setdefault(situation(leaves), new)).learn(leaves, compute)
+        call, readers = HostCall(self, method, place, tracked), NEUTRAL_READERS | self.readers
+        compute = call.tracked_results if tracked else call.results
+        compute = compute if shape is None else partial(as_draws, compute)
+        if readers.keys() >= {*(kinds := tuple(map(type, leaves)))}:
+            new = Route(partial(self.mode, backend), [readers[kind] for kind in kinds])
+            cast(Route, method.routes.setdefault(kinds, new)).learn(leaves, compute)
         return compute(leaves, arrays, shape)
 
-    def computed(
-        self, method: Method, place: Placement, tracked: tuple[int, ...], leaves: Arrays, arrays: Arrays, shape: Any
-    ) -> Any:
-        """The call, once `arrays` show the values of its `leaves`."""
-        if shape is not None and fewest_for_ours.get() > 1:
-            return as_draws(self.computed, method, place, tracked, leaves, arrays, shape)
-        if (shape and not is_known(shape)) or (method.cost == "units" and _units(arrays, shape) >= self.most_units):
+
+class HostCall:
+    """A method in one placement, with the leaves at certain positions tracked. `arrays` show the leaves' values."""
+
+    def __init__(self, path: OnHost, method: Method, place: Placement, tracked: tuple[int, ...]) -> None:
+        self.path, self.method, self.place, self.tracked = path, method, place, tracked
+        self.replay = replay_of(method, place.dtype, tracked, KEEPING if tracked else FORWARD)
+        self.adopt = path.adopt if place.integers == "int64" else self._adopt_with_short_integers
+        self.has_network = method.cost == "units"
+
+    def results(self, leaves: Arrays, arrays: Arrays, shape: Shape | None) -> Any:
+        if (shape or self.has_network) and self._declines(arrays, shape):
             return NotImplemented
-        size = size_of(arrays, shape) if tracked else 0
-        task = _KEEPING if tracked and not (size > LARGEST_TRACKED and method.spread) else _FORWARD
-        replay = method.prepared.get((place.dtype, tracked, task)) or _prepared(method, place.dtype, tracked, task)
-        if tracked:
-            if size > LARGEST_TRACKED // 4 and not replay.takes(arrays, shape):
+        outputs = self.replay(arrays, shape)
+        if outputs is NotImplemented:
+            is_plain_draw = shape and self.method.cost == "elements"  # the host redraws only its rejects
+            if not (is_plain_draw or self.replay.is_small(arrays, shape)):
                 return NotImplemented
-            arrays = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
+            outputs = self.replay.run(arrays, shape)
+        (structure, _), found, _ = outputs
+        return self.adopt(found[0]) if structure == "leaf" else trees.unflatten(structure, map(self.adopt, found))
+
+    def tracked_results(self, leaves: Arrays, arrays: Arrays, shape: Shape | None) -> Any:
+        if self._declines(arrays, shape):
+            return NotImplemented
+        place, replay, size = self.place, self.replay, size_of(arrays, shape)
+        if size > LARGEST_TRACKED and self.method.spread:
+            replay = replay_of(self.method, place.dtype, self.tracked, FORWARD)
+        if size > LARGEST_TRACKED // 4 and not replay.takes(arrays, shape):
+            return NotImplemented
+        arrays = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
         outputs = replay(arrays, shape)
         if outputs is NotImplemented:
-            is_plain_draw = shape and not tracked and method.cost == "elements"  # the host redraws only its rejects
-            if not (is_plain_draw or replay.is_small(arrays, shape)):
+            if not replay.is_small(arrays, shape):
                 return NotImplemented
             outputs = replay.run(arrays, shape)
         (structure, varies), found, reverse = outputs
-        results = []
-        for x in found:
-            results.append(self.adopt(x.astype(place.integers, copy=False) if x.dtype == _INT64 else x))
-        if varies:
-            sources = [place.convert(leaves[position]) for position in tracked]
-            for index in varies:
-                gradient = Gradient(self, method, place, arrays, shape, tracked, index, reverse and reverse[1])
-                results[index] = self.connect(results[index], sources, gradient)
-        return results[0] if structure == "leaf" else trees.unflatten(structure, results)
+        results = [*map(self.adopt, found)]
+        sources = [x if place.holds(x) else place.convert(x) for x in map(leaves.__getitem__, self.tracked)]
+        for index in varies:
+            gradient = Gradient(self, arrays, shape, index, reverse and reverse[1])
+            results[index] = self.path.connect(results[index], sources, gradient)
+        return trees.unflatten(structure, results)
+
+    def _declines(self, arrays: Arrays, shape: Shape | None) -> bool:
+        return not is_known(shape or ()) or (self.has_network and _units(arrays, shape) >= self.path.most_units)
+
+    def _adopt_with_short_integers(self, x: np.ndarray) -> Array:
+        return self.path.adopt(x.astype(np.int32) if x.dtype == np.int64 else x)
 
 
 class Gradient(NamedTuple):
     """From a cotangent of one result of a call to the gradients of its tracked arguments."""
 
-    path: OnHost
-    method: Method
-    place: Placement
+    call: HostCall
     arrays: Arrays
     shape: Shape | None
-    tracked: tuple[int, ...]
     result: int
     kept: PullBack | None
     """Without it, the call is computed anew."""
 
     def __call__(self, cotangent: Array, sources: Callable[[], Arrays], natively: bool) -> Arrays:
         """A gradient that will itself be differentiated must be found `natively`."""
-        seen = None if natively or self.place.backend.is_tracked(cotangent) else ops.peek(cotangent)
+        path, place = self.call.path, self.call.place
+        seen = None if natively or place.backend.is_tracked(cotangent) else ops.peek(cotangent)
         if type(seen) is not np.ndarray:
-            return self.place.run(self.path.pull_back_natively, self._natively, sources(), cotangent)
-        gradients = self.kept and host(self.place.dtype).run(self.kept, np.asarray(seen, self.place.dtype, "C"))
+            return place.run(path.pull_back_natively, self._natively, sources(), cotangent)
+        gradients = self.kept and host(place.dtype).run(self.kept, np.asarray(seen, place.dtype, "C"))
         return [
-            self.path.adopt(_shaped_like(self.arrays[position], gradient).astype(self.place.dtype, copy=False))
-            for gradient, position in zip(gradients or self._anew(seen), self.tracked, strict=True)
+            path.adopt(_shaped_like(self.arrays[position], gradient).astype(place.dtype, copy=False))
+            for gradient, position in zip(gradients or self._anew(seen), self.call.tracked, strict=True)
         ]
 
     def _anew(self, cotangent: np.ndarray) -> Arrays:
-        backward = _prepared(self.method, self.place.dtype, self.tracked, self.result)
-        arrays = [*self.arrays, cotangent]
-        outputs = backward(arrays, self.shape)
-        return (backward.run(arrays, self.shape) if outputs is NotImplemented else outputs)[1]
+        backward = replay_of(self.call.method, self.call.place.dtype, self.call.tracked, self.result)
+        return backward.or_run([*self.arrays, cotangent], self.shape)[1]
 
     def _natively(self, sources: Arrays) -> Array:
-        result = self.method(self.place, _substituted(self.arrays, self.tracked, sources), self.shape)
-        return trees.flatten(result)[0][self.result]
-
-
-def results_on_host(method: Method, dtype: str, arrays: Arrays) -> Arrays:
-    """For a compiled program to call out to."""
-    replay = _prepared(method, dtype, (), _FORWARD)
-    outputs = replay(arrays)
-    return (replay.run(arrays, None) if outputs is NotImplemented else outputs)[1]
+        results = self.call.method(self.call.place, substituted(self.arrays, self.call.tracked, sources), self.shape)
+        return trees.flatten(results)[0][self.result]
 
 
 def _shaped_like(x: np.ndarray, gradient: np.ndarray) -> np.ndarray:
@@ -177,68 +175,6 @@ def _units(arrays: Arrays, shape: Shape | None) -> int:
     shapes = [x.shape for x in arrays if x.ndim]
     rows = max([math.prod(shape or ()), *[math.prod(one[:-1]) for one in shapes]])
     return rows * max([one[-1] for one in shapes], default=1)
-
-
-def _is_small(method: Method, is_tracked: bool, arrays: Arrays, shape: Shape | None) -> bool:
-    """Whether the host is quicker than the backend at a call that cannot be taken in blocks."""
-    size = size_of(arrays, shape)
-    if method.cost == "steps":
-        return size <= MOST_STEPS
-    if method.cost == "pairs":
-        pairs = max([size, *[length**2 for x in arrays for length in x.shape]])
-        return pairs <= MOST_PAIRS and pairs * method.members(arrays) <= MOST_PAIRS
-    return size <= (LARGEST_TRACKED // 4 if is_tracked and method.spread is None else LARGEST_WHOLE)
-
-
-def _prepared(method: Method, dtype: str, tracked: tuple[int, ...], task: int | str) -> Replay:
-    """The method on host arrays, or the gradient of the result that `task` numbers, with a cotangent as last array."""
-    key, given = (dtype, tracked, task), (method, host(dtype), tracked)
-    if key not in method.prepared:
-        if isinstance(task, str):
-            function, spread = partial(_forward, *given, task == _KEEPING), method.spread
-        else:
-            function, spread = partial(_backward, *given, task), method.spread and [*method.spread, True]
-        is_small = partial(_is_small, method, bool(tracked))
-        if spread is None and method.is_by_member and isinstance(task, str):
-            method.prepared[key] = InRows(function, is_small, method.batch_ranks, tracked)
-        else:
-            method.prepared[key] = Replay(function, spread, is_small)
-    return method.prepared[key]
-
-
-def _forward(
-    method: Method, place: Placement, tracked: tuple[int, ...], keeps: bool, arrays: Arrays, shape: Any
-) -> Outputs:
-    """The constant is the structure of the results, and which of them depend on the tracked arrays."""
-    found: list[Any] = []
-
-    def run(sources: Any) -> Any:
-        results, structure = trees.flatten(method(place, _substituted(arrays, tracked, sources), shape))
-        varies = [position for position, x in enumerate(results) if type(x) is ArrayBox]
-        found[:] = structure, varies, [getval(x) for x in results]
-        return results[varies[0]] if varies else sources
-
-    pull_back = make_vjp(run)(_packed(arrays, tracked, place))[0] if tracked else run(())
-    structure, varies, results = found
-    return (structure, varies), results, (varies[0], pull_back) if keeps and len(varies) == 1 else None
-
-
-def _backward(
-    method: Method, place: Placement, tracked: tuple[int, ...], result: int, arrays: Arrays, shape: Any
-) -> Outputs:
-    def run(sources: Any) -> Array:
-        return trees.flatten(method(place, _substituted(arrays[:-1], tracked, sources), shape))[0][result]
-
-    pull_back, _ = make_vjp(run)(_packed(arrays, tracked, place))
-    return None, list(pull_back(arrays[-1])), None
-
-
-def _packed(arrays: Arrays, positions: Sequence[int], place: Placement) -> Any:
-    return traceable_tuple([place.floats(arrays[position]) for position in positions])
-
-
-def _substituted(arrays: Arrays, positions: Sequence[int], replacements: Any) -> list[Array]:
-    return [replacements[positions.index(i)] if i in positions else x for i, x in enumerate(arrays)]
 
 
 @primitive

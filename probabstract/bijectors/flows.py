@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from probabstract import ops
 from probabstract.bijectors.bijector import Bijector, Mapped, check_bijectors
@@ -45,6 +45,8 @@ class _ShiftAndScale(NamedTuple):
 
 class _Flow(Bijector):
     """A bijector with one of the two `_FUNCTIONS`. One that is a tree of parameters is a part, so that it trains."""
+
+    shift_and_log_scale_fn = bijector_fn = cast(Any, None)  # each subclass declares them, in its own order
 
     def _check(self) -> None:
         self._exactly_one(*_FUNCTIONS)

@@ -177,6 +177,8 @@ class KeepsVolume(Bijector):
 class AlongAxis(KeepsVolume):
     """One that acts along `axis`, which counts from the end."""
 
+    axis = cast(Any, -1)
+
     def _check(self) -> None:
         if not isinstance(self.axis, int) or self.axis >= 0:
             raise ValueError(f"{type(self).__name__}: axis must be a negative integer, got {self.axis!r}")

@@ -1,7 +1,6 @@
 """The registry of closed-form KL divergences."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from probabstract import ops
@@ -20,7 +19,7 @@ _FORMULAS: dict[tuple[type, type], tuple[Callable[[Any, Any], Array], Check]] = 
 @run_for_real
 def _load_closed_forms() -> None:
     """They are written over every family, so they live above this module and are imported when first needed."""
-    import_module("probabstract.kl")
+    __import__("probabstract.kl")  # in a tenth of the time of `import_module`
 
 
 def equal_events(p: "Distribution", q: "Distribution") -> None:

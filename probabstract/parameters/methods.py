@@ -17,7 +17,7 @@ from probabstract.plugin import Array, Shape
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import is_array, is_native
 from probabstract.runtime.placement import Placement, decide
-from probabstract.runtime.settings import current, thread
+from probabstract.runtime.settings import thread
 from probabstract.runtime.trees import Node, Static
 
 WHOLE_METHOD = "whole_method"
@@ -26,6 +26,8 @@ MOST_METHODS = 1024
 FAMILIAR, MOST_FAMILIAR = 8, 8
 """Calls after which a method gets a matcher, and the matchers that are kept for one method of one class."""
 Run = Callable[[Placement, dict[str, Any]], Any]
+Route = Callable[[Sequence[Array], Shape | None], Any]
+"""It gets `(arrays, shape)` before their placement is decided, and gives None unless it knows what that would be."""
 
 
 class Method:
@@ -45,19 +47,18 @@ class Method:
         self.prepared: dict[Any, Any] = {}
         """For a fast path to keep what it has made of this method."""
         self.calls: Counter[tuple[type, ...]] = Counter()
-        self.routes: dict[Any, Callable[[Sequence[Array], Shape | None], Any]] = {}
-        """A fast path may leave here, under the `situation` of a call, a function of `(arrays, shape)`. Later calls in
-        that situation go to it before their placement is decided. It gives None for one that it does not recognise."""
+        self.routes: dict[tuple[type, ...], Route] = {}
+        """A fast path may leave one here, under the types of a call's arrays."""
 
     def __call__(self, place: Placement, arrays: Sequence[Array], shape: Shape | None) -> Any:
         arguments = {**trees.unflatten(self.structure, arrays), **self.constants}
         return place.run(self.run, place, arguments if shape is None else {**arguments, "shape": shape})
 
-    def becomes_familiar(self, arrays: Sequence[Array]) -> bool:
-        """Count a call, and say whether those with arrays of these types have just come to repay a `Matcher`."""
+    def newly_familiar_route(self, arrays: Sequence[Array]) -> Route | None:
+        """Count a call, and give the route for arrays of these types if they have just come to repay a `Matcher`."""
         kinds = tuple(map(type, arrays))
         self.calls[kinds] += 1
-        return self.calls[kinds] == FAMILIAR and situation(arrays) in self.routes
+        return self.routes.get(kinds) if self.calls[kinds] == FAMILIAR else None
 
     def owner(self, arrays: Sequence[Array]) -> Parameterized:
         """The object whose method it is."""
@@ -81,14 +82,9 @@ class Method:
 
 
 _methods: dict[Any, Method] = {}
-_familiar: dict[Any, list[tuple[Matcher, Method]]] = {}
+_familiar: dict[Any, list[tuple[Matcher, Route]]] = {}
 era = SimpleNamespace(token=object())
 """Its token changes at each `forget`, for whatever keeps recordings elsewhere."""
-
-
-def situation(arrays: Sequence[Array]) -> Any:
-    """What the placement of a call depends on, besides the dtypes and devices of its arrays."""
-    return thread.placement, current(), thread.step_by_step, *map(type, arrays)
 
 
 def forget() -> None:
@@ -112,18 +108,14 @@ class WholeCalls(NamedTuple):
     as_given: Sequence[str]
     pointwise: bool
 
-    def by_route(self, names: tuple[str, ...], data: tuple[Any, ...]) -> Any:
-        """The result if arguments like these have often gone to a fast path, else None."""
-        for matches, method in _familiar.get((self.run, names, type(data[0])), ()):
-            if (found := matches(*data)) and (route := method.routes.get(situation(found[0]))):
-                return route(*found)
-        return None
-
     def call(self, names: tuple[str, ...], data: tuple[Any, ...]) -> Any:
         """The result for the arguments of these names, or `NotImplemented` if neither takes it."""
-        result = self.by_route(names, data)
-        if result is not None and result is not NotImplemented:
-            return result
+        for matches, route in _familiar.get((self.run, names, type(data[0])), ()):
+            if (found := matches(*data)) and (result := route(*found)) is not None:
+                return self._decided(names, data, was_declined=True) if result is NotImplemented else result
+        return self._decided(names, data, was_declined=False)
+
+    def _decided(self, names: tuple[str, ...], data: tuple[Any, ...], was_declined: bool) -> Any:
         arguments = dict(zip(names, data, strict=True))
         fixed = {name: arguments.pop(name) for name in self.constants if name in arguments}
         like, shape, values = arguments.pop("like", None), fixed.pop("shape", None), tuple(arguments.values())
@@ -136,14 +128,13 @@ class WholeCalls(NamedTuple):
             if len(_methods) >= MOST_METHODS:
                 forget()
             method = _methods[key] = Method(self.run, arguments, fixed, self.pointwise)
-        if like is None and method.becomes_familiar(arrays):
+        if like is None and (route := method.newly_familiar_route(arrays)):
             others = _familiar.get((self.run, names, type(data[0])), [])[: MOST_FAMILIAR - 1]
-            _familiar[self.run, names, type(data[0])] = [(matcher(names, data, self.constants), method), *others]
+            _familiar[self.run, names, type(data[0])] = [(matcher(names, data, self.constants), route), *others]
         voices = trees.deciding_values(values) if method.has_literals else arrays
         place = decide(voices if like is None else [*voices, like])
-        if result is None:  # and not declined already
-            fast_path = None if thread.step_by_step else place.backend.fast_paths.get(WHOLE_METHOD)
-            result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
+        fast_path = None if was_declined or thread.step_by_step else place.backend.fast_paths.get(WHOLE_METHOD)
+        result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
         if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
             return result
         objects = [*_objects(values)]
