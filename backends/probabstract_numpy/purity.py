@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from probabstract.parameters import Parameterized
+from probabstract.parameters import Parameterized, constraints
 from probabstract.parameters.methods import era
 from probabstract.random import Key
 
@@ -64,7 +64,7 @@ class Reads:
             self._admit(tree)
 
     def _admit(self, value: Any) -> None:
-        if type(value) in _CONSTANTS or id(value) in self.seen or _is_a_formula(value):
+        if type(value) in _CONSTANTS or id(value) in self.seen or _is_a_formula(value) or _is_a_constraint(value):
             return
         self.seen[id(value)] = value
         if type(value) is np.ndarray and value.dtype.kind in "bif" and is_small(value):
@@ -133,6 +133,12 @@ def _is_a_formula(value: Any) -> bool:
     public = [one for home in homes for name, one in vars(home).items() if name[0] != "_" and name not in _WITH_STATE]
     ufuncs = [vars(np).get(value.__name__)] if type(value) is np.ufunc else []  # NumPy's own, and not one of a user's
     return any(value is one for one in (*_BUILT_IN, *public, *ufuncs))
+
+
+def _is_a_constraint(value: Any) -> bool:
+    """One of ours, or one of their classes."""
+    is_of_the_kind = issubclass(value if isinstance(value, type) else type(value), constraints.Constraint)
+    return is_of_the_kind and any(value is one for one in vars(constraints).values())
 
 
 def _held_by(cell: Any) -> Any:

@@ -11,8 +11,7 @@ import numpy as np
 
 from probabstract.plugin import Shape
 from probabstract.plugin.contract import Arrays
-from probabstract_numpy import threads
-from probabstract_numpy.memory import aligned_empty
+from probabstract_numpy.cuts import Cut
 from probabstract_numpy.programs import Misfit, Program, exact_layout
 from probabstract_numpy.recording import Tape, Unrecordable, handed_over
 from probabstract_numpy.steps import Ending
@@ -30,8 +29,6 @@ SPECULATIONS = 2
 MOST_SHAPES = 32
 LARGEST_SETTLED = 2**14
 """Elements. Past them, finding the path takes no time to speak of."""
-MOST_THREADS = 8
-"""Each holds the interpreter's lock between one operation and the next, so more would only queue for it."""
 _SHORTEST = 97
 """A pointwise function is recorded on at least this many elements, so that no other axis is taken for theirs."""
 _SHAPE_AND_DTYPE = attrgetter("shape", "dtype")
@@ -156,41 +153,34 @@ class Replay:
         return self._record(length, flat, marks, (length,) if len(arrays) > len(spread) else None, speculates)
 
     def _in_blocks(self, paths: list[Any], arrays: Arrays, spread: Sequence[bool], full: Shape, draws: bool) -> Outputs:
-        # Blocks are whole rows. If no array has to be broadcast, each element can be a row.
-        varying = [is_spread and x.size > 1 for x, is_spread in zip(arrays, spread, strict=True)]
-        rows = full
-        if all(x.size == math.prod(full) for x, varies in zip(arrays, varying, strict=True) if varies):
-            rows = (math.prod(full),)
+        whole, size = full, math.prod(full)
+        if all(x.size in (1, size) for x, mark in zip(arrays, spread, strict=True) if mark):
+            whole = (size,)
             arrays = [
-                x.reshape(rows if x.size > 1 else ()) if mark else x for x, mark in zip(arrays, spread, strict=True)
+                x.reshape(whole if x.size > 1 else ()) if mark else x for x, mark in zip(arrays, spread, strict=True)
             ]
             outputs = not draws and paths and paths[0].is_one_loop(arrays) and paths[0](*arrays)
-            if outputs and all(x.shape == rows for x in outputs[1]):
+            if outputs and all(x.shape == whole for x in outputs[1]):
                 return outputs[0], [x.reshape(full) for x in outputs[1]], None
-        is_cut = [varies and x.ndim == len(rows) and len(x) > 1 for x, varies in zip(arrays, varying, strict=True)]
-        width = math.prod(rows[1:])
-        step = math.ceil(rows[0] / (2 * math.ceil(rows[0] * width / (2 * BLOCK))))  # an even number of blocks
-        results: dict[str, Outputs] = {}
-        failed: list[int] = []
+        # A block of whole rows is contiguous, and so are the positions of its draws.
+        axis = 0 if draws or size // whole[0] <= BLOCK // 2 else whole.index(max(whole))
+        step = math.ceil(whole[axis] / (2 * math.ceil(size / (2 * BLOCK))))  # an even number of blocks
+        cut = Cut.along(axis, whole, arrays, [x.ndim * mark for x, mark in zip(arrays, spread, strict=True)], step)
+        constants = []
 
-        def fill(start: int) -> None:
-            parts = [x[start : start + step] if cut else x for x, cut in zip(arrays, is_cut, strict=True)]
-            lengths = (min(step, rows[0] - start), *rows[1:])
-            positions = [_positions(start * width, lengths)] if draws else []
-            outputs = NotImplemented if failed else self._block(paths, parts + positions, spread, lengths)
+        def block(start: int) -> list[np.ndarray] | None:
+            lengths = (*whole[:axis], min(step, whole[axis] - start), *whole[axis + 1 :])
+            positions = [_positions(start * (size // whole[0]), lengths)] if draws else []
+            outputs = self._block(paths, cut.block(arrays, start) + positions, spread, lengths)
             if outputs is NotImplemented:
-                return failed.append(start)
-            constant, wholes, _ = results.get("all") or results.setdefault(
-                "all", (outputs[0], [aligned_empty(rows, x.dtype) for x in outputs[1]], None)
-            )
-            for whole, values in zip(wholes, outputs[1], strict=True):
-                whole[start : start + step] = values
-            if outputs[0] != constant:
-                failed.append(start)
+                return None
+            constants.append(outputs[0])
+            return [np.broadcast_to(x, lengths) for x in outputs[1]]
 
-        starts = range(0, rows[0], step)
-        threads.in_parallel(fill, starts, min(threads.available(), len(starts), MOST_THREADS))
-        return NotImplemented if failed else (results["all"][0], [x.reshape(full) for x in results["all"][1]], None)
+        results = cut.each(block, lambda _: axis)
+        if results is None or any(constant != constants[0] for constant in constants):
+            return NotImplemented
+        return constants[0], [x.reshape(full) for x in results], None
 
     def _record(
         self, length: int | None, arrays: Arrays, spread: Sequence[bool], shape: Any, speculates: bool

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from probabstract.plugin import Shape
 from probabstract.plugin.contract import Arrays
-from probabstract_numpy import linalg, threads
-from probabstract_numpy.memory import aligned_empty
+from probabstract_numpy import linalg
+from probabstract_numpy.cuts import Cut
 from probabstract_numpy.recording import LARGEST_PASS, Recorded, Tape, Unrecordable
-from probabstract_numpy.replay import MOST_SHAPES, MOST_THREADS, Outputs, PullBack, Replay, layout_of
+from probabstract_numpy.replay import MOST_SHAPES, Outputs, PullBack, Replay, layout_of
 
 BLOCK = LARGEST_PASS // 4
 """Elements in the largest intermediate result of a block."""
@@ -21,52 +21,6 @@ TRIAL = linalg.MANY_COLUMNS + 1
 """Rows on which a method is tried, to see how much it computes for each. Few other axes are a multiple of it."""
 FEWEST_ROWS = 16
 """Blocks have a multiple of this, which fills the lanes of a loop."""
-Axes = tuple[int | None, ...]
-"""For each array, the axis that it is cut along, if it is."""
-
-
-class Cut(NamedTuple):
-    batch: Shape
-    """Up to the axis that is cut."""
-    axes: Axes
-    rows: int
-    """In a block."""
-
-    def block(self, arrays: Arrays, start: int) -> list[np.ndarray]:
-        return [x if axis is None else x[self.at(axis, start)] for x, axis in zip(arrays, self.axes, strict=True)]
-
-    def at(self, axis: int, start: int) -> tuple[slice, ...]:
-        return (*[slice(None)] * axis, slice(start, start + self.rows))
-
-    def each(self, work: Callable[[int], list[np.ndarray] | None], axes: Callable[[int], Any]) -> Arrays | None:
-        """What `work(start)` gives for all blocks: joined along `axes(position)`, or summed if that is None."""
-        starts = range(0, self.batch[-1], self.rows)
-        wholes: dict[int, np.ndarray] = {}
-        terms: dict[int, list[Any]] = {}
-
-        def term(start: int, position: int, x: np.ndarray) -> np.ndarray | None:
-            if (axis := axes(position)) is None:
-                return x
-            if position not in wholes:
-                shape = (*x.shape[:axis], self.batch[-1], *x.shape[axis + 1 :])
-                wholes.setdefault(position, aligned_empty(shape, x.dtype))
-            wholes[position][self.at(axis, start)] = x
-            return None
-
-        def fill(start: int) -> None:
-            if (found := work(start)) is not None:
-                terms[start] = [term(start, *pair) for pair in enumerate(found)]
-
-        threads.in_parallel(fill, starts, min(threads.available(), len(starts), MOST_THREADS))
-        if len(terms) < len(starts):
-            return None
-        columns = zip(*[terms[start] for start in starts], strict=True)
-        return [wholes[position] if position in wholes else _total(each) for position, each in enumerate(columns)]
-
-
-@np.errstate(all="ignore")
-def _total(terms: Sequence[np.ndarray]) -> np.ndarray:
-    return np.asarray(np.sum(terms, 0, float), terms[0].dtype)
 
 
 class InRows(Replay):
@@ -115,11 +69,9 @@ class InRows(Replay):
         if max(batch, default=0) < TRIAL:
             return None
         axis = batch.index(max(batch))
-        own = [axis - len(batch) + rank for rank in ranks]
-        axes = tuple([i if i >= 0 and x.shape[i] > 1 else None for x, i in zip(arrays, own, strict=True)])
-        trial = Cut(batch[: axis + 1], axes, TRIAL)
+        trial = Cut.along(axis, batch, arrays, ranks, TRIAL)
         few = trial.block(arrays, 0)
-        key = (axes, *[(x.shape, x.dtype) for x in few])
+        key = (trial.axes, *[(x.shape, x.dtype) for x in few])
         if key not in self.widths:
             if len(self.widths) >= MOST_SHAPES:
                 self.widths.clear()

@@ -47,6 +47,10 @@ def centred(y):
     pa.rv("y", d.Normal(pa.rv("mu", d.Normal(0, 1)), y.sum()), observed=y)
 
 
+def with_a_flat_prior(y):
+    pa.rv("y", d.Normal(0, pa.rv("mu", d.ImproperUniform(pa.constraints.positive, (), ()))), observed=y)
+
+
 def by_a_tensor_method(y):
     pa.rv("y", d.Normal(pa.rv("mu", d.Normal(0, 1)).exp(), 1), observed=y)
 
@@ -61,7 +65,9 @@ def with_an_effect(y):
 
 
 @pytest.mark.parametrize("backend", ["torch"], indirect=True)
-@pytest.mark.parametrize("function", [centred, by_a_tensor_method, by_a_method_that_differs, with_an_effect])
+@pytest.mark.parametrize(
+    "function", [centred, with_a_flat_prior, by_a_tensor_method, by_a_method_that_differs, with_an_effect]
+)
 def test_a_torch_model_moves_to_numpy_only_if_that_cannot_show(backend, function, monkeypatch):
     def draws():
         return pa.infer.sample(model, 5, tune=0, chains=1, seed=3, init={"mu": ops.asarray(0.5)})["mu"]
@@ -71,7 +77,7 @@ def test_a_torch_model_moves_to_numpy_only_if_that_cannot_show(backend, function
     found = draws()
     monkeypatch.setattr(sampling, "twin_on_host", lambda *_: None)
     np.testing.assert_allclose(found, draws(), rtol=1e-8)
-    assert (twins[0] is not None) == (function is centred)
+    assert (twins[0] is not None) == (function in (centred, with_a_flat_prior))
 
 
 def nested():
