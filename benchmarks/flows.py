@@ -23,8 +23,14 @@ SIZE, HALF, DEPTH, HIDDEN, BINS, BOUND = 8, 4, 4, (64, 64), 8, 4.0
 SLOPE_AT_ZERO = 0.5 / math.log(2)
 """Of the logarithm of our knot slopes, against the network's output."""
 UNBOUNDED = {"slope": 1e-300}
-OWN = " on a torch network"
-KINDS = ("affine coupling", "spline coupling", "MAF", "affine coupling" + OWN, "spline coupling" + OWN)
+OWN = " on your own network"
+GIVEN = "RationalQuadraticSpline coupling"
+KINDS = (
+    "affine coupling",
+    "spline coupling",
+    "MAF",
+    *[kind + OWN for kind in ("affine coupling", "spline coupling", GIVEN)],
+)
 
 
 def networks(kind: str) -> list[Conditioner]:
@@ -33,16 +39,25 @@ def networks(kind: str) -> list[Conditioner]:
 
     generator = np.random.default_rng(0)
     make = partial(Conditioner.autoregressive, SIZE) if kind == "MAF" else partial(Conditioner.coupling, HALF, HALF)
-    bins = BINS if "spline" in kind else None
+    bins = BINS if "spline" in kind.lower() else None
     return trees.map_leaves(nudged, [make(HIDDEN, bins=bins, bound=BOUND, seed=seed) for seed in range(DEPTH)])
 
 
 def ours(kind: str, nets: list[Conditioner], like: Any) -> distributions.Distribution:
-    def own(net: Conditioner) -> Any:
-        step = partial(bijectors.FreeSpline, bound=BOUND) if net.bins else partial(torch.unbind, dim=-1)
-        return lambda kept, _: step(outputs(net, torch.tanh, kept))
+    own_ops: Any = torch if isinstance(like, torch.Tensor) else jax.numpy
+    softmax, unstack = (torch.softmax, torch.unbind) if own_ops is torch else (jax.nn.softmax, jax.numpy.unstack)
 
-    role = "bijector_fn" if "spline" in kind else "shift_and_log_scale_fn"
+    def step(raw: Any) -> Any:
+        if GIVEN not in kind:
+            return bijectors.FreeSpline(raw, BOUND) if "spline" in kind else unstack(raw, axis=-1)
+        *sizes, slopes = raw.split(BINS, -1) if own_ops is torch else own_ops.split(raw, [BINS, 2 * BINS], -1)
+        widths, heights = (2 * BOUND * softmax(one, -1) for one in sizes)
+        return bijectors.RationalQuadraticSpline(widths, heights, own_ops.exp(SLOPE_AT_ZERO * slopes), -BOUND)
+
+    def own(net: Conditioner) -> Any:
+        return lambda kept, _: step(outputs(net, own_ops.tanh, kept))
+
+    role = "bijector_fn" if nets[0].bins else "shift_and_log_scale_fn"
     steps = [
         bijectors.MaskedAutoregressiveFlow(net)
         if kind == "MAF"
@@ -91,7 +106,7 @@ def by_zuko(kind: str, nets: list[Conditioner], like: Any) -> Any:
 
 def by_distrax(kind: str, nets: list[Conditioner], like: Any) -> Any:
     def step(raw: Any) -> Any:
-        if kind == "affine coupling":
+        if "affine" in kind:
             return distrax.ScalarAffine(raw[..., 0], log_scale=raw[..., 1])
         slopes = jax.numpy.pad(raw[..., 2 * BINS :], [(0, 0), (0, 0), (1, 1)]) * (SLOPE_AT_ZERO / (1 - 1 / math.e))
         return distrax.RationalQuadraticSpline(jax.numpy.concatenate([raw[..., : 2 * BINS], slopes], -1), -BOUND, BOUND)
@@ -136,9 +151,7 @@ def jobs() -> Iterator[Job]:
         x = np.random.default_rng(1).normal(size=(count, SIZE)).astype("float32")
         for kind in KINDS:
             contests = [("torch", on_torch, "zuko", by_zuko), ("jax", on_jax, "Distrax", by_distrax)]
-            for backend, calls, peer, theirs in contests[
-                : 1 if kind == "MAF" or OWN in kind else 2
-            ]:  # Distrax has no MAF
+            for backend, calls, peer, theirs in contests[: 1 if kind == "MAF" else 2]:  # Distrax has no MAF
                 for (task, call), other in zip(
                     calls(ours, kind, x).items(), calls(theirs, kind, x).values(), strict=True
                 ):

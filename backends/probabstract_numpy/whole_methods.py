@@ -1,6 +1,5 @@
 """Running a whole built-in method on host arrays, for this plugin and for any whose CPU tensors NumPy can read."""
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, cast
@@ -23,17 +22,22 @@ from probabstract_numpy.primitives import unbroadcast
 from probabstract_numpy.replay import PullBack, size_of
 from probabstract_numpy.routes import NEUTRAL_READERS, Reader, Route
 
+Declines = Callable[[Arrays, Shape | None], bool]
+"""Whether to leave a call, with these values and this shape of a draw, to the framework."""
+
 
 class OnHost:
     """The fast path for whole methods. A plugin subclasses it to say how its tensors come and go."""
 
     readers: ClassVar[dict[type, Reader]] = {}
-    most_units = math.inf
-    """For the widest layer of a flow's network."""
 
     def mode(self, backend: Backend) -> Hashable:
         """The state of the framework that matters to a call, or None while it traces or transforms."""
         return None if backend.is_tracing() else ()
+
+    def declining(self, method: Method, is_tracked: bool) -> Declines | None:
+        """If the framework is quicker at some calls of a method, a test for those."""
+        return None
 
     def seen(self, backend: Backend, x: Array) -> np.ndarray | None:
         """`peek`, when `x` is known to be on the first CPU and nothing is being traced."""
@@ -89,10 +93,10 @@ class HostCall:
         self.path, self.method, self.place, self.tracked = path, method, place, tracked
         self.replay = replay_of(method, place.dtype, tracked, KEEPING if tracked else FORWARD)
         self.adopt = path.adopt if place.integers == "int64" else self._adopt_with_short_integers
-        self.has_network = method.cost == "units"
+        self.is_left_to_framework = path.declining(method, bool(tracked))
 
     def results(self, leaves: Arrays, arrays: Arrays, shape: Shape | None) -> Any:
-        if (shape or self.has_network) and self._declines(arrays, shape):
+        if (shape or self.is_left_to_framework) and self._declines(arrays, shape):
             return NotImplemented
         outputs = self.replay(arrays, shape)
         if outputs is NotImplemented:
@@ -126,7 +130,7 @@ class HostCall:
         return trees.unflatten(structure, results)
 
     def _declines(self, arrays: Arrays, shape: Shape | None) -> bool:
-        return not is_known(shape or ()) or (self.has_network and _units(arrays, shape) >= self.path.most_units)
+        return not is_known(shape or ()) or bool(self.is_left_to_framework and self.is_left_to_framework(arrays, shape))
 
     def _adopt_with_short_integers(self, x: np.ndarray) -> Array:
         return self.path.adopt(x.astype(np.int32) if x.dtype == np.int64 else x)
@@ -168,13 +172,6 @@ def _shaped_like(x: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     if gradient.shape == x.shape:
         return gradient
     return unbroadcast(gradient, x) if gradient.ndim else np.full(x.shape, gradient)
-
-
-def _units(arrays: Arrays, shape: Shape | None) -> int:
-    """About how many units a network's widest layer computes: the most rows of any array, times the longest row."""
-    shapes = [x.shape for x in arrays if x.ndim]
-    rows = max([math.prod(shape or ()), *[math.prod(one[:-1]) for one in shapes]])
-    return rows * max([one[-1] for one in shapes], default=1)
 
 
 @primitive

@@ -10,7 +10,7 @@ import torch
 from probabstract.ops import peek
 from probabstract.ops.transforms import IS_PURE, WHOLE_FUNCTION
 from probabstract.parameters.methods import WHOLE_METHOD
-from probabstract.plugin import Array, Differentiable
+from probabstract.plugin import Array
 from probabstract_numpy.host_loops import HOST_LOOPS
 from probabstract_numpy.purity import is_pure
 from probabstract_numpy.special import SPECIAL as ON_HOST
@@ -18,7 +18,7 @@ from probabstract_numpy.whole_functions import WholeFunction
 from probabstract_torch.autodiff import is_tracked
 from probabstract_torch.networks import NETWORKS
 from probabstract_torch.special import SPECIAL
-from probabstract_torch.splines import free_spline
+from probabstract_torch.splines import SPLINES
 from probabstract_torch.whole_methods import TorchOnHost
 
 
@@ -42,7 +42,7 @@ FAST_PATHS = {
     **{name: on_host(function) for name, function in ON_HOST.items()},
     **SPECIAL,
     **NETWORKS,
-    "free_spline": Differentiable(free_spline),
+    **SPLINES,
     **{name: on_host(loop) for name, loop in HOST_LOOPS.items()},
     "cholesky_inverse": torch.cholesky_inverse,
     IS_PURE: is_pure,

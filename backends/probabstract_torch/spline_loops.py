@@ -1,9 +1,11 @@
-"""The routine `free_spline` and its gradient as Numba loops, which take eight values at a time, in float64.
+"""The routines `free_spline` and `given_spline` as Numba loops, which take eight values at a time, in float64.
 
-A tile has a row of lanes for each of a spline's numbers. The arrays have a row of numbers for each value. In the
-gradient, `in_x` is the slope of the caller's result in x.
+The arrays have a row of numbers for each value, and a tile has a row of lanes for each of those numbers. A `bound` of 0
+means a given spline, whose numbers are its parts in turn. In the gradient, `in_x` is the slope of the result in x.
 """
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +34,8 @@ STEEPNESS = (1 - LEAST_SHARE) / LOG_2
 class Point(NamedTuple):
     """A share t of the way across the bin that `index` numbers. The slope is d0 and d1 at its ends, s on average."""
 
+    beyond: Lanes
+    """How far the value is outside the knots, which is negative inside them."""
     index: Lanes
     x0: Lanes
     y0: Lanes
@@ -61,8 +65,8 @@ def _store(table: Array, start: int, tile: Grid) -> None:
 
 
 @piece
-def _if_outside(value: Lanes, bound: float, outside: Lanes, inside: Lanes) -> Lanes:
-    return where_less(bound * (1 - 2**-53), larger(value, 0.0 - value), outside, inside)
+def _if_outside(beyond: Lanes, outside: Lanes, inside: Lanes) -> Lanes:
+    return where_less(-1e-300, beyond, outside, inside)
 
 
 @piece
@@ -84,22 +88,29 @@ def _knot_slope(raw: Lanes) -> Lanes:
 
 @piece
 def _located(value: Lanes, tile: Grid, bins: int, bound: float, inverts: bool) -> Point:
-    """It leaves the bins' shares in the tile, in place of their logits."""
-    for first in (0, bins):
-        _softmax(tile, first, first + bins)
-    value = _if_outside(value, bound, 0.0, value)
-    least, stretch = 2 * bound * LEAST_SHARE / bins, 2 * bound * (1 - LEAST_SHARE)
-    x = y = splat(-bound)
-    index = x0 = y0 = width = height = raw0 = raw1 = splat(0.0)
+    """It leaves the shares of a free spline's bins in the tile, in place of their logits."""
+    if bound:
+        for first in (0, bins):
+            _softmax(tile, first, first + bins)
+        low, length, flat = splat(-bound), splat(2 * bound), splat(0.0)
+        least, stretch = 2 * bound * LEAST_SHARE / bins, 2 * bound * (1 - LEAST_SHARE)
+    else:
+        low, length, flat, least, stretch = tile[3 * bins - 1, 0], splat(0.0), splat(1.0), 0.0, 1.0
+        for j in range(bins):
+            length += tile[inverts * bins + j, 0]
+    beyond = larger(low - value, value - (low + length))
+    value, x, y = _if_outside(beyond, low, value), low, low
+    index = x0 = y0 = width = height = splat(0.0)
+    raw0 = raw1 = flat
     for j in range(bins):
         knot, wide, high = y if inverts else x, least + stretch * tile[j, 0], least + stretch * tile[bins + j, 0]
-        raw = tile[2 * bins + j, 0] if j < bins - 1 else splat(0.0)  # which gives the ends their slope of 1
+        raw = tile[2 * bins + j, 0] if j < bins - 1 else flat  # which gives the ends their slope of 1
         index = where_less(value, knot, index, j)
         x0, y0 = where_less(value, knot, x0, x), where_less(value, knot, y0, y)
         width, height = where_less(value, knot, width, wide), where_less(value, knot, height, high)
         raw0, raw1 = where_less(value, knot, raw0, raw1), where_less(value, knot, raw1, raw)
         x, y = x + wide, y + high
-    s, d0, d1 = height / width, _knot_slope(raw0), _knot_slope(raw1)
+    s, (d0, d1) = height / width, (_knot_slope(raw0), _knot_slope(raw1)) if bound else (raw0, raw1)
     if inverts:  # as in `Bin.inverse`
         p, q = value - y0, larger(0.0, y0 + height - value)
         b = d0 * q - d1 * p
@@ -107,7 +118,7 @@ def _located(value: Lanes, tile: Grid, bins: int, bound: float, inverts: bool) -
         t, u = where_less(b, 0.0, root - b, 2.0 * s * p), where_less(b, 0.0, 2.0 * s * q, root + b)
     else:
         t, u = value - x0, larger(0.0, x0 + width - value)
-    return Point(index, x0, y0, width, height, s, d0, d1, t / (t + u))
+    return Point(beyond, index, x0, y0, width, height, s, d0, d1, t / (t + u))
 
 
 @piece
@@ -128,8 +139,8 @@ def _map(results: Array, values: Array, numbers: Array, memory: Array, bound: fl
         climbed, below, above = _quadratics(point)
         log_slope, nan_or_zero = log(above * (point.s / below) * (point.s / below)), 0.0 * point.s
         moved = point.x0 + point.width * point.t if inverts else point.y0 + point.height * climbed
-        pair[0, 0] = _if_outside(value, bound, value + nan_or_zero, moved)
-        pair[1, 0] = _if_outside(value, bound, nan_or_zero, 0.0 - log_slope if inverts else log_slope)
+        pair[0, 0] = _if_outside(point.beyond, value + nan_or_zero, moved)
+        pair[1, 0] = _if_outside(point.beyond, nan_or_zero, 0.0 - log_slope if inverts else log_slope)
         _store(results, start, pair)
 
 
@@ -139,13 +150,16 @@ def _at(j: int, index: Lanes, slope: Lanes) -> Lanes:
 
 
 @piece
-def _pull_back_softmax(tile: Grid, first: int, bins: int, index: Lanes, in_start: Lanes, in_size: Lanes) -> None:
-    """From shares to the slopes in their logits. A bin starts at the sum of the sizes before it."""
-    mean = splat(0.0)
-    for j in range(bins):
+def _pull_back_bins(
+    tile: Grid, first: int, bins: int, bound: float, index: Lanes, in_start: Lanes, in_size: Lanes
+) -> None:
+    """The slopes in the sizes, or in the logits of their shares. A bin starts at the sum of the sizes before it."""
+    mean, stretch = splat(0.0), 2 * bound * (1 - LEAST_SHARE)
+    for j in range(bins if bound else 0):
         mean += tile[first + j, 0] * (where_less(j, index, in_start, 0.0) + _at(j, index, in_size))
     for j in range(bins):
-        tile[first + j, 0] = tile[first + j, 0] * (where_less(j, index, in_start, 0.0) + _at(j, index, in_size) - mean)
+        in_this = where_less(j, index, in_start, 0.0) + _at(j, index, in_size)
+        tile[first + j, 0] = stretch * tile[first + j, 0] * (in_this - mean) if bound else in_this
 
 
 @piece
@@ -158,13 +172,12 @@ def _pull_back(
     in_values: Array, in_numbers: Array, given: Array, numbers: Array, memory: Array, bound: float, inverts: bool
 ) -> None:
     """Each row of `given` has a value, and the cotangents of its two results."""
-    bins, stretch = (numbers.shape[1] + 1) // 3, 2 * bound * (1 - LEAST_SHARE)
+    bins = (numbers.shape[1] + 1) // 3
     for start in range(0, len(given), WIDTH):
         three, tile = _loaded(memory, 0, given, start), _loaded(memory, 3, numbers, start)
-        value = three[0, 0]
-        in_y, in_log = _if_outside(value, bound, 0.0, three[1, 0]), _if_outside(value, bound, 0.0, three[2, 0])
-        point = _located(value, tile, bins, bound, inverts)
-        index, _, _, width, height, s, d0, d1, t = point
+        point = _located(three[0, 0], tile, bins, bound, inverts)
+        beyond, index, _, _, width, height, s, d0, d1, t = point
+        in_y, in_log = _if_outside(beyond, 0.0, three[1, 0]), _if_outside(beyond, 0.0, three[2, 0])
         (climbed, below, above), u = _quadratics(point), 1.0 - t
         slope = above * (s / below) * (s / below)
         bend = 2.0 * ((d1 * t + s * (u - t) - d0 * u) / above - (d0 + d1 - 2.0 * s) * (u - t) / below) / width
@@ -174,32 +187,36 @@ def _pull_back(
         in_rise, in_above = in_y * height / below, in_log / above
         in_below = 0.0 - in_rise * climbed - 2.0 * in_log / below
         in_s = in_rise * t * t + in_below * (t * t + u * u) + 2.0 * (in_above * t * u + in_log / s)
-        in_raw0 = _pull_back_knot_slope(d0, (in_rise + in_below) * t * u + in_above * u * u)
-        in_raw1 = _pull_back_knot_slope(d1, in_below * t * u + in_above * t * t)
-        _pull_back_softmax(tile, 0, bins, index, -stretch * in_x, -stretch * (in_x * t + in_s * s / width))
-        _pull_back_softmax(tile, bins, bins, index, stretch * in_y, stretch * (in_y * climbed + in_s / width))
+        in_raw0, in_raw1 = (in_rise + in_below) * t * u + in_above * u * u, in_below * t * u + in_above * t * t
+        if bound:
+            in_raw0, in_raw1 = _pull_back_knot_slope(d0, in_raw0), _pull_back_knot_slope(d1, in_raw1)
+        else:
+            tile[3 * bins - 1, 0] = in_y - in_x
+        _pull_back_bins(tile, 0, bins, bound, index, 0.0 - in_x, 0.0 - in_x * t - in_s * s / width)
+        _pull_back_bins(tile, bins, bins, bound, index, in_y, in_y * climbed + in_s / width)
         for j in range(bins - 1):
             tile[2 * bins + j, 0] = _at(j, index, in_raw1) + _at(j + 1, index, in_raw0)
-        three[0, 0] = _if_outside(value, bound, three[1, 0], 0.0 - in_y if inverts else in_x)
+        three[0, 0] = _if_outside(beyond, three[1, 0], 0.0 - in_y if inverts else in_x)
         _store(in_values, start, three)
         _store(in_numbers, start, tile)
 
 
-def _tables(numbers: Array, *columns: Array) -> tuple[Array, Array, Array]:
+def _tables(parts: Sequence[Array], *columns: Array) -> tuple[Array, Array, Array]:
     """The columns side by side, the numbers as rows, and memory for a tile of each."""
-    count = numbers.shape[-1]
-    memory = lane_memory(WIDTH * (3 + count))
-    return np.stack(columns, -1).reshape(-1, len(columns)), np.ascontiguousarray(numbers).reshape(-1, count), memory
+    numbers = np.concatenate(parts, -1) if len(parts) > 1 else parts[0]
+    rows, given = np.ascontiguousarray(numbers).reshape(-1, numbers.shape[-1]), np.stack(columns, -1)
+    return given.reshape(-1, len(columns)), rows, lane_memory(WIDTH * (3 + numbers.shape[-1]))
 
 
-def mapped(value: Array, numbers: Array, bound: float, inverts: bool) -> tuple[Array, Array]:
+def mapped(value: Array, *parts: Array, bound: float = 0, inverts: bool) -> tuple[Array, Array]:
     results = np.empty((*value.shape, 2), value.dtype)
-    _map(results.reshape(-1, 2), *_tables(numbers, value), float(bound), inverts)
+    _map(results.reshape(-1, 2), *_tables(parts, value), float(bound), inverts)
     return results[..., 0].copy(), results[..., 1].copy()
 
 
-def gradients(value: Array, numbers: Array, *cotangents: Array, bound: float, inverts: bool) -> tuple[Array, Array]:
-    in_value, in_numbers = np.empty(value.shape, value.dtype), np.empty(numbers.shape, numbers.dtype)
-    slopes = in_value.reshape(-1, 1), in_numbers.reshape(-1, numbers.shape[-1])
-    _pull_back(*slopes, *_tables(numbers, value, *cotangents), float(bound), inverts)
-    return in_value, in_numbers
+def gradients(cotangents: Sequence[Array], value: Array, *parts: Array, bound: float = 0, inverts: bool) -> list[Array]:
+    *ends, count = accumulate(x.shape[-1] for x in parts)
+    in_value, in_numbers = np.empty(value.shape, value.dtype), np.empty((*value.shape, count), value.dtype)
+    slopes = in_value.reshape(-1, 1), in_numbers.reshape(-1, count)
+    _pull_back(*slopes, *_tables(parts, value, *cotangents), float(bound), inverts)
+    return [in_value, *np.split(in_numbers, ends, -1)]

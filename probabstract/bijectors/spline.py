@@ -93,27 +93,33 @@ class RationalQuadraticSpline(_Spline):
         width, height = ops.sum(self.bin_widths, -1), ops.sum(self.bin_heights, -1)
         return [(ops.abs(width - height) <= 1e-4 * width, "bin_widths and bin_heights must have the same sum")]
 
-    def _bin_of(self, value: Array, sizes: Array, other_sizes: Array) -> Bin:
-        knots, other_knots = (
-            self.range_min[..., None] + ops.cumulative_sum(one, -1, include_initial=True)
-            for one in (sizes, other_sizes)
-        )
-        slopes = prepend(1.0, append(self.knot_slopes * ops.ones((ops.shape(sizes)[-1] - 1,)), 1.0))
-        columns = ops.broadcast_arrays(knots, other_knots, slopes, append(self.bin_heights / self.bin_widths, 1.0))
-        rows, knots = ops.stack(columns), ops.stop_gradient(columns[0])
-        is_inside = (value > knots[..., 0]) & (value < knots[..., -1])
-        value = ops.where(is_inside, value, knots[..., 0])
-        index = ops.sum(value[..., None] >= knots[..., 1:-1], -1)
-        # One lookup for everything, since each has a gradient the size of its table.
-        table = ops.expand_dims(rows, tuple(range(1, index.ndim - rows.ndim + 3)))
-        picked = ops.pick_last(table, ops.stack([index, index + 1])[:, None, ...])
-        start, other_start, d0, s, end, other_end, d1, _ = ops.unstack(ops.reshape(picked, (8, *ops.shape(picked)[2:])))
-        return Bin(is_inside, *_shares(value - start, end - value), other_start, other_end, s, d0, d1)
+    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> Sequence[Array]:
+        inner_knots = ops.shape(self.bin_widths)[-1] - 1
+        slopes = ops.broadcast_to(self.knot_slopes, (*ops.shape(self.knot_slopes)[:-1], inner_knots))
+        parts = self.bin_widths, self.bin_heights, slopes, self.range_min[..., None]
+        return given_spline(value, *parts, inverts=inverts, with_log_det=with_log_det)
 
-    def _mapping(self, value: Array, inverts: bool, with_log_det: bool) -> list[Array]:
-        if inverts:
-            return self._bin_of(value, self.bin_heights, self.bin_widths).inverse(value, with_log_det)
-        return self._bin_of(value, self.bin_widths, self.bin_heights).forward(value, with_log_det)
+
+@ops.routine()
+def given_spline(
+    value: Array, widths: Array, heights: Array, slopes: Array, low: Array, *, inverts: bool, with_log_det: bool
+) -> tuple[Array, ...]:
+    """The last axes of the parts have K, K, K − 1 and 1 entries, and the others broadcast with the value."""
+    knots, other_knots = (
+        low + ops.cumulative_sum(sizes, -1, include_initial=True)
+        for sizes in ((heights, widths) if inverts else (widths, heights))
+    )
+    columns = ops.broadcast_arrays(knots, other_knots, prepend(1.0, append(slopes, 1.0)), append(heights / widths, 1.0))
+    rows, knots = ops.stack(columns), ops.stop_gradient(columns[0])
+    is_inside = ~((value <= knots[..., 0]) | (value >= knots[..., -1]))  # so that a NaN spreads
+    inner = ops.where(is_inside, value, knots[..., 0])
+    index = ops.sum(inner[..., None] >= knots[..., 1:-1], -1)
+    # One lookup for everything, since each has a gradient the size of its table.
+    table = ops.expand_dims(rows, tuple(range(1, index.ndim - rows.ndim + 3)))
+    picked = ops.pick_last(table, ops.stack([index, index + 1])[:, None, ...])
+    start, other_start, d0, s, end, other_end, d1, _ = ops.unstack(ops.reshape(picked, (8, *ops.shape(picked)[2:])))
+    piece = Bin(is_inside, *_shares(inner - start, end - inner), other_start, other_end, s, d0, d1)
+    return tuple((piece.inverse if inverts else piece.forward)(value, with_log_det))
 
 
 class FreeSpline(_Spline):
@@ -158,7 +164,8 @@ def _free_bin_of(value: Array, numbers: Array, bound: float, inverts: bool) -> B
     count, size = ops.shape(numbers)
     bins = (count + 1) // 3
     shares = plain_softmax(ops.reshape(numbers[: 2 * bins, :], (2, bins, size)), axis=1)
-    both = ops.matmul(_knots_of_shares(bins, bound), ops.reshape(shares, (2 * bins, size)))
+    matrix, offsets = _knots_of_shares(bins, bound)
+    both = ops.add(ops.matmul(matrix, ops.reshape(shares, (2 * bins, size))), offsets)
     knots = ops.stop_gradient(both)[int(inverts) :: 2, :]
     is_inside = ~((value <= knots[0, :]) | (value >= knots[-1, :]))  # so that a NaN knot spreads
     value = ops.where(is_inside, value, knots[0, :])
@@ -174,14 +181,18 @@ def _free_bin_of(value: Array, numbers: Array, bound: float, inverts: bool) -> B
 
 
 @cache
-def _knots_of_shares(bins: int, bound: float) -> np.ndarray:
-    """The matrix from the shares of the widths and then of the heights, to the x and y of each knot in turn."""
-    rows = []
+def _knots_of_shares(bins: int, bound: float) -> tuple[np.ndarray, np.ndarray]:
+    """The affine map from the shares of the widths and then of the heights, to the x and y of each knot in turn.
+
+    A knot is measured from the nearer end, so that the ends are exact.
+    """
+    rows, offsets = [], []
     for knot in range(bins + 1):
-        before = [(1 - LEAST_SHARE) * (one < knot) + LEAST_SHARE * knot / bins for one in range(bins)]
-        row = [bound * (2 * share - 1) for share in before]
+        is_late = 2 * knot > bins
+        row = [2 * bound * (1 - LEAST_SHARE) * ((one < knot) - is_late) for one in range(bins)]
         rows += [row + [0.0] * bins, [0.0] * bins + row]
-    return np.array(rows, "float64")
+        offsets += [[bound * (2 * is_late - 1 + 2 * LEAST_SHARE * (knot / bins - is_late))]] * 2
+    return np.array(rows, "float64"), np.array(offsets, "float64")
 
 
 @ops.routine()

@@ -42,7 +42,8 @@ def _with_numbers_converted(place: Placement, values: Sequence[Array], dtype: st
 
 def floated(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
     """The placement for `values`, and each of them as floats there."""
-    if (place := thread.placement) is not None and _shared_dtype(place, values) == place.dtype:
+    place = thread.placement
+    if place is not None and _shared_dtype(place, values) == place.dtype:
         return place, _with_numbers_converted(place, values, place.dtype)
     values = [assembled(value) for value in values]
     place = decide(values)
@@ -51,7 +52,9 @@ def floated(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
 
 def promoted(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
     """The placement for `values`, and all of them in one dtype: floats if any is, else integers if any is."""
-    if (place := thread.placement) is not None and (shared := _shared_dtype(place, values)):
+    place = thread.placement
+    shared = None if place is None else _shared_dtype(place, values)
+    if shared is not None:
         return place, _with_numbers_converted(place, values, shared)
     values = [assembled(value) for value in values]
     place = decide(values)
@@ -68,7 +71,8 @@ def promoted(values: Sequence[Array]) -> tuple[Placement, Sequence[Array]]:
 
 def converted(x: Array) -> tuple[Placement, Array]:
     """The placement for one array, and the array there, keeping its kind."""
-    if (place := thread.placement) is not None and place.holds(x):
+    place = thread.placement
+    if place is not None and place.holds(x):
         return place, x
     place, (x,) = promoted((x,))
     return place, x

@@ -40,7 +40,8 @@ def _with_promotion(function: Callable[..., Array], as_floats: bool = False) -> 
     """A Python operator that, unlike the frameworks' own, takes any mix of dtypes and neutral data."""
 
     def operation(*operands: Array) -> Array:
-        if (place := thread.placement) is not None and all(map(place.holds, operands)):
+        place = thread.placement
+        if place is not None and all(map(place.holds, operands)):
             return function(*operands)
         place, arrays = floated(operands) if as_floats else promoted(operands)
         return place.run(function, *arrays)

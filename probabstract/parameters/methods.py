@@ -36,6 +36,8 @@ class Method:
     def __init__(self, run: Run, data: dict[str, Any], constants: dict[str, Any], pointwise: bool) -> None:
         self.run, self.structure, self.constants = run, trees.flatten(data)[1], constants
         objects = [*_objects(data.values())]
+        self.kind = type(next(iter(data.values())))
+        """Of the object whose method it is."""
         self.cost = max([one._cost for one in objects], key=COSTS.index, default="elements")
         self.has_literals = any(vars(one)["_literals"] for one in objects)
         self.is_by_member = pointwise and self.cost in ("elements", "steps")

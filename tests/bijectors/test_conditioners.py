@@ -104,9 +104,14 @@ def test_compiled_sums_of_many_short_rows_have_two_derivatives(backend):
 @pytest.mark.parametrize("backend", ["torch"], indirect=True)
 @pytest.mark.parametrize("method", ["forward_and_log_det", "inverse_and_log_det"])
 @pytest.mark.parametrize(("batch", "bins"), [((), 1), ((0, 1), 3), ((1,), 3), ((5, 9), 8)])
-def test_the_loops_of_a_free_spline_agree_with_its_formula(backend, method, batch, bins):
+@pytest.mark.parametrize("is_free", [True, False])
+def test_the_loops_of_a_spline_agree_with_its_formula(backend, method, batch, bins, is_free):
+    def given(numbers):
+        widths, heights = (4 * ops.softmax(numbers[..., first : first + bins], -1) for first in (0, bins))
+        return bijectors.RationalQuadraticSpline(widths, heights, ops.exp(numbers[..., 2 * bins :]), -2.0)
+
     def results(numbers, value):
-        return getattr(bijectors.FreeSpline(numbers, 2.0), method)(value)
+        return getattr(bijectors.FreeSpline(numbers, 2.0) if is_free else given(numbers), method)(value)
 
     def loss(numbers, value):
         moved, log_det = results(numbers, value)
@@ -118,8 +123,9 @@ def test_the_loops_of_a_free_spline_agree_with_its_formula(backend, method, batc
     numbers = np.random.default_rng(0).normal(0, 3, (*batch, 3 * bins - 1))
     values = np.array([-np.inf, -2.5, -1.999, -0.4, 0.01, 1.3, 1.999, 7.0, 1e300]) if batch else np.array(0.7)
     spoilt = np.where(np.arange(3 * bins - 1) == 0, np.nan, numbers)
-    calls = [(results, numbers, values), (results, spoilt, values), (results, numbers, np.nan * values)]
+    calls = [(results, numbers, values), (results, numbers, np.nan * values), *[(results, spoilt, values)] * is_free]
     calls += [(one, numbers, values) for one in (pa.grad(loss), pa.grad(loss, 1), pa.grad(curvature))]
+    calls += [(lambda *given: pa.value_and_grad(loss)(*given)[0], numbers, one) for one in (values, np.nan * values)]
     for function, *arguments in calls:
         with pa.using(backend="numpy"):
             expected = function(*arguments)
