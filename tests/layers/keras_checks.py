@@ -111,6 +111,21 @@ def test_data_of_unknown_length_gets_one_step_for_each_batch(at_once):
     np.testing.assert_allclose(model.get_weights()[0], twin.get_weights()[0], 1e-4)
 
 
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="only there do batches have graphs by their shapes")
+@pytest.mark.parametrize("at_once", [1, 3])
+def test_batches_of_other_sizes_keep_their_turns(at_once):
+    import tensorflow as tf
+
+    model, twin = line(steps_per_execution=at_once), line(run_eagerly=True)
+    twin.set_weights(model.get_weights())
+    batches = tf.data.Dataset.from_tensor_slices((X[:40], Y[:40])).batch(12).repeat()
+    model.fit(batches, epochs=2, steps_per_epoch=6, shuffle=False, verbose=0)
+    for batch in batches.take(12):
+        twin.train_on_batch(*batch)
+    assert numpy(model.optimizer.iterations.value) == 12
+    np.testing.assert_allclose(model.get_weights()[0], twin.get_weights()[0], 1e-4)
+
+
 def test_several_outputs_with_heads_of_every_kind():
     inputs = keras.Input((1,))
     heads = {
