@@ -16,7 +16,8 @@ from jax.custom_derivatives import SymbolicZero
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.special.vectorised import vectorise
-from probabstract_jax.short_arrays import in_a_loop
+from probabstract_jax.one_thread import on_one_thread
+from probabstract_jax.short_arrays import in_a_loop, short_shape
 
 LONG = 2048
 _BFLOAT16 = np.dtype(jnp.bfloat16)
@@ -29,6 +30,7 @@ _COMPILER_OPTIONS, _HASTY_OPTIONS = (
 )
 in_haste = jax.make_user_context(False)
 """Whether the program being traced is one on small arrays. JAX keys its traces on it."""
+_in_fused_code = jax.make_user_context(False)
 
 
 @cache
@@ -88,9 +90,10 @@ def _by_rule(rule: DerivativeRule, *arguments: Array) -> Array:
 
 @partial(_by_rule.defjvp, symbolic_zeros=True)
 def _tangent_by_rule(rule: DerivativeRule, arguments: Arrays, tangents: Arrays) -> tuple[Array, Array]:
-    outputs = rule.retrace(*arguments)
     varying = [None if isinstance(t, SymbolicZero) or t.dtype == jax.dtypes.float0 else t for t in tangents]
-    return outputs[0], rule.push_forward(varying, outputs, arguments)
+    with _in_fused_code(True):  # JAX traces a rule after the code that it is part of
+        outputs = rule.retrace(*arguments)
+        return outputs[0], rule.push_forward(varying, outputs, arguments)
 
 
 class JaxBackend(ArrayApiBackend):
@@ -221,9 +224,15 @@ class JaxBackend(ArrayApiBackend):
 
     def fuse(self, function: Callable[..., Arrays], elementwise: bool = False) -> Callable[..., Arrays]:
         def arranged(*arguments: Array) -> Arrays:
-            return function(*arguments) if in_haste.value else in_a_loop(function, *arguments)
+            is_outermost = not _in_fused_code.value
+            with _in_fused_code(True):
+                if not elementwise or in_haste.value:
+                    return function(*arguments)
+                if shape := short_shape(arguments):
+                    return in_a_loop(function, shape, arguments)
+                return on_one_thread(function, arguments) if is_outermost else function(*arguments)
 
-        return self.jit(arranged if elementwise else function)
+        return self.jit(arranged)
 
     def jit_in_haste(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
         def marked(*arguments: Array) -> Arrays:

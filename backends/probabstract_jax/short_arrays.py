@@ -18,7 +18,7 @@ FEW = 16
 """Up to this many, vector instructions gain next to nothing."""
 
 
-def _short_shape(arguments: tuple[Array, ...]) -> Shape | None:
+def short_shape(arguments: tuple[Array, ...]) -> Shape | None:
     """What the arguments broadcast to, if it has a few elements on one CPU."""
     kinds = [jax.typeof(x) for x in arguments]
     if jax.default_backend() != "cpu" or not all(kind.sharding.mesh.empty for kind in kinds):
@@ -32,11 +32,7 @@ def _short_shape(arguments: tuple[Array, ...]) -> Shape | None:
     return shape if 2 < math.prod(shape) <= FEW else None
 
 
-def in_a_loop(function: Callable[..., Any], *arguments: Array) -> Any:
-    shape = _short_shape(arguments)
-    if shape is None:
-        return function(*arguments)
-
+def in_a_loop(function: Callable[..., Any], shape: Shape, arguments: tuple[Array, ...]) -> Any:
     def at(row: list[Array]) -> Any:
         return function(*[whole if own is None else own for whole, own in zip(arguments, row, strict=True)])
 

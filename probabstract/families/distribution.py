@@ -95,8 +95,9 @@ class Distribution(Parameterized):
             safe = ops.where(ops.expand_dims(inside, tuple(range(-rank, 0))), x, support.inner_point(x))
             outside = ops.where(ops.any(ops.isnan(x), tuple(range(-rank, 0))), ops.nan, -ops.inf)
             scores = self._log_prob(safe)
-            # The outer choice does not look at the scores, so that a compiled gradient need not compute them.
-            result = ops.where(inside, scores, ops.where(ops.isnan(scores), ops.nan, outside))
+            if any(field.kind == "part" for field in self._fields().values()):  # only the scores show an invalid one
+                outside = ops.where(ops.isnan(scores), ops.nan, outside)
+            result = ops.where(inside, scores, outside)
         return self._over_batch(result, ops.shape(x)[: x.ndim - rank])
 
     @placed(pointwise=True)
