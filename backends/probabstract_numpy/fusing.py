@@ -15,7 +15,7 @@ from probabstract.runtime import trees
 from probabstract.runtime.placement import host
 from probabstract.runtime.settings import thread
 from probabstract_numpy.recording import Recorded, Unrecordable
-from probabstract_numpy.replay import MOST_PATHS, Outputs, Replay
+from probabstract_numpy.replay import MOST_PATHS, Outputs, Replay, layout_of
 
 _RANK_AND_DTYPE = attrgetter("ndim", "dtype")
 _EARLIER: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
@@ -38,7 +38,7 @@ class _Resumed(Replay):
         self.earlier = earlier
 
     def _record(self, length: int | None, arrays: Arrays, spread: Sequence[bool], shape: Any, _: bool) -> Any:
-        key = [(x.shape, x.dtype) for x in arrays]
+        key = layout_of(arrays, None)
         for other, path in [*self.earlier]:
             if other == key and path(*arrays) is not None:
                 return path
@@ -52,7 +52,7 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
 
     def flat(arrays: Sequence[Array], _: None) -> Outputs:
         leaves, structure = trees.flatten(function(*arrays))
-        return structure, leaves, None
+        return structure, leaves, {}
 
     def in_one_step(arrays: Sequence[Array], model: Recorded) -> Any:
         structures: list[trees.Structure] = [None]

@@ -6,6 +6,7 @@ from typing import Any
 
 from autograd import make_vjp
 from autograd.builtins import tuple as traceable_tuple
+from autograd.core import backward_pass
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import getval
 
@@ -64,14 +65,14 @@ def _forward(
     found: list[Any] = []
 
     def run(sources: Any) -> Any:
-        results, structure = trees.flatten(method(place, substituted(arrays, tracked, sources), shape))
-        varies = [position for position, x in enumerate(results) if type(x) is ArrayBox]
-        found[:] = structure, varies, [getval(x) for x in results]
-        return results[varies[0]] if varies else sources
+        found[:] = trees.flatten(method(place, substituted(arrays, tracked, sources), shape))
+        return sources
 
-    pull_back = make_vjp(run)(_packed(arrays, tracked, place))[0] if tracked else run(())
-    structure, varies, results = found
-    return (structure, varies), results, (varies[0], pull_back) if keeps and len(varies) == 1 else None
+    make_vjp(run)(_packed(arrays, tracked, place)) if tracked else run(())
+    results, structure = found
+    # Each result goes back alone, since a cotangent of zero for another would make NaN of its infinite slopes.
+    pull_backs = {i: partial(backward_pass, end_node=x._node) for i, x in enumerate(results) if type(x) is ArrayBox}
+    return (structure, [*pull_backs]), [getval(x) for x in results], pull_backs if keeps else {}
 
 
 def _backward(
@@ -81,7 +82,7 @@ def _backward(
         return trees.flatten(method(place, substituted(arrays[:-1], tracked, sources), shape))[0][result]
 
     pull_back, _ = make_vjp(run)(_packed(arrays, tracked, place))
-    return None, list(pull_back(arrays[-1])), None
+    return None, list(pull_back(arrays[-1])), {}
 
 
 def _packed(arrays: Arrays, positions: Sequence[int], place: Placement) -> Any:

@@ -34,8 +34,8 @@ _SHORTEST = 97
 _SHAPE_AND_DTYPE = attrgetter("shape", "dtype")
 
 PullBack: TypeAlias = Callable[[Any], list[Any] | None]
-Outputs: TypeAlias = tuple[Any, list[Any], tuple[int, PullBack] | None]
-"""Anything constant about a result; its arrays; and perhaps the position of one with a function from its cotangent to
+Outputs: TypeAlias = tuple[Any, list[Any], dict[int, PullBack]]
+"""Anything constant about a result; its arrays; and for the positions of any of those, a function from its cotangent to
 gradients, which gives None if it cannot."""
 _Settled: TypeAlias = tuple[Callable[..., Any], tuple[np.ndarray, ...], Shape]
 """A compiled path, the positions of a draw if it takes them, and the shape to spread its results over, if any."""
@@ -97,9 +97,8 @@ class Replay:
     def run(self, arrays: Arrays, shape: Shape | None) -> Outputs:
         """The function itself, for want of a recording. What it gives may be views of what it took."""
         with np.errstate(all="ignore"):
-            constant, results, reverse = self.function(arrays, shape)
-        copying = reverse and (reverse[0], lambda cotangent: [x.copy() for x in reverse[1](cotangent) or ()])
-        return constant, [x.copy() for x in results], copying
+            constant, results, pull_backs = self.function(arrays, shape)
+        return constant, [x.copy() for x in results], {i: partial(_copied, one) for i, one in pull_backs.items()}
 
     def _settle(self, paths: list[Program], arrays: Arrays, shape: Any, positions: Any = (), full: Shape = ()) -> None:
         """Send later calls of this layout straight to the latest path, once that has nothing more to gain."""
@@ -161,7 +160,7 @@ class Replay:
             ]
             outputs = not draws and paths and paths[0].is_one_loop(arrays) and paths[0](*arrays)
             if outputs and all(x.shape == whole for x in outputs[1]):
-                return outputs[0], [x.reshape(full) for x in outputs[1]], None
+                return outputs[0], [x.reshape(full) for x in outputs[1]], {}
         # A block of whole rows is contiguous, and so are the positions of its draws.
         axis = 0 if draws or size // whole[0] <= BLOCK // 2 else whole.index(max(whole))
         step = math.ceil(whole[axis] / (2 * math.ceil(size / (2 * BLOCK))))  # an even number of blocks
@@ -180,7 +179,7 @@ class Replay:
         results = cut.each(block, lambda _: axis)
         if results is None or any(constant != constants[0] for constant in constants):
             return NotImplemented
-        return constants[0], [x.reshape(full) for x in results], None
+        return constants[0], [x.reshape(full) for x in results], {}
 
     def _record(
         self, length: int | None, arrays: Arrays, spread: Sequence[bool], shape: Any, speculates: bool
@@ -191,18 +190,20 @@ class Replay:
             tape.positions = inputs.pop()
         # Whatever goes wrong here, an invalid parameter included, the real run then says it properly.
         with suppress(Exception), np.errstate(all="ignore"):
-            constant, results, reverse = self.function(inputs, shape)
+            constant, results, pull_backs = self.function(inputs, shape)
             outputs = [tape.operand(x) for x in results]
             if tape.length and not all(x.is_spread for x in outputs):
                 raise Unrecordable("a result that is not pointwise")
             tape.constants["constant"] = constant
-            names = {x.name for x in outputs}
-            if reverse is None:
-                return tape.program(Ending(f"constant, {handed_over(outputs, names)}, None", names))
-            inner = tape.pull_back(reverse[1], outputs[reverse[0]])
-            ending = f"constant, {handed_over(outputs, names - inner.needed)}, ({reverse[0]}, {inner.expression})"
-            return tape.program(Ending(ending, names | inner.needed))
+            inner = {i: tape.pull_back(one, outputs[i]) for i, one in pull_backs.items()}
+            names, kept = {x.name for x in outputs}, {name for one in inner.values() for name in one.needed}
+            listed = ", ".join(f"{i}: {one.expression}" for i, one in inner.items())
+            return tape.program(Ending(f"constant, {handed_over(outputs, names - kept)}, {{{listed}}}", names | kept))
         return tape.program(Ending("NotImplemented", set()))
+
+
+def _copied(pull_back: PullBack, cotangent: np.ndarray) -> list[np.ndarray]:
+    return [x.copy() for x in pull_back(cotangent) or ()]
 
 
 def _positions(first: int, shape: Shape) -> np.ndarray:

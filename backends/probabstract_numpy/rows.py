@@ -13,7 +13,7 @@ from probabstract.plugin.contract import Arrays
 from probabstract_numpy import linalg
 from probabstract_numpy.cuts import Cut
 from probabstract_numpy.recording import LARGEST_PASS, Recorded, Tape, Unrecordable
-from probabstract_numpy.replay import MOST_SHAPES, Outputs, PullBack, Replay, layout_of
+from probabstract_numpy.replay import MOST_SHAPES, Outputs, Replay, layout_of
 
 BLOCK = LARGEST_PASS // 4
 """Elements in the largest intermediate result of a block."""
@@ -84,15 +84,14 @@ class InRows(Replay):
         """The most elements that a step computes for one row. It is None if blocks would not do.
 
         They would not if a result does not begin with the batch. Nor if BLAS is called, whose threads would fight ours.
-        Nor if several results need gradients, since each would compute the whole call anew.
         """
         tape = Tape(None, speculates=False, largest_pass=TRIAL * BLOCK // FEWEST_ROWS)
         with suppress(Unrecordable), np.errstate(all="ignore"):
-            _, results, reverse = self.function([tape.input(x) for x in few], None)
+            _, results, _ = self.function([tape.input(x) for x in few], None)
             is_blas = any(
                 step.function in linalg.THREADED and _has_rows(tape.results[step.expression]) for step in tape.steps
             )
-            if not is_blas and (reverse or not self.tracked) and all(x.shape[: len(batch)] == batch for x in results):
+            if not is_blas and all(x.shape[: len(batch)] == batch for x in results):
                 return math.ceil(tape.largest / TRIAL)
         return None
 
@@ -110,13 +109,12 @@ class InRows(Replay):
         results = cut.each(forward, lambda _: len(cut.batch) - 1)
         if results is None or any(outputs[0] != blocks[0][0] for outputs in blocks.values()):
             return NotImplemented
-        constant, _, reverse = blocks[0]
-        pull_backs = {start: outputs[2][1] for start, outputs in blocks.items() if outputs[2]}
-        return constant, list(results), reverse and (reverse[0], partial(self._pull_back, cut, pull_backs))
+        constant, _, pull_backs = blocks[0]
+        return constant, list(results), {i: partial(self._pull_back, cut, blocks, i) for i in pull_backs}
 
-    def _pull_back(self, cut: Cut, pull_backs: dict[int, PullBack], cotangent: np.ndarray) -> Any:
+    def _pull_back(self, cut: Cut, blocks: dict[int, Outputs], result: int, cotangent: np.ndarray) -> Any:
         return cut.each(
-            lambda start: pull_backs[start](cotangent[cut.at(len(cut.batch) - 1, start)]),
+            lambda start: blocks[start][2][result](cotangent[cut.at(len(cut.batch) - 1, start)]),
             lambda position: cut.axes[self.tracked[position]],
         )
 

@@ -94,7 +94,7 @@ class WholeFunction:
                 leaves, structure = trees.flatten(self.function(*args, **kwargs))
         finally:
             thread.is_recording = False
-        return structure, leaves, None
+        return structure, leaves, {}
 
     def _adopted(self, outputs: Outputs) -> Any:
         return trees.unflatten(outputs[0], [self.path.adopt(x) for x in outputs[1]])

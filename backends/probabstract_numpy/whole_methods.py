@@ -121,11 +121,11 @@ class HostCall:
             if not replay.is_small(arrays, shape):
                 return NotImplemented
             outputs = replay.run(arrays, shape)
-        (structure, varies), found, reverse = outputs
+        (structure, varies), found, pull_backs = outputs
         results = [*map(self.adopt, found)]
         sources = [x if place.holds(x) else place.convert(x) for x in map(leaves.__getitem__, self.tracked)]
         for index in varies:
-            gradient = Gradient(self, arrays, shape, index, reverse and reverse[1])
+            gradient = Gradient(self, arrays, shape, index, pull_backs.get(index))
             results[index] = self.path.connect(results[index], sources, gradient)
         return trees.unflatten(structure, results)
 

@@ -13,7 +13,7 @@ from probabstract.parameters.table import Parameterized
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import Deferred, dtype_of, is_tracked
-from probabstract.runtime.placement import Placement, decide
+from probabstract.runtime.placement import Placement, decide, host
 from probabstract.runtime.settings import thread
 from probabstract.runtime.trees import Node
 
@@ -50,7 +50,7 @@ def placed(
         def call(*args: Any, **kwargs: Any) -> Any:
             outer, given = thread.placement, names[: len(args)]
             if outer is not None and not kwargs and _are_placed(args, is_data, outer):
-                result = whole.call(given, args) if pointwise and _is_long(args) else NotImplemented
+                result = whole.call(given, args) if pointwise and _is_long(args, outer) else NotImplemented
                 return formula(*args) if result is NotImplemented else result
             if len(args) > len(names) or (kwargs and any(name in given for name in kwargs)):
                 return formula(*args, **kwargs)  # for Python's own complaint
@@ -80,14 +80,16 @@ def _are_placed(values: Sequence[Any], is_data: Sequence[bool], place: Placement
     return True
 
 
-def _is_long(arguments: Sequence[Any]) -> bool:
+def _is_long(arguments: Sequence[Any], place: Placement) -> bool:
     """Whether a part's method, called by a whole that is not being replayed, is worth taking by itself.
 
-    Its gradient would then round otherwise, so that waits for a size at which no whole is ever recorded.
+    Its gradient then rounds otherwise, so on the host that waits for a size at which no whole is ever recorded.
     """
     shape = getattr(arguments[-1], "shape", ())
     size = math.prod(shape) if not is_interpreted() and is_known(shape) else 0
-    return size > NEVER_WHOLE or (size > LONG and not any(map(is_tracked, trees.flatten(arguments)[0])))
+    if not LONG < size <= NEVER_WHOLE:
+        return size > LONG
+    return place != host(place.dtype) or not any(map(is_tracked, trees.flatten(arguments)[0]))
 
 
 def _converted(place: Placement, value: Any) -> Any:
