@@ -71,8 +71,13 @@ def _forward(
     make_vjp(run)(_packed(arrays, tracked, place)) if tracked else run(())
     results, structure = found
     # Each result goes back alone, since a cotangent of zero for another would make NaN of its infinite slopes.
-    pull_backs = {i: partial(backward_pass, end_node=x._node) for i, x in enumerate(results) if type(x) is ArrayBox}
+    ends = {position: x._node for position, x in enumerate(results) if type(x) is ArrayBox}
+    pull_backs = {position: partial(_pulled_back, place, end) for position, end in ends.items()}
     return (structure, [*pull_backs]), [getval(x) for x in results], pull_backs if keeps else {}
+
+
+def _pulled_back(place: Placement, end: Any, cotangent: Array) -> Any:
+    return place.run(backward_pass, cotangent, end)
 
 
 def _backward(

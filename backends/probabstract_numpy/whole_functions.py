@@ -67,20 +67,19 @@ class WholeFunction:
 
     def _seen(self, data: Arrays) -> list[np.ndarray] | None:
         """The arguments as the backend would convert them, if they can be seen and no gradient is wanted."""
-        mode, dtype, arrays = self.path.mode(self.place.backend), self.place.dtype, []
-        if mode is None or thread.placement or thread.step_by_step:
+        dtype, arrays = self.place.dtype, []
+        if self.path.mode(self.place.backend) is None or thread.placement or thread.step_by_step:
             return None
         for x in data:
-            if is_native(x) and type(x := self._values_of(x, mode)) is not np.ndarray:
+            if is_native(x) and type(x := self._values_of(x)) is not np.ndarray:
                 return None
             arrays.append(x if type(x) is np.ndarray and x.dtype == dtype else np.asarray(host(dtype).convert(x)))
         return arrays
 
-    def _values_of(self, x: Array, mode: Hashable) -> np.ndarray | None:
-        backend, reader = self.place.backend, self.path.readers.get(type(x))
-        traits = reader and (mode, reader.traits(x))
-        if reader and traits in self.familiar:
-            return reader.view(x)
+    def _values_of(self, x: Array) -> np.ndarray | None:
+        backend = self.place.backend
+        if (traits := self.path.traits(backend, [x])) and traits in self.familiar:
+            return self.path.readers[type(x)].view(x)
         values = None if backend.is_tracked(x) else self.path.seen(backend, x)
         if values is not None:
             self.familiar.add(traits)

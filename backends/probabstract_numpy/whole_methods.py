@@ -15,7 +15,7 @@ from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import on_host
-from probabstract.runtime.placement import Placement, decide, host
+from probabstract.runtime.placement import Placement, decide
 from probabstract_numpy.long_arrays import as_draws
 from probabstract_numpy.method_replays import FORWARD, KEEPING, LARGEST_TRACKED, replay_of, substituted
 from probabstract_numpy.primitives import unbroadcast
@@ -152,7 +152,7 @@ class Gradient(NamedTuple):
         seen = None if natively or place.backend.is_tracked(cotangent) else ops.peek(cotangent)
         if type(seen) is not np.ndarray:
             return place.run(path.pull_back_natively, self._natively, sources(), cotangent)
-        gradients = self.kept and host(place.dtype).run(self.kept, np.asarray(seen, place.dtype, "C"))
+        gradients = self.kept and self.kept(np.asarray(seen, place.dtype, "C"))
         return [
             path.adopt(_shaped_like(self.arrays[position], gradient).astype(place.dtype, copy=False))
             for gradient, position in zip(gradients or self._anew(seen), self.call.tracked, strict=True)

@@ -89,7 +89,7 @@ class Parameterized(Declared):
         if type(self)._batch_shape is Parameterized._batch_shape and is_known(batch):
             object.__setattr__(self, "_batch", batch)
         check_values(self)
-        if self._is_built_in() and all(map(_holds_no_arrays, self.tree_flatten()[0])):
+        if self.__dict__["_homes"] == () and self._is_built_in() and all(map(_holds_no_arrays, self.tree_flatten()[0])):
             object.__setattr__(self, "_placement", ANYWHERE)
 
     def _homes_of_parts(self) -> set[str] | None:

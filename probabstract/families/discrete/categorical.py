@@ -4,6 +4,7 @@ from probabstract import ops
 from probabstract.families import weighted
 from probabstract.families.discrete.categories import Categories
 from probabstract.families.discrete.labels import Labels
+from probabstract.families.discrete.odds import times_log
 from probabstract.families.discrete.weights import Weights, are_alike
 from probabstract.ops import Array
 from probabstract.ops.stable import Exponentials
@@ -31,6 +32,28 @@ def _slopes(wanted: Sequence[bool], outputs: Sequence[Array], logits: Array, pos
 _log_share_at.gradient(_against_others, _slopes)
 
 
+@ops.routine()
+def _entropy_at(logits: Array) -> Array:
+    return _with_mean_gap(logits)[0]
+
+
+def _with_mean_gap(logits: Array) -> list[Array]:
+    """The entropy, as a sum of two terms that are not negative, and what its slopes reuse."""
+    each = Exponentials(logits, (logits.ndim - 1,))
+    log_total, weighted_gaps = each.log_total(), times_log(each.terms, each.gaps)
+    per_term = ops.exp(-log_total)
+    mean_gap = ops.sum(weighted_gaps, -1, keepdims=True) * per_term
+    return [(log_total - mean_gap)[..., 0], each.terms, weighted_gaps, mean_gap, per_term]
+
+
+def _entropy_slopes(wanted: Sequence[bool], outputs: Sequence[Array], logits: Array) -> list[Array]:
+    _, terms, weighted_gaps, mean_gap, per_term = outputs
+    return [(terms * mean_gap - weighted_gaps) * per_term]
+
+
+_entropy_at.gradient(_with_mean_gap, _entropy_slopes)
+
+
 class Categorical(Labels, Weights, Categories):
     """One of the integers 0 to k − 1. Its weights lie along the last axis, and need not be normalised."""
 
@@ -38,6 +61,9 @@ class Categorical(Labels, Weights, Categories):
         if self.probs is None and are_alike(x, self.logits[..., 0]):
             return _log_share_at(self.logits, self._position(x))
         return super()._log_prob(x)
+
+    def _entropy(self) -> Array:
+        return _entropy_at(self.logits) if self.probs is None else super()._entropy()
 
     def _weighted_fit(self, x: Array, weights: Array, floor: Array) -> "Categorical":
         return self._replaced({"probs": weighted.category_shares(x, weights, self._probs()), "logits": None})
