@@ -5,7 +5,7 @@ Waking a thread takes longer than such a loop. XLA never splits one that updates
 results, and the gradients of the arguments, are written that way.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -41,14 +41,18 @@ def _marked(arrays: Arrays, are_results: bool) -> list[Array]:
     return [next(marked) if is_chosen else x for x, is_chosen in zip(arrays, chosen, strict=True)]
 
 
-def _written_in_place(*arrays: Array) -> Sequence[Array]:
-    *starts, size = accumulate([x.size for x in arrays], initial=0)
-    buffer = jnp.zeros(size + 1, jnp.result_type(*arrays))
-    for start, x in zip(starts, arrays, strict=True):
-        buffer = lax.dynamic_update_slice(buffer, x.ravel().astype(buffer.dtype), [_hidden(start)])
+def _written_in_place(*arrays: Array) -> Arrays:
+    """One above the other, since each buffer costs a few microseconds."""
+    blocks = [x.squeeze() for x in arrays]  # XLA would not vectorise them if flattened, or if they ended in one element
+    if len({(x.shape[1:], x.dtype) for x in blocks}) > 1:
+        return [_written_in_place(x)[0] for x in arrays]
+    edges = [*accumulate(map(len, blocks), initial=0)]
+    buffer = jnp.zeros((edges[-1] + 1, *blocks[0].shape[1:]), blocks[0].dtype)
+    for start, block in zip(edges, blocks, strict=False):
+        buffer = lax.dynamic_update_slice_in_dim(buffer, block, _hidden(start), 0)
 
     def read(buffer: Array) -> Arrays:
-        return [buffer[i : i + x.size].reshape(x.shape).astype(x.dtype) for i, x in zip(starts, arrays, strict=True)]
+        return [buffer[edges[i] : edges[i + 1]].reshape(x.shape) for i, x in enumerate(arrays)]
 
     # Only a branch keeps the readers out of those loops. `lax.switch` would compile a kernel more, for its index.
     return core.primitives.cond_p.bind(_hidden(0), buffer, branches=(jax.make_jaxpr(read)(buffer),) * 2)

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from probabstract import distributions as d
+from probabstract.bijectors.conditioners import dense
 
 jax = pytest.importorskip("jax")
 
@@ -50,3 +51,15 @@ def test_gradients_of_different_shapes():
     by_loc, by_scale = jax.jit(slopes)(np.stack([LOC, LOC]), SCALE, X)
     np.testing.assert_allclose(by_loc, [Z / SCALE] * 2, atol=1e-5)
     np.testing.assert_allclose(by_scale, 2 * (Z * Z - 1) / SCALE, atol=1e-5)
+
+
+def test_rows_keep_their_shape():
+    rows = X.reshape(-1, 1, 4, 1)
+    np.testing.assert_allclose(jax.jit(score)(LOC[:3], 1.0, rows), stats.norm.logpdf(rows, LOC[:3]), 1e-5)
+
+
+@pytest.mark.parametrize("rows", [3, 257, 2100])
+def test_a_layer_of_a_flow_has_its_values_at_every_size(rows):
+    a, b = np.resize(Z, (rows, 3)), Z[:96].reshape(3, 32)
+    expected = np.tanh(a.astype(float) @ b + X[:32])
+    np.testing.assert_allclose(jax.jit(lambda *given: dense(*given, bends=True))(a, b, X[:32]), expected, 0, 2e-6)
