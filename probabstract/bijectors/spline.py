@@ -10,6 +10,7 @@ from probabstract.bijectors.bijector import Bijector, Mapped
 from probabstract.bijectors.formulas import append, prepend
 from probabstract.ops import Array
 from probabstract.parameters import InvalidParameterError, constraints, option, parameter
+from probabstract.parameters.fields import UpTo
 
 LEAST_SHARE = 1e-3
 """Of a free spline's bins and slopes, against those of the identity."""
@@ -78,7 +79,7 @@ class RationalQuadraticSpline(_Spline):
 
     bin_widths: Array = parameter(constraints.positive_vector, trainable=False)
     bin_heights: Array = parameter(constraints.positive_vector, trainable=False)
-    knot_slopes: Array = parameter(constraints.positive, event_ndims=lambda self: min(ops.ndim(self.knot_slopes), 1))
+    knot_slopes: Array = parameter(constraints.positive, event_ndims=UpTo(1, "knot_slopes"))
     range_min: Array = parameter(constraints.real, default=-1.0)
 
     def _check(self) -> None:

@@ -3,13 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import Parameter
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from probabstract import ops
 from probabstract.parameters.constraints import Constraint
 
 REQUIRED: Any = Parameter.empty
 Rank = int | Callable[[Any], int]
 """A number of axes, or a function that finds it from the object."""
+
+
+class UpTo(NamedTuple):
+    """The `Rank` of the parameter of this name, if that may have fewer axes and then broadcasts along the event."""
+
+    most: int
+    name: str
+
+    def __call__(self, owner: Any) -> int:
+        return min(ops.ndim(getattr(owner, self.name)), self.most)
 
 
 @dataclass(frozen=True)

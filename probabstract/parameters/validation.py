@@ -9,7 +9,7 @@ from probabstract import ops
 from probabstract.ops import Array, Shape
 from probabstract.ops.dispatch import assembled
 from probabstract.parameters.constraints import Constraint, Interval
-from probabstract.parameters.fields import Field
+from probabstract.parameters.fields import Field, UpTo
 from probabstract.plugin.bytecode import is_interpreted
 from probabstract.plugin.discovery import owner_of
 from probabstract.runtime.placement import host
@@ -17,8 +17,8 @@ from probabstract.runtime.placement import host
 if TYPE_CHECKING:
     from probabstract.parameters.table import Parameterized
 
-QuickTests = list[tuple[str, Callable[[Any], bool], int]]
-"""For each parameter: its name, a test of its values, and its number of event axes."""
+QuickTests = list[tuple[str, Callable[[Any], bool], int, int]]
+"""For each parameter: its name, a test of its values, and its least and greatest numbers of event axes."""
 
 
 class InvalidParameterError(ValueError):
@@ -26,16 +26,17 @@ class InvalidParameterError(ValueError):
 
 
 def quick_tests(table: dict[str, Field]) -> QuickTests | None:
-    """None unless the table has only batched parameters, each with a constraint and a fixed number of event axes."""
+    """None unless the table has only batched parameters, each with a constraint and a known number of event axes."""
     tests: QuickTests = []
     for name, field in table.items():
         constraint, rank = field.constraint, field.event_ndims
         if field.kind == "option":
             continue
-        if constraint is None or not field.batched or not isinstance(rank, int):
+        if constraint is None or not field.batched or not isinstance(rank, (int, UpTo)):
             return None
         is_span = isinstance(constraint, Interval) and constraint.has_constant_ends
-        tests.append((name, constraint.span_test() if is_span else constraint.holds, rank))  # type: ignore[attr-defined]
+        holds = constraint.span_test() if is_span else constraint.holds  # type: ignore[attr-defined]
+        tests.append((name, holds, 0, rank.most) if isinstance(rank, UpTo) else (name, holds, rank, rank))
     return tests
 
 
@@ -47,17 +48,17 @@ def at_a_glance(values: dict[str, Any], tests: QuickTests, seen: dict[str, Any])
     """
     batch: Shape = ()
     backend = None
-    for name, holds, rank in tests:
+    for name, holds, least, rank in tests:
         x = values[name]
         if x is None:
             continue
-        if type(x) is not float or rank:
+        if type(x) is not float or least:
             if type(x) is not np.ndarray:
                 backend = backend or owner_of(type(x))
                 if backend is None or not isinstance(x, backend.array_types) or backend.device_of(x) != "cpu:0":
                     return None
                 x = backend.peek(x)
-            if type(x) is not np.ndarray or x.ndim < rank or x.dtype.kind not in "fiub":
+            if type(x) is not np.ndarray or x.ndim < least or x.dtype.kind not in "fiub":
                 return None
             own = x.shape[:-rank] if rank else x.shape
             if batch and own and own != batch:

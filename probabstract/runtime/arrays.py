@@ -1,6 +1,6 @@
 """Inspecting an array, whichever framework it belongs to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,11 +49,16 @@ def is_array(value: Any) -> bool:
     return hasattr(value, "__array__") and not isinstance(value, type) and np.asarray(value).dtype.kind in "fiub"
 
 
+def are_numbers(items: Sequence[Any]) -> bool:
+    """Whether all are plain Python numbers."""
+    return set(map(type, items)) <= {float, int, bool}
+
+
 def holds_native(value: Any) -> bool:
     """Whether a native tensor is somewhere in a nested list."""
     if not isinstance(value, (list, tuple)):
         return is_native(value)
-    return not all(type(item) in NUMBERS for item in value) and any(holds_native(item) for item in value)
+    return not are_numbers(value) and any(holds_native(item) for item in value)
 
 
 def on_host(value: Any) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from probabstract.plugin import Backend, discovery
+from probabstract.runtime.arrays import are_numbers
 
 Structure = Any
 """Everything about a tree but its leaves. It is hashable."""
@@ -78,7 +79,7 @@ def is_number_list(value: Any) -> bool:
     """Whether `value` is a list that spells out an array. Such a list is one leaf."""
     if type(value) is not list or not value:
         return False
-    return all(isinstance(item, (int, float)) or is_number_list(item) for item in value)
+    return are_numbers(value) or all(isinstance(item, (int, float)) or is_number_list(item) for item in value)
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:

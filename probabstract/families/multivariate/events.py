@@ -5,8 +5,11 @@ from typing import Any
 
 from probabstract import ops
 from probabstract.parameters import InvalidParameterError, Parameterized
+from probabstract.parameters.fields import UpTo
 
 VECTOR, SQUARE, ROWS, COLUMNS = (-1,), (-2, -1), (-2,), (-1,)
+loc_rank = UpTo(1, "loc")
+"""A `loc` is a vector, or one number for all its entries."""
 
 
 def shared_length(owner: Parameterized, **axes: tuple[int, ...]) -> Any:
@@ -31,11 +34,6 @@ def vector_length(owner: Parameterized, **axes: tuple[int, ...]) -> Any:
     if length is None:
         raise InvalidParameterError(f"{type(owner).__name__} needs its event size from the axes of {' or '.join(axes)}")
     return length
-
-
-def loc_rank(owner: Any) -> int:
-    """The event rank of a `loc` that is a vector, or one number for all its entries."""
-    return min(ops.ndim(owner.loc), 1)
 
 
 def needs_length(owner: Parameterized, name: str, least: int) -> None:
