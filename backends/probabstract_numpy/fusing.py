@@ -14,8 +14,11 @@ from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.placement import host
 from probabstract.runtime.settings import thread
+from probabstract_numpy.paths import MOST_PATHS, Function, Outputs
+from probabstract_numpy.pointwise import Pointwise
+from probabstract_numpy.programs import Program
 from probabstract_numpy.recording import Recorded, Unrecordable
-from probabstract_numpy.replay import MOST_PATHS, Outputs, Replay, layout_of
+from probabstract_numpy.replay import Replay, layout_of
 
 _RANK_AND_DTYPE = attrgetter("ndim", "dtype")
 _EARLIER: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
@@ -33,16 +36,16 @@ class _Resumed(Replay):
     None speculates, so that is the very path that it would have recorded, and only its speed shows what ran before.
     """
 
-    def __init__(self, function: Callable[..., Outputs], earlier: deque[tuple[Any, Callable[..., Any]]]) -> None:
-        super().__init__(function, None)
+    def __init__(self, function: Function, earlier: deque[tuple[Any, Program]]) -> None:
+        super().__init__(function)
         self.earlier = earlier
 
-    def _record(self, length: int | None, arrays: Arrays, spread: Sequence[bool], shape: Any, _: bool) -> Any:
+    def _record(self, arrays: Arrays, shape: Any, speculates: bool) -> Program:
         key = layout_of(arrays, None)
         for other, path in [*self.earlier]:
             if other == key and path(*arrays) is not None:
                 return path
-        self.earlier.appendleft((key, path := super()._record(length, arrays, spread, shape, False)))
+        self.earlier.appendleft((key, path := super()._record(arrays, shape, speculates=False)))
         return path
 
 
@@ -82,7 +85,7 @@ def fuse(function: Callable[..., Any], elementwise: bool = False) -> Callable[..
         spread = _spread(*map(_RANK_AND_DTYPE, arrays)) if elementwise else None
         if spread not in replays:
             earlier = _EARLIER.setdefault(function, deque(maxlen=4 * MOST_PATHS))
-            replays[spread] = Replay(flat, spread) if elementwise else _Resumed(flat, earlier)
+            replays[spread] = _Resumed(flat, earlier) if spread is None else Pointwise(flat, spread)
         outputs = replays[spread](arrays)
         return function(*arrays) if outputs is NotImplemented else trees.unflatten(*outputs[:2])
 

@@ -15,7 +15,9 @@ from probabstract.plugin import Array, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
 from probabstract.runtime.placement import Placement, host
-from probabstract_numpy.replay import LARGEST_WHOLE, Outputs, Replay, size_of
+from probabstract_numpy.paths import Outputs, PullBack
+from probabstract_numpy.pointwise import Pointwise
+from probabstract_numpy.replay import LARGEST_WHOLE, Replay, size_of
 from probabstract_numpy.rows import InRows
 
 LARGEST_TRACKED = 2**16
@@ -35,10 +37,12 @@ def replay_of(method: Method, dtype: str, tracked: tuple[int, ...], task: int | 
         else:
             function, spread = partial(_backward, *given, task), method.spread and [*method.spread, True]
         is_small = partial(_is_small, method, bool(tracked))
-        if spread is None and method.is_by_member and isinstance(task, str):
+        if spread is not None:
+            method.prepared[key] = Pointwise(function, spread, is_small)
+        elif method.is_by_member and isinstance(task, str):
             method.prepared[key] = InRows(function, is_small, method.batch_ranks, tracked)
         else:
-            method.prepared[key] = Replay(function, spread, is_small)
+            method.prepared[key] = Replay(function, is_small)
     return method.prepared[key]
 
 
@@ -72,7 +76,7 @@ def _forward(
     results, structure = found
     # Each result goes back alone, since a cotangent of zero for another would make NaN of its infinite slopes.
     ends = {position: x._node for position, x in enumerate(results) if type(x) is ArrayBox}
-    pull_backs = {position: partial(_pulled_back, place, end) for position, end in ends.items()}
+    pull_backs: dict[int, PullBack] = {position: partial(_pulled_back, place, end) for position, end in ends.items()}
     return (structure, [*pull_backs]), [getval(x) for x in results], pull_backs if keeps else {}
 
 

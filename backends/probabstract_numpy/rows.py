@@ -12,8 +12,9 @@ from probabstract.plugin import Shape
 from probabstract.plugin.contract import Arrays
 from probabstract_numpy import linalg
 from probabstract_numpy.cuts import Cut
+from probabstract_numpy.paths import Function, Outputs
 from probabstract_numpy.recording import LARGEST_PASS, Recorded, Tape, Unrecordable
-from probabstract_numpy.replay import MOST_SHAPES, Outputs, Replay, layout_of
+from probabstract_numpy.replay import ByLayout, IsSmall, Replay, layout_of
 
 BLOCK = LARGEST_PASS // 4
 """Elements in the largest intermediate result of a block."""
@@ -28,32 +29,30 @@ class InRows(Replay):
 
     def __init__(
         self,
-        function: Callable[[Arrays, Any], Outputs],
-        is_small: Callable[[Arrays, Any], bool],
+        function: Function,
+        is_small: IsSmall,
         batch_ranks: Callable[[Arrays], Sequence[int] | None],
         tracked: Sequence[int],
     ) -> None:
-        super().__init__(function, None, is_small)
+        super().__init__(function, is_small)
         self.batch_ranks, self.tracked = batch_ranks, tracked
         # The last block has a new shape for each length, which must not crowd out that of the others.
-        self.whole_blocks, self.last_blocks = [Replay(function, None, lambda *_: True) for _ in range(2)]
-        self.cuts: dict[Any, Cut | None] = {}
-        self.widths: dict[Any, int | None] = {}
+        self.whole_blocks, self.last_blocks = [Replay(function, lambda *_: True) for _ in range(2)]
+        self.cuts: ByLayout[Cut | None] = ByLayout()
+        self.widths: ByLayout[int | None] = ByLayout()
 
     def takes(self, arrays: Arrays, shape: Shape | None) -> bool:
         return self.is_small(arrays, shape) or self._known_cut(layout_of(arrays, shape), arrays) is not None
 
-    def _whole(self, key: Any, arrays: Arrays, shape: Shape | None) -> Outputs:
-        cut = self._known_cut(key, arrays)
+    def _by_any_path(self, layout: Any, arrays: Arrays, shape: Shape | None) -> Outputs:
+        cut = self._known_cut(layout, arrays)
         if cut is None:
-            return super()._whole(key, arrays, shape)
+            return super()._by_any_path(layout, arrays, shape)
         return _of_block(self.last_blocks, arrays) if cut.batch[-1] <= 2 * cut.rows else self._in_rows(cut, arrays)
 
     def _known_cut(self, key: Any, arrays: Arrays) -> Cut | None:
         cut = self.cuts.get(key, NotImplemented)
         if cut is NotImplemented:
-            if len(self.cuts) >= MOST_SHAPES:
-                self.cuts.clear()
             try:
                 cut = self.cuts[key] = self._cut(arrays) if key[0] is None else None  # a draw is never cut
             except Exception:  # the whole call then says what is wrong
@@ -73,8 +72,6 @@ class InRows(Replay):
         few = trial.block(arrays, 0)
         key = (trial.axes, *[(x.shape, x.dtype) for x in few])
         if key not in self.widths:
-            if len(self.widths) >= MOST_SHAPES:
-                self.widths.clear()
             self.widths[key] = self._width(few, (*batch[:axis], TRIAL))
         width = self.widths.get(key)
         rows = width and BLOCK // width // FEWEST_ROWS * FEWEST_ROWS

@@ -12,8 +12,9 @@ from probabstract.runtime import trees
 from probabstract.runtime.arrays import is_native
 from probabstract.runtime.placement import Placement, host
 from probabstract.runtime.settings import thread, using
+from probabstract_numpy.paths import Outputs
 from probabstract_numpy.purity import Impure, Reads, is_small
-from probabstract_numpy.replay import Outputs, Replay
+from probabstract_numpy.replay import Replay
 from probabstract_numpy.whole_methods import OnHost
 
 MOST_RECORDINGS = 8
@@ -49,7 +50,7 @@ class WholeFunction:
             outputs = known[1](arrays)
             return on_backend() if outputs is NotImplemented else self._adopted(outputs)
         reads = self._reads(arrays) if self.attempts_left > 0 else None
-        expected, replay = on_backend(), Replay(self._on_tape, None, lambda *_: True)
+        expected, replay = on_backend(), Replay(self._on_tape, lambda *_: True)
         if reads and self.was_slow() and reads.are_unchanged():
             replay(arrays)  # a shape is recorded when it comes again
             if (outputs := replay(arrays)) is not NotImplemented and self._agree(outputs, expected):

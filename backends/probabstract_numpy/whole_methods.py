@@ -18,8 +18,9 @@ from probabstract.runtime.arrays import on_host
 from probabstract.runtime.placement import Placement, decide
 from probabstract_numpy.long_arrays import as_draws
 from probabstract_numpy.method_replays import FORWARD, KEEPING, LARGEST_TRACKED, replay_of, substituted
+from probabstract_numpy.paths import PullBack
 from probabstract_numpy.primitives import unbroadcast
-from probabstract_numpy.replay import PullBack, size_of
+from probabstract_numpy.replay import size_of
 from probabstract_numpy.routes import NEUTRAL_READERS, Reader, Route
 
 Declines = Callable[[Arrays, Shape | None], bool]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import Parameter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from probabstract import ops
 from probabstract.parameters.constraints import Constraint
@@ -13,7 +13,8 @@ Rank = int | Callable[[Any], int]
 """A number of axes, or a function that finds it from the object."""
 
 
-class UpTo(NamedTuple):
+@dataclass(frozen=True)
+class UpTo:
     """The `Rank` of the parameter of this name, if that may have fewer axes and then broadcasts along the event."""
 
     most: int

@@ -14,7 +14,7 @@ from probabstract.families import divergence
 from probabstract.parameters import methods
 from probabstract.runtime.settings import step_by_step
 from probabstract_conformance.rows import Instance, all_rows
-from probabstract_numpy import replay, threads
+from probabstract_numpy import long_arrays, pointwise, programs, threads
 
 BATCHES = {
     row.name: row.function(**row.arrays()) for rows in all_rows().values() for row in rows if isinstance(row, Instance)
@@ -28,7 +28,7 @@ SCALARS = {
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(replay, "BLOCK", 100)
+    monkeypatch.setattr(pointwise, "BLOCK", 100)
     monkeypatch.setattr(threads, "available", lambda: 3)
 
 
@@ -177,9 +177,13 @@ def test_memory_stays_flat():
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
+    methods.forget()
+    for _ in range(long_arrays.REPAYS_COMPILING // long_arrays.LONG + 2):
+        d.Normal(np.zeros(200), 1.0).log_prob(0.5)  # so that it does not compile while memory is counted
+    full_caches = 2 * programs.MOST_LAYOUTS
     tracemalloc.start()
     try:
-        before, after = calls(range(1, 1 + replay.MOST_SHAPES)), calls(range(100, 100 + 4 * replay.MOST_SHAPES))
+        before, after = calls(range(20, 20 + full_caches)), calls(range(200, 200 + full_caches))
     finally:
         tracemalloc.stop()
     assert after < 1.5 * before + 100_000
