@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Any
 
 import autograd.numpy as anp
@@ -22,6 +23,7 @@ from probabstract_numpy.recording import Recorded, Unrecordable, as_one_step
 BLOCK = 2**16
 """Elements that `replace_where` evaluates at a time, so that intermediate results stay in the cache."""
 
+_is_looping = ContextVar("is_looping", default=False)
 _DTYPES = {name: np.dtype(name) for name in ("float32", "float64", "int32", "int64", "bool")}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _SAME_NAME = ("sqrt", "floor", "isnan", "maximum", "minimum", "reshape")
@@ -58,7 +60,6 @@ class NumpyBackend(ArrayApiBackend):
         for name in ("cholesky", "solve_triangular", "solve"):
             setattr(self, name, getattr(linalg, name))
         self.abs, self.sum, self.max = primitives.absolute, primitives.total, primitives.largest
-        self.any = primitives.any_of
         super().__init__(np)
 
     def devices(self) -> Sequence[str]:
@@ -100,10 +101,15 @@ class NumpyBackend(ArrayApiBackend):
     def argmax(self, x: Array, axis: int) -> Array:
         return np.argmax(getval(x), axis)
 
+    def any(self, x: Array, axes: tuple[int, ...]) -> Array:
+        """A pointwise recording takes it as a guard, except in a loop, which would have a path for each length."""
+        is_guard = type(x) is Recorded and x.is_spread and not _is_looping.get()
+        return np.bool_(x.any()) if is_guard else primitives.any_of(x, axes)
+
     def matmul(self, a: Array, b: Array) -> Array:
         if a.ndim == b.ndim == 2 and len(a) == 1 and b.size > BLOCK and b.dtype == float and not is_tracked(a, b):
             return as_one_step(long_arrays.weighted_rows)(a, b)
-        return anp.matmul(a, b)
+        return linalg.matmul(a, b)
 
     def stack(self, arrays: Arrays, axis: int) -> Array:
         return primitives.stack(axis, *arrays)
@@ -112,11 +118,17 @@ class NumpyBackend(ArrayApiBackend):
         return primitives.concat(axis, *arrays)
 
     def while_loop(self, proceed: Callable[[Arrays], Array], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
-        while not is_lane(going := proceed(state)) and _unrecorded(going):
-            state = step(state)
+        outside = _is_looping.set(True)
+        try:
+            while not is_lane(going := proceed(state)) and _unrecorded(going):
+                state = step(state)
+        finally:
+            _is_looping.reset(outside)
         return going.tape.while_loop(proceed, step, state) if is_lane(going) else state
 
     def replace_where(self, mask: Array, function: Callable[..., Array], arguments: Arrays, base: Array) -> Array:
+        if is_lane(mask):
+            return mask.tape.replace_where(mask, function, arguments, base)
         if is_tracked(base, *arguments) or not mask.ndim:
             return super().replace_where(mask, function, arguments, base)
         result, wanted = np.array(base, order="C").reshape(-1), _unrecorded(mask).reshape(-1)

@@ -14,6 +14,7 @@ from probabstract_numpy.backend import is_tracked
 from probabstract_numpy.drawing import DRAWING
 from probabstract_numpy.host_loops import BATCHED_LOOPS, HOST_LOOPS, portably
 from probabstract_numpy.kernels import is_lane
+from probabstract_numpy.linalg import are_many_and_tiny
 from probabstract_numpy.long_arrays import horner
 from probabstract_numpy.recording import Recorded, as_one_step, recorded
 from probabstract_numpy.special import SPECIAL
@@ -55,8 +56,14 @@ def _opaque(name: str, path: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _unless_tiny(path: Callable[[Array], Any]) -> Callable[[Array], Any]:
+    """The core's formula for many tiny matrices becomes part of a compiled loop."""
+    return lambda x: NotImplemented if are_many_and_tiny(x) else path(x)
+
+
 _OF_ROUTINES: dict[str, Callable[..., Any]] = {
     **{name: path if name in DRAWING else _opaque(name, path) for name, path in HOST_LOOPS.items()},
+    "cholesky_inverse": _unless_tiny(_opaque("cholesky_inverse", HOST_LOOPS["cholesky_inverse"])),
     **SPECIAL,
     "horner": lambda x, coefficients: as_one_step(horner, pointwise=True)(x, coefficients),
 }

@@ -1,17 +1,21 @@
 """LAPACK on stacks of matrices, with NaN for failure and with derivatives."""
 
-from collections.abc import Callable
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
+from autograd.numpy.numpy_boxes import ArrayBox
 
 from probabstract.plugin import Array
 from probabstract_numpy.long_arrays import SHORT_AXIS
 from probabstract_numpy.primitives import Primitive, differentiable, shape, where, with_pullbacks
 from probabstract_numpy.recording import as_one_step
 
-MANY_COLUMNS = 256
+MANY_COLUMNS, TINY = 256, 4
 SMALL = 16
 """Up to this size, a stack of triangular systems is solved a row at a time and not a matrix at a time."""
 
@@ -38,7 +42,49 @@ def _one_cholesky(a: np.ndarray) -> np.ndarray:
     return np.full_like(a, np.nan) if failed or np.isnan(upper[-1, -1]) else upper.T
 
 
+def are_many_and_tiny(x: np.ndarray) -> bool:
+    """BLAS and LAPACK spend longer on starting such matrices, and on a lock between threads, than on the arithmetic."""
+    return min(x.shape[-2:]) > 0 and max(x.shape[-2:]) <= TINY and math.prod(x.shape[:-2]) >= MANY_COLUMNS
+
+
+def matmul(a: Array, b: Array) -> Array:
+    if (
+        ArrayBox in (type(a), type(b))
+        or not (are_many_and_tiny(a) and are_many_and_tiny(b))
+        or a.shape[-1] != b.shape[-2]
+    ):
+        return anp.matmul(a, b)
+    rows, columns = range(a.shape[-2]), range(b.shape[-1])
+    return _matrices([[_dot(_row(a, i), [b[..., k, j] for k in range(b.shape[-2])]) for j in columns] for i in rows])
+
+
+def _row(x: np.ndarray, i: int) -> list[np.ndarray]:
+    return [x[..., i, j] for j in range(x.shape[-1])]
+
+
+def _dot(a: Sequence[np.ndarray], b: Sequence[np.ndarray]) -> np.ndarray:
+    return reduce(operator.add, map(operator.mul, a, b))
+
+
+def _matrices(entries: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+    flat = np.stack([x for row in entries for x in row], -1)
+    return np.reshape(flat, (*flat.shape[:-1], len(entries), -1))
+
+
 def _cholesky(a: np.ndarray) -> np.ndarray:
+    """Many tiny matrices are taken an entry at a time, in steps that a tape can follow."""
+    if not are_many_and_tiny(a):
+        return as_one_step(_cholesky_by_lapack)(a)
+    rows: list[list[np.ndarray]] = [[] for _ in range(a.shape[-1])]
+    for i, row in enumerate(rows):
+        for j in range(i + 1):
+            rest = a[..., i, j] - _dot(row, rows[j]) if j else a[..., i, j]
+            row.append(np.sqrt(rest) if i == j else rest / rows[j][j])
+    flaw = where(rows[-1][-1] > 0, np.zeros((), a.dtype), np.nan)  # any failure spreads to the last entry
+    return _matrices([[x + flaw for x in row] + [flaw] * (len(rows) - len(row)) for row in rows])
+
+
+def _cholesky_by_lapack(a: np.ndarray) -> np.ndarray:
     if a.ndim > 2 and a.shape[-1] <= SMALL and np.isfinite(a).all():
         try:
             return np.linalg.cholesky(a)
@@ -100,7 +146,7 @@ def _triangle_pullback(g: Array, x: Array, lower: Array, _: Array, transpose: bo
     return -_lower_part(_transposed(outer) if transpose else outer)
 
 
-cholesky: Primitive = differentiable(_cholesky, _cholesky_pullback)
+cholesky: Primitive = with_pullbacks(_cholesky, _cholesky_pullback)
 solve_triangular: Primitive = with_pullbacks(
     _solve_triangular, _triangle_pullback, lambda g, _, lower, b, transpose: solve_triangular(lower, g, not transpose)
 )

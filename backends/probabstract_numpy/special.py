@@ -13,7 +13,6 @@ from probabstract.runtime.arrays import dtype_of
 from probabstract.special.incomplete_beta import near_mass_by_fraction
 from probabstract.special.incomplete_gamma import gamma_mass_by_series
 from probabstract_numpy import primitives, threads
-from probabstract_numpy.fusing import replayed
 from probabstract_numpy.host_loops import portably
 from probabstract_numpy.kernels import Kernel
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
@@ -44,9 +43,14 @@ def _scipy_unless_long(name: str, on_long: Callable[..., np.ndarray], *settings:
     return as_one_step(function, pointwise=True)
 
 
+@cache
+def _core_kernel(name: str, dtype: str) -> Kernel:
+    return Kernel(ROUTINES["lgamma" if name == "gammaln" else name].portable, dtype)
+
+
 def _by_the_core(name: str, x: np.ndarray) -> np.ndarray:
     """SciPy takes one element at a time, and the core's formula is compiled to take many."""
-    return replayed(ROUTINES["lgamma" if name == "gammaln" else name].portable, dtype_of(x))(x)
+    return _core_kernel(name, dtype_of(x))(x.reshape(-1)).reshape(x.shape)
 
 
 @cache

@@ -24,7 +24,7 @@ class Exp(Bijector):
         return ops.log(y)
 
     def _forward_log_det_jacobian(self, x: Array) -> Array:
-        return x
+        return 1 * x  # a copy that is made in the same pass as y
 
 
 class Expm1(Bijector):

@@ -18,9 +18,10 @@ nonzero = AlmostAny("finite and not zero", 0, lambda x: ops.isfinite(x) & (x != 
 
 @ops.routine()
 def log_cosh(x: Array) -> Array:
-    size = ops.abs(x)
-    far = size - math.log(2) + ops.log1p(ops.exp(-2 * size))
-    return ops.where(size < 1, ops.log1p(2 * ops.square(ops.sinh(x / 2))), far)
+    size, is_small = ops.abs(x), ops.abs(x) < 1
+    fall = ops.expm1(-size)
+    excess = ops.where(is_small, fall * fall / (2 + 2 * fall), ops.square(1 + fall))  # cosh x − 1, or e^−2|x|
+    return ops.log1p(excess) + ops.where(is_small, 0, size - math.log(2))
 
 
 log_cosh.derivatives(lambda _, x: ops.tanh(x))

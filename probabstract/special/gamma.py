@@ -68,8 +68,11 @@ def lgamma(x: Array) -> Array:
     value = ops.where(size < 2.5, small, large)
     if ops.surely(x >= 0):
         return value
-    reflected = -ops.log(ops.abs(scaled_sine(_off_integer(x))) / step) - logarithm - value
-    return ops.where((x < 0) & (x > -math.inf), reflected, value)
+
+    def reflected(x: Array, step: Array, rest: Array) -> Array:
+        return -ops.log(ops.abs(scaled_sine(_off_integer(x))) / step) - rest
+
+    return ops.replace_where((x < 0) & (x > -math.inf), reflected, [x, step, logarithm + value], value)
 
 
 @ops.routine(fused=True)
@@ -78,7 +81,9 @@ def digamma(x: Array) -> Array:
     size = ops.where(x < 0, 1 - x, ops.abs(x))
     shifted = ops.where(size < 1, size + 1, size)
     value = ops.log(shifted) - 0.5 / shifted + _slope_from_one(shifted) - ops.where(size < 1, 1 / size, 0)
-    return value if ops.surely(x >= 0) else ops.where(x < 0, value - _cotangent_derivative(x, 0), value)
+    if ops.surely(x >= 0):
+        return value
+    return ops.replace_where(x < 0, lambda x, value: value - _cotangent_derivative(x, 0), [x, value], value)
 
 
 def trigamma(x: Array) -> Array:

@@ -31,7 +31,9 @@ def erfcx(x: Array) -> Array:
     """exp(x²)·erfc(x)."""
     size = ops.abs(x)
     value = (1 / ROOT_PI) / (size + _fitted_excess(size))
-    return value if ops.surely(x >= 0) else ops.where(x < 0, 2 * ops.exp(x * x) - value, value)
+    if ops.surely(x >= 0):
+        return value
+    return ops.replace_where(x < 0, lambda x, value: 2 * ops.exp(x * x) - value, [x, value], value)
 
 
 @ops.routine(fused=True)

@@ -182,6 +182,12 @@ class Vector:
         """The value of a constant, or else None."""
         return self.value.constant[0].constant if isinstance(self.value, ir.Constant) else None
 
+    @property
+    def factors(self) -> list[Vector]:
+        """Those of a product of floats, or else none."""
+        is_product = getattr(self.value, "opname", None) == "fmul"
+        return [Vector(self.builder, x, self.dtype) for x in self.value.operands] if is_product else []
+
     def __neg__(self) -> Vector:
         return Vector(self.builder, self.builder.fneg(self.value), self.dtype) if self.dtype.kind == "f" else 0 - self
 

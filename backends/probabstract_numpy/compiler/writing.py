@@ -7,7 +7,8 @@ import numpy as np
 
 from probabstract.plugin.contract import Arrays
 from probabstract.runtime import trees
-from probabstract_numpy.compiler.vectors import Builder, Operation, Vector, where
+from probabstract_numpy.compiler.elementary import multiply_add
+from probabstract_numpy.compiler.vectors import Builder, Operation, Vector, alike, where
 from probabstract_numpy.long_arrays import LONG
 from probabstract_numpy.recording import ARRAYS, Recorded, Tape
 
@@ -35,7 +36,12 @@ class Writer(Tape):
         operation = self.operation_for(function, like)
         if operation is None:
             raise TypeError(f"a kernel cannot compute {function}")
-        return self.lane(operation(*map(self.vector, arguments)))
+        operands = [*map(self.vector, arguments)]
+        is_sum = function in (np.add, np.subtract)
+        return self.lane(_fused(function, *alike(*operands)) if is_sum else operation(*operands))
+
+    def replace_where(self, mask: Recorded, function: Callable[..., Any], arguments: Arrays, base: Any) -> Recorded:
+        return self.lane(self.vector(base).unless(mask.value, lambda: self.vector(function(*arguments))))
 
     def while_loop(self, proceed: Callable[[Arrays], Any], step: Callable[[Arrays], Arrays], state: Arrays) -> Arrays:
         """A lane that is done keeps its state until all are."""
@@ -48,6 +54,15 @@ class Writer(Tape):
             return [where(going, self.vector(new), old) for new, old in zip(following, vectors, strict=True)]
 
         return [*map(self.lane, self.builder.while_any(is_going, advance, [*map(self.vector, state)]))]
+
+
+def _fused(function: np.ufunc, a: Vector, b: Vector) -> Vector:
+    """A sum or a difference, in one step with a product that is part of it. No NumPy twin has to round alike."""
+    if a.factors:
+        return multiply_add(*a.factors, b if function is np.add else -b)
+    if b.factors:
+        return multiply_add(b.factors[0], b.factors[1] if function is np.add else -b.factors[1], a)
+    return a + b if function is np.add else a - b
 
 
 def written_out(formula: Callable[..., Any], operation_for: Finder, *operands: Vector) -> Any:

@@ -6,6 +6,7 @@ from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 
+FEW = 32
 one_hot = constraints.Rule(
     "a vector of zeros with a single 1",
     1,
@@ -25,7 +26,10 @@ class OneHotCategorical(Labels, Weights):
         return one_hot
 
     def _marked(self, position: Array) -> Array:
-        return self._labelled(ops.one_hot(position, self.num_categories))
+        count = self.num_categories
+        if ops.peek(position) is not None and count <= FEW:  # eager code is slow to compare along a short axis
+            return ops.take(self._labelled(ops.eye(count)), position, 0)
+        return self._labelled(ops.one_hot(position, count))
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         return self._marked(random.categorical(key, self._probs(), shape))
