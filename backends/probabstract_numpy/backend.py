@@ -31,7 +31,6 @@ _OUR_OWN = ("where", "broadcast_to", "flip", "prod", "cumulative_sum", "diagonal
 _FROM_AUTOGRAD = {
     **{name: name for name in _SAME_NAME},
     **{name: f"arc{name[1:]}" for name in ("asin", "acos", "acosh")},
-    "pow": "power",
     "permute_dims": "transpose",
 }
 

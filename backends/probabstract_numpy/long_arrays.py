@@ -42,7 +42,7 @@ def _compiled_if_long(ufunc: np.ufunc) -> Callable[..., np.ndarray]:
     return function
 
 
-_EXPONENTIAL = ("exp", "expm1", "log", "log1p", "sinh", "cosh", "tanh", "asinh", "atanh")
+_EXPONENTIAL = ("exp", "expm1", "log", "log1p", "pow", "sinh", "cosh", "tanh", "asinh", "atanh")
 _CIRCULAR = ("sin", "cos", "tan", "atan", "atan2")
 ELEMENTARY = {name: _compiled_if_long(getattr(np, name)) for name in _EXPONENTIAL + _CIRCULAR}
 

@@ -117,6 +117,11 @@ exp = _elementary("exp", lambda g, y, _: g * y)
 expm1 = _elementary("expm1", lambda g, y, _: g * (y + 1))
 log = _elementary("log", lambda g, _, x: g / x)
 log1p = _elementary("log1p", lambda g, _, x: g / (x + 1))
+pow: Primitive = _elementary(
+    "pow",
+    lambda g, _, x, y: unbroadcast(g * y * pow(x, where(y != 0, y - 1, 1)), x),
+    lambda g, power, x, y: unbroadcast(g * log(where(x != 0, x, 1)) * power, y),
+)
 sin: Primitive = _elementary("sin", lambda g, _, x: g * cos(x))
 cos: Primitive = _elementary("cos", lambda g, _, x: -g * sin(x))
 tan = _elementary("tan", lambda g, y, _: g * (1 + y * y))

@@ -189,13 +189,16 @@ def test_elementary_functions_of_long_arrays(name, dtype):
             [sizes, -sizes, near_one, -near_one, quarter_turns, *ordinary, np.repeat(EDGES, len(EDGES))]
         ).astype(dtype)
         arguments = [x, np.roll(x, 7)] if name == "atan2" else [x]
+        if name == "pow":  # at any size of the base, half of the powers are neither huge nor tiny
+            moderate = (generator.uniform(-45, 45, len(x)) / np.log(np.abs(x))).astype(dtype)
+            arguments.append(np.where(np.arange(len(x)) % 2, moderate, np.roll(x, 7)))
         found = long_arrays.ELEMENTARY[name](*[np.tile(one, 2) for one in arguments])[: len(x)]
         theirs = getattr(np, name)(*arguments)
     is_edge = ~np.isfinite(theirs) | (theirs == 0) | np.any([~np.isfinite(one) | (one == 0) for one in arguments], 0)
     np.testing.assert_allclose(found[is_edge], theirs[is_edge], 4 * limits.eps, limits.smallest_subnormal)
     assert (np.signbit(found) == np.signbit(theirs))[~np.isnan(theirs)].all()
     with mpmath.workdps(30):
-        function = getattr(mpmath, name)
+        function = getattr(mpmath, "power" if name == "pow" else name)
         exact = [float(function(*point)) for point in zip(*[one[~is_edge].tolist() for one in arguments], strict=True)]
     assert (np.abs(found[~is_edge] - exact) <= 3 * np.spacing(np.abs(exact).astype(dtype))).all()
 

@@ -14,7 +14,8 @@ from probabstract.special.series import powers
 from probabstract_numpy.compiler.borrowing import borrowed
 from probabstract_numpy.compiler.vectors import Operation, Vector, intrinsic, where
 
-multiply_add, with_sign, nearest, sqrt = map(intrinsic, ("fmuladd", "copysign", "rint", "sqrt"))
+multiply_add, exact_multiply_add = intrinsic("fmuladd"), intrinsic("fma")
+with_sign, nearest, sqrt = map(intrinsic, ("copysign", "rint", "sqrt"))
 
 LOG_2_HEAD, LOG_2_TAIL = 2839 / 2**12, 3.1946184945309415e-05
 """They add up to log 2, and the head times any exponent of a float is exact."""
@@ -22,7 +23,7 @@ HALF_PI = (3373259426 / 2**31, 2242054355 / 2**65, 2.0222662487959506e-21)
 """Three parts of it. The first two times a number of quarter turns below `FAR` are exact."""
 _SPARE = 12
 """Taken from an exponent and put back last, where 2ⁿ itself may be too large for a float."""
-FAR, _DOUBLE = 2.0**17, np.dtype(float)
+FAR, _FARTHEST_POWER, _DOUBLE = 2.0**17, 40.0, np.dtype(float)
 
 
 def _series(coefficient: Callable[[int], float], single: int, double: int, x: Vector) -> Vector:
@@ -72,15 +73,21 @@ def expm1(x: Vector) -> Vector:
     return where(n == 0, with_sign(p, x), multiply_add(scale, p, scale - part) * (1 / part))
 
 
-def _log_plus(x: Vector, shift: Vector | float, correction: Vector | float) -> Vector:
-    """log x + shift·log 2 + correction, for a positive normal float. With x = 2ⁿ(1 + f), it sums 2·atanh(f/(2 + f))."""
+def _reduced_log(x: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """n, f, s and q, where a positive normal float is 2ⁿ(1 + f), and log(1 + f) = 2·atanh(s) = 2s + s³q."""
     limits, root_half = np.finfo(x.dtype), _bits_of(math.sqrt(0.5), x.dtype)
     moved, whole = _bits(x) + (_bits_of(1, x.dtype) - root_half), 2.0**limits.nmant
     biased = (moved >> limits.nmant) & (2 * limits.maxexp - 1)
-    n = (biased | _bits_of(whole, x.dtype)).view(x.dtype) - (whole + limits.maxexp - 1) + shift
+    n = (biased | _bits_of(whole, x.dtype)).view(x.dtype) - (whole + limits.maxexp - 1)
     f = ((moved & (2**limits.nmant - 1)) + root_half).view(x.dtype) - 1
     s = f / (2 + f)
-    excess = multiply_add(s * s, _series(lambda k: 2 / (2 * k + 3), 4, 10, s * s), -f)
+    return n, f, s, _series(lambda k: 2 / (2 * k + 3), 4, 10, s * s)
+
+
+def _log_plus(x: Vector, shift: Vector | float, correction: Vector | float) -> Vector:
+    """log x + shift·log 2 + correction, for a positive normal float."""
+    n, f, s, q = _reduced_log(x)
+    n, excess = n + shift, multiply_add(s * s, q, -f)
     return multiply_add(n, LOG_2_HEAD, f + multiply_add(s, excess, multiply_add(n, LOG_2_TAIL, correction)))
 
 
@@ -97,6 +104,29 @@ def log(x: Vector) -> Vector:
 def log1p(x: Vector) -> Vector:
     rounded = 1 + x
     return with_sign(_log_at_the_ends(rounded, _log_plus(rounded, 0.0, (x - (rounded - 1)) / rounded)), x)
+
+
+def _sum_and_error(larger: Vector, smaller: Vector) -> tuple[Vector, Vector]:
+    total = larger + smaller
+    return total, (larger - total) + smaller
+
+
+def pow(base: Vector, exponent: Vector) -> Vector:
+    """In float64, with the rounding errors of y·log x carried along. Edges and extremes are left to NumPy."""
+    x, y = base.astype(_DOUBLE), exponent.astype(_DOUBLE)
+    n, f, s, q = _reduced_log(x)
+    head, lost = _sum_and_error(n * LOG_2_HEAD, 2 * s)
+    lost = multiply_add(exact_multiply_add(-s, f, f - 2 * s), 1 / (1 + s), lost)
+    logarithm, lost = _sum_and_error(head, multiply_add(s * (s * s), q, multiply_add(n, LOG_2_TAIL, lost)))
+    z = y * logarithm
+    m, p = _reduced_exp(z, -_FARTHEST_POWER)
+    p = multiply_add(multiply_add(y, lost, exact_multiply_add(y, logarithm, -z)), 1 + p, p)
+    is_ordinary = (x >= np.finfo(float).tiny) & (x < math.inf) & (abs(z) < _FARTHEST_POWER)
+    return _or_borrowed(((1 + p) * _power_of_two(m)).astype(base.dtype), ~is_ordinary, np.power, base, exponent)
+
+
+def _or_borrowed(ours: Vector, is_rare: Vector, ufunc: np.ufunc, *operands: Vector) -> Vector:
+    return ours.unless(is_rare, lambda: cast(Operation, borrowed(ufunc, ours.dtype, ours.dtype))(*operands))
 
 
 def tanh(x: Vector) -> Vector:
@@ -160,7 +190,7 @@ def _circular(ufunc: np.ufunc, of_sine_and_cosine: Callable[[Vector, Vector], Ve
         turn = _bits(quarters + 1.5 * 2**52)
         sine, cosine = where((turn & 1) == 0, sine, cosine), where((turn & 1) == 0, cosine, -sine)
         near = of_sine_and_cosine(*[where((turn & 2) == 0, one, -one) for one in (sine, cosine)]).astype(x.dtype)
-        return near.unless(abs(x) > FAR, lambda: cast(Operation, borrowed(ufunc, x.dtype, x.dtype))(x))
+        return _or_borrowed(near, abs(x) > FAR, ufunc, x)
 
     return function
 

@@ -126,12 +126,10 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
         return _OURS[function] if kind == "f" else None
     if short_form := long_arrays.SHORT_FORMS.get(function):
         is_short = max(x.size for x in arrays) < long_arrays.LONG
-        return borrowed(*short_form(dtype), dtype) if is_short and kind == "f" else None
+        has_one_loop = short_form(dtype)[0] is not np.power  # which treats some single exponents apart
+        return borrowed(*short_form(dtype), dtype) if is_short and has_one_loop and kind == "f" else None
     if isinstance(function, np.ufunc) and not function.signature and function.nin == 1 and kind == "f":
         return _EXACT.get((function, kind)) or borrowed(function, dtype, dtype)
-    if function is np.power:  # NumPy has other loops for a single exponent
-        are_alike = all(x.dtype == dtype and x.size > 1 and x.flags.c_contiguous for x in arrays) and not numbers
-        return borrowed(function, dtype, dtype) if are_alike and kind == "f" else None
     if function is operator.pow and (numbers != [2] or arrays[0].dtype != dtype):
         return None
     if function is np.astype and arguments[1] not in DTYPES:

@@ -23,6 +23,15 @@ def _log_share(width: Array, rest: Array, logits: Array) -> Array:
     return _log_mass(width, logits) - _log_mass(1.0, logits) - ops.where(logits > 0, logits * rest, 0)
 
 
+def _share(width: Array, rest: Array, logits: Array) -> Array:
+    """P(X ≤ width). Near 1 it comes from the rest, or its slopes would cancel."""
+    falling = ops.where(logits > 0, -logits, logits)
+    drop = ops.exp(falling * ops.where(logits > 0, rest, width))  # of the density, from its higher end to `width`
+    below, above = [tempered_expm1(part, falling) / tempered_expm1(1.0, falling) for part in (width, rest)]
+    below, above = ops.where(logits > 0, below * drop, below), ops.where(logits > 0, above, above * drop)
+    return ops.where(below < 0.5, below, 1 - above)
+
+
 class ContinuousBernoulli(Odds):
     """The density is proportional to pˣ(1 − p)¹⁻ˣ on [0, 1]. At p = ½ it is uniform, and `mode` gives ½."""
 
@@ -38,6 +47,12 @@ class ContinuousBernoulli(Odds):
     def _log_prob(self, x: Array) -> Array:
         logits = self._logit()
         return logits * ops.where(logits > 0, x - 1, x) - _log_mass(1.0, logits)
+
+    def _cdf(self, x: Array) -> Array:
+        return _share(x, 1 - x, self._logit())
+
+    def _survival_function(self, x: Array) -> Array:
+        return _share(1 - x, x, -self._logit())
 
     def _log_cdf(self, x: Array) -> Array:
         logits = self._logit()

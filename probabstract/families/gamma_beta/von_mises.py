@@ -1,4 +1,5 @@
 import math
+import operator
 
 from probabstract import ops, special
 from probabstract.families.distribution import Distribution
@@ -11,7 +12,7 @@ from probabstract.random.bits import uniform_at
 from probabstract.random.elements import draw, until_accepted
 from probabstract.special.bessel import hankel_coefficients, is_beyond_series
 from probabstract.special.quadrature import along_first_axis, depth, legendre
-from probabstract.special.series import by_precision, polynomial
+from probabstract.special.series import by_precision, horner
 
 
 @ops.routine()
@@ -56,9 +57,8 @@ def _circular_variance(kappa: Array) -> Array:
 
     def by_expansion(kappa: Array) -> Array:
         zeroth, first = hankel_coefficients(0, kappa), hankel_coefficients(1, kappa)
-        return polynomial([a - b for a, b in zip(zeroth, first, strict=True)], 1 / kappa) / polynomial(
-            zeroth, 1 / kappa
-        )
+        gaps = tuple(map(operator.sub, zeroth, first))
+        return horner(1 / kappa, coefficients=gaps) / horner(1 / kappa, coefficients=tuple(zeroth))
 
     return ops.branch(
         is_beyond_series(kappa), by_expansion, lambda kappa: 1 - special.i1e(kappa) / special.i0e(kappa), kappa
