@@ -5,16 +5,18 @@ A kernel is its formula for one element, which cannot be looked at. Each lane of
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
+from probabstract.runtime.arrays import dtype_of
 from probabstract.runtime.placement import host
 from probabstract_numpy.long_arrays import compiler
-from probabstract_numpy.recording import Recorded
+from probabstract_numpy.recording import Recorded, as_one_step
 
 _SIZE = attrgetter("size")
 
@@ -35,3 +37,20 @@ class Kernel:
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         return compiler().in_one_pass(self, *arrays) if all(map(_SIZE, arrays)) else self.formula(*arrays)
+
+
+@lru_cache(maxsize=256)
+def _iterating(dtype: str, /, **call: Any) -> Callable[..., Any]:
+    kernel = Kernel(ROUTINES["iterated"].portable, dtype, 2, **call)
+
+    def step(*arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+        """As full vectors, so that so long a formula is not compiled again for each way of broadcasting."""
+        shape = np.broadcast(*arrays).shape
+        flat = [(x if x.shape == shape else np.full(shape, x)).reshape(-1) for x in arrays]
+        return tuple([x.reshape(shape) for x in kernel(*flat)])
+
+    return as_one_step(step, pointwise=True)
+
+
+def iterated(*arrays: Array, **call: Any) -> Any:
+    return _iterating(dtype_of(arrays[0]), **call)(*arrays)

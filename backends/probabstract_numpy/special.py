@@ -14,7 +14,7 @@ from probabstract.special.incomplete_beta import near_mass_by_fraction
 from probabstract.special.incomplete_gamma import gamma_mass_by_series
 from probabstract_numpy import primitives, threads
 from probabstract_numpy.host_loops import portably
-from probabstract_numpy.kernels import Kernel
+from probabstract_numpy.kernels import Kernel, iterated
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
 from probabstract_numpy.primitives import log1p, where
 from probabstract_numpy.recording import as_one_step
@@ -141,6 +141,6 @@ _SAME_NAME = ("digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "
 SPECIAL: dict[str, Callable[..., Array]] = {
     **{name: _scipy_unless_long(name, _by_the_core) for name in _SAME_NAME},
     "lgamma": _scipy_unless_long("gammaln", _by_the_core),
-    **{one.__name__: one for one in (gamma_mass, gamma_root, beta_mass, logit_betaincinv, log_bessel_kve)},
+    **{one.__name__: one for one in (gamma_mass, gamma_root, beta_mass, logit_betaincinv, log_bessel_kve, iterated)},
 }
 """A tape can follow each of these."""

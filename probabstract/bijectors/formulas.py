@@ -13,7 +13,14 @@ class AlmostAny(constraints.Rule):
     """All the arrays of a shape but for a set of no volume, so that they can be fitted without a change of variable."""
 
 
-nonzero = AlmostAny("finite and not zero", 0, lambda x: ops.isfinite(x) & (x != 0), ops.ones_like)
+nonzero = AlmostAny(
+    "finite and not zero",
+    0,
+    lambda x: ops.isfinite(x) & (x != 0),
+    ops.ones_like,
+    enough=constraints.positive,
+    is_fixed=True,
+)
 
 
 @ops.routine()

@@ -9,6 +9,7 @@ from probabstract import ops
 from probabstract.ops import Array
 from probabstract.ops.dispatch import floated
 from probabstract.runtime import trees
+from probabstract.runtime.arrays import is_tracked
 from probabstract.special.vectorised import is_long_in_cpu_code
 
 Formula = Callable[..., Array]
@@ -31,13 +32,14 @@ def of_log_tail(value: Array) -> Array:
 
 
 def short_cut(
-    plain: Plain, scale: Formula = ops.abs, *, event_ndims: int = 0, compiled: bool = False
+    plain: Plain, scale: Formula = ops.abs, *, event_ndims: int = 0, compiled: bool = False, iterates: bool = False
 ) -> Callable[[Formula], Formula]:
     """Use the decorated formula only where `plain` may be off by `LARGEST_ERROR`·scale(value).
 
     Both take arrays or objects that hold them, and treat each element, or each vector if `event_ndims` is 1, by itself.
     `plain` runs in float64 where there is one. Under a trace nothing can be seen, and it does not run. Set `compiled`
     if it takes a small part of the time: long arrays in compiled code then use it when it is right for all elements.
+    Set `iterates` if it loops until each element is done. It then has no slopes, and is skipped under a gradient.
     """
 
     def decorate(careful: Formula) -> Formula:
@@ -48,12 +50,15 @@ def short_cut(
             is_seen = all(ops.peek(x) is not None for x in arrays)
             if not (is_seen or (compiled and any(map(is_long_in_cpu_code, arrays)))):
                 return careful(*arguments)
+            if iterates and any(map(is_tracked, arrays)):
+                return careful(*arguments)
             wide = place._replace(dtype="float64") if "float64" in place.backend.dtypes(place.device) else place
             if not is_seen and wide.dtype != "float64":
                 return careful(*arguments)
 
             def attempt(arrays: Sequence[Array]) -> tuple[Array, Array]:
-                value, size = plain(*trees.unflatten(structure, [wide.floats(x) for x in arrays]))
+                run = _iterated if iterates else _on_elements.portable
+                value, size = run(*[wide.floats(x) for x in arrays], formula=plain, structure=structure)
                 least = size * (ops.finfo(wide.dtype).eps / LARGEST_ERROR[place.dtype])
                 return place.floats(value), ops.stop_gradient(least - scale(value))
 
@@ -71,7 +76,7 @@ def short_cut(
             whole, mend = (_on_rows, _mend_rows) if event_ndims else (_on_elements, _mend_elements)
             if ops.surely(~is_right):
                 return whole(*arrays, formula=careful, structure=structure)
-            if not ops.surely(shortfall < math.inf):
+            if not (iterates or ops.surely(shortfall < math.inf)):
                 value = tracked_where(is_right[..., None] if event_ndims else is_right)
             return mend(~is_right, value, *arrays, formula=careful, structure=structure)
 
@@ -86,6 +91,11 @@ def short_cut(
 @ops.routine(fused=True, elementwise=True)
 def _on_elements(*arrays: Array, formula: Formula, structure: trees.Structure) -> Array:
     return formula(*trees.unflatten(structure, arrays))
+
+
+@ops.routine(elementwise=True)
+def _iterated(*arrays: Array, **call: Any) -> tuple[Array, Array]:
+    return _on_elements.portable(*ops.broadcast_arrays(*arrays), **call)
 
 
 @ops.routine(fused=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from probabstract import ops, special
+from probabstract.runtime import trees
 from probabstract_conformance.builders import with_portable
 from probabstract_conformance.rows import Row
 from probabstract_conformance.special_oracles import evaluate
@@ -90,6 +91,16 @@ def together(name: str, cases: dict[str, Any], oracle: Callable[..., Any]) -> Ro
     return Row(f"special {name}", each(lambda key, *x: getattr(special, key)(*x)), inputs, each(oracle))
 
 
+def halvings(x: Any) -> tuple[Any, Any]:
+    """The first result is how many it takes to bring each element down to 1."""
+
+    def halve(state: tuple[Any, Any]) -> tuple[Any, Any]:
+        count, rest = state
+        return ops.where(ops.greater(rest, 1), ops.add(count, 1), count), ops.divide(rest, 2)
+
+    return ops.while_loop(lambda state: ops.any(ops.greater(state[1], 1)), halve, (ops.zeros_like(x), x))
+
+
 ROWS = [
     *[points(name, x=[*POSITIVES, -2.3]) for name in ["lgamma", "digamma", "trigamma"]],
     *[points(name, x=POSITIVES) for name in ["stirling_remainder", "digamma_remainder", "log1pmx", "i0e", "i1e"]],
@@ -147,6 +158,16 @@ ROWS += [
             {"x": REALS},
             lambda x: np.polyval([3.0, -0.5, 2.0], x),
             gradients=["x"],
+        ),
+    ),
+    *with_portable(
+        "iterated",
+        Row(
+            "iterated",
+            lambda iterated, x: iterated(x, formula=halvings, structure=trees.flatten((x,))[1])[0],
+            {"x": [0.3, 1.0, 5.0, 1000.0]},
+            lambda x: np.maximum(np.ceil(np.log2(x)), 0),
+            compiles=False,
         ),
     ),
 ]

@@ -5,6 +5,7 @@ from probabstract.families.continuous.standard.mills import (
     hazard_excess,
     log_tail_complement,
     log_tail_difference,
+    plain_log_tail,
     tail_complement,
 )
 from probabstract.families.continuous.standard.quadrature import scaled_exponential_integral
@@ -14,6 +15,7 @@ from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 from probabstract.special.logarithms import quotient, relative_gap
+from probabstract.special.short_cuts import short_cut
 
 
 def _deviate_and_gap(x: Array, loc: Array, concentration: Array) -> tuple[Array, Array]:
@@ -76,8 +78,7 @@ class InverseGaussian(Distribution):
         return log_tail_difference(*_deviate_and_gap(x, self.loc, self.concentration))
 
     def _quantile(self, p: Array) -> Array:
-        spread = ops.log1p(self.loc / self.concentration)  # of the logarithm of a LogNormal with the same moments
-        return numerical.quantile(self, p, self.loc * ops.exp(ops.sqrt(spread) * special.ndtri(p) - spread / 2))
+        return _quantile(self, p)
 
     def _mean(self) -> Array:
         return self.loc
@@ -91,3 +92,18 @@ class InverseGaussian(Distribution):
     def _entropy(self) -> Array:
         correction = scaled_exponential_integral(2 * self.concentration / self.loc)
         return 0.5 + LOG_SQRT_2PI + ops.log(self._stddev()) - 1.5 * correction
+
+
+def _rough_quantile(of: InverseGaussian, p: Array) -> Array:
+    spread = ops.log1p(of.loc / of.concentration)  # of the logarithm of a LogNormal with the same moments
+    return of.loc * ops.exp(ops.sqrt(spread) * special.ndtri(p) - spread / 2)
+
+
+def _plain_tail(of: InverseGaussian, x: Array, is_upper: Array) -> tuple[Array, Array, Array]:
+    sign = ops.where(is_upper, -1.0, 1.0)
+    return *plain_log_tail(*_deviate_and_gap(x, of.loc, of.concentration), sign=sign), of._log_prob(x)
+
+
+@short_cut(lambda of, p: numerical.by_newton(_plain_tail, of, p, _rough_quantile(of, p)), iterates=True)
+def _quantile(of: InverseGaussian, p: Array) -> Array:
+    return numerical.quantile(of, p, _rough_quantile(of, p))

@@ -1,6 +1,6 @@
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from probabstract import ops, random, special
 from probabstract.families import numerical
@@ -8,15 +8,18 @@ from probabstract.families.distribution import Distribution
 from probabstract.families.gamma_beta.gamma import Gamma
 from probabstract.families.gamma_beta.of_gamma import is_negligible, log_gamma_tail
 from probabstract.families.numerical import both_tails, leading
+from probabstract.families.numerical.searches import repeat_until
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
+from probabstract.special.incomplete_gamma import gamma_mass_by_series
 from probabstract.special.short_cuts import UNDERFLOW, absolute, of_log_tail, short_cut
 from probabstract.special.vectorised import is_long_in_cpu_code
 
 TERMS_FOR_RATES, MOST_TERMS = [(24, 2.0), (36, 5.0), (64, 16.0)], 128
 """So many counts hold all but 1e-17 of a Poisson distribution below that rate."""
+MOST_SETTLING = 1000
 
 
 def _log_mixture(rate: Array, centre: Array, log_component: Callable[[Array], Array]) -> Array:
@@ -94,8 +97,7 @@ class NoncentralChi2(Distribution):
         return both_tails(_log_near_tail(self, x), self._is_lower(x))
 
     def _quantile(self, p: Array) -> Array:
-        spread = self._variance() / ops.square(3 * self._mean())  # the cube root is nearly normal, with this variance
-        return numerical.quantile(self, p, self._mean() * (1 - spread + ops.sqrt(spread) * special.ndtri(p)) ** 3)
+        return _quantile(self, p)
 
     def _mean(self) -> Array:
         return self.df + self.noncentrality
@@ -118,18 +120,20 @@ def _log_density(of: NoncentralChi2, x: Array) -> Array:
     return _log_mixture(of.noncentrality / 2, of._likeliest_count(x), lambda j: of._given(j).log_prob(x))
 
 
+def _add_term(a: Array, z: Array, rate: Array, sums: Sequence[Array], j: Array) -> list[Array]:
+    """From J = j − 1 to j, a `step` of mass zᵃ⁺ʲ⁻¹·e⁻ᶻ/Γ(a + j) passes from the lower tail to the upper."""
+    lower, upper, chances, chance, step, beyond = sums
+    chances = chances + chance
+    lower, upper, beyond = lower + step * chances, upper + chance * beyond, beyond + step
+    return [lower, upper, chances, chance * (rate * (1 / j)), step * (z / (a + j)), beyond]
+
+
 def _log_near_tail_by_recurrence(of: NoncentralChi2, x: Array) -> tuple[Array, Array]:
-    """From J = j to j + 1, the mass zᵃ⁺ʲ·e⁻ᶻ/Γ(a + j + 1) passes from the lower tail to the upper."""
     a, z, rate = of.df / 2, x / 2, of.noncentrality / 2
     count = next((count for count, most in TERMS_FOR_RATES if ops.surely(rate < most)), MOST_TERMS)
     log_first = special.log_poisson_term(a, z)
 
-    def add_term(sums: Sequence[Array], j: Array) -> list[Array]:
-        lower, upper, chances, chance, step, beyond = sums
-        chances = chances + chance
-        lower, upper, beyond = lower + step * chances, upper + chance * beyond, beyond + step
-        return [lower, upper, chances, chance * (rate * (1 / j)), step * (z / (a + j)), beyond]
-
+    add_term = partial(_add_term, a, z, rate)
     start = [0.0, 0.0, 0.0, ops.exp(-rate), ops.exp(log_first), special.gammaincc(a, z)]
     if is_long_in_cpu_code(log_first):  # written out, the terms would take minutes to compile inside a search
         start = list(ops.broadcast_arrays(*start))
@@ -144,6 +148,29 @@ def _log_near_tail_by_recurrence(of: NoncentralChi2, x: Array) -> tuple[Array, A
     return ops.log(near), count + ops.abs(log_first) + left_out / near / ops.finfo(x).eps + underflow
 
 
+def _tail_until_settled(of: NoncentralChi2, x: Array, is_upper: Array) -> tuple[Array, Array, Array]:
+    """The same recurrence, for as long as each element needs it, with the log density too."""
+    a, z, rate, eps = of.df / 2, x / 2, of.noncentrality / 2, ops.finfo(x).eps
+
+    def is_going(state: Sequence[Array]) -> Array:
+        j, _, lower, upper, _, chance, step, _ = state
+        is_early = ops.where(is_upper, rate, z - a) > 0.9 * j
+        return is_early | (ops.where(is_upper, chance, step) > eps / 16 * ops.where(is_upper, upper, lower))
+
+    def advance(state: Sequence[Array]) -> list[Array]:
+        j, density, *sums = state
+        return [j + 1, density + sums[3] * sums[4] * (a + (j - 1)), *_add_term(a, z, rate, sums, j)]
+
+    log_first = special.log_poisson_term(a, z)
+    beyond = gamma_mass_by_series(a, ops.where(is_upper, z, 0), upper=True, eps=eps)
+    start = list(ops.broadcast_arrays(1.0, 0.0, 0.0, 0.0, 0.0, ops.exp(-rate), ops.exp(log_first), beyond))
+    j, density, lower, upper, *_ = repeat_until(lambda state: ~is_going(state), advance, start, MOST_SETTLING)
+    near = ops.where(is_upper, upper, lower)
+    size = j + ops.abs(log_first) + UNDERFLOW / ops.minimum(near, ops.minimum(start[5], start[6]))
+    return ops.log(near), ops.where(j < MOST_SETTLING, size, math.nan), ops.log(density / x)
+
+
+@short_cut(lambda of, x: _tail_until_settled(of, x, ~of._is_lower(x))[:2], of_log_tail, iterates=True)
 @short_cut(_log_near_tail_by_recurrence, of_log_tail, compiled=True)
 def _log_near_tail(of: NoncentralChi2, x: Array) -> Array:
     rate, likeliest = of.noncentrality / 2, of._likeliest_count(x)
@@ -155,3 +182,18 @@ def _log_near_tail(of: NoncentralChi2, x: Array) -> Array:
         )
 
     return ops.branch(of._is_lower(x), tail(upper=False), tail(upper=True), of.df / 2, rate, x)
+
+
+def _rough_quantile(of: NoncentralChi2, p: Array) -> Array:
+    spread = of._variance() / ops.square(3 * of._mean())  # the cube root is nearly normal, with this variance
+    root = 1 - spread + ops.sqrt(spread) * special.ndtri(p)
+    return of._mean() * (root * root * root)
+
+
+def _plain_quantile(of: NoncentralChi2, p: Array) -> tuple[Array, Array]:
+    return numerical.by_newton(_tail_until_settled, of, p, ops.maximum(_rough_quantile(of, p), 1e-3 * of._mean()))
+
+
+@short_cut(_plain_quantile, iterates=True)
+def _quantile(of: NoncentralChi2, p: Array) -> Array:
+    return numerical.quantile(of, p, _rough_quantile(of, p))

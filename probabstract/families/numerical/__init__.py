@@ -15,7 +15,11 @@ from probabstract.families.numerical.integrals import (
     variance as variance,
 )
 from probabstract.families.numerical.peaks import mode as mode
-from probabstract.families.numerical.roots import count_quantile as count_quantile, quantile as quantile
+from probabstract.families.numerical.roots import (
+    by_newton as by_newton,
+    count_quantile as count_quantile,
+    quantile as quantile,
+)
 from probabstract.families.numerical.scores import draws_and_scores as draws_and_scores
 from probabstract.families.numerical.searches import (
     carrying as carrying,

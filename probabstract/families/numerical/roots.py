@@ -1,7 +1,8 @@
 """Quantiles, by a search that keeps the answer between two bounds."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from probabstract import ops, special
 from probabstract.families.numerical.searches import ends, implicit, repeat_until, scalar_support, search
@@ -10,7 +11,9 @@ from probabstract.ops import Array
 if TYPE_CHECKING:
     from probabstract.families.distribution import Distribution
 
-MOST_STEPS = 200
+Tail = Callable[[Any, Array, Array], tuple[Array, Array, Array]]
+"""From a distribution, x and where the upper tail is wanted: the log of the tail, its size, and the log density."""
+MOST_STEPS, MOST_UNBRACKETED, LONGEST_STEP = 200, 30, 4.0
 LONGEST_LEAP = 64
 """From a guess, whole numbers are tried at doubling distances up to this, before the bracket is split."""
 
@@ -48,6 +51,23 @@ def count_quantile(distribution: "Distribution", p: Array, third_cumulant: Array
     z, variance = special.ndtri(p), distribution._variance()
     guess = distribution._mean() + ops.sqrt(variance) * z + third_cumulant / variance * (z * z - 1) / 6
     return quantile(distribution, p, ops.maximum(ops.floor(guess + 0.5), scalar_support(distribution).low))
+
+
+def by_newton(tail: Tail, distribution: Any, p: Array, guess: Array) -> tuple[Array, Array]:
+    """A `short_cut` to a positive quantile: Newton's steps in log x, with no bracket. It is NaN unless they settle."""
+    is_upper, log_p = p > 0.5, ops.log(ops.minimum(p, 1 - p))
+    close = math.sqrt(ops.finfo(p).eps) / 16
+
+    def advance(state: Sequence[Array]) -> list[Array]:
+        x = state[0]
+        log_mass, size, log_density = tail(distribution, x, is_upper)
+        miss, leverage = log_mass - log_p, ops.exp(log_mass - log_density) / x
+        step = ops.clip(ops.where(is_upper, miss, -miss) * leverage, -LONGEST_STEP, LONGEST_STEP)
+        return [x * ops.exp(step), ops.abs(miss), x * size * leverage]
+
+    start = ops.broadcast_arrays(guess, 1.0, 0.0)
+    x, miss, size = repeat_until(lambda state: ~(state[1] > close), advance, start, MOST_UNBRACKETED)
+    return x, ops.where(miss <= close, size, math.nan)
 
 
 def _log_tail(distribution: "Distribution", x: Array, is_upper: Array) -> Array:

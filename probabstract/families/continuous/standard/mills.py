@@ -52,7 +52,7 @@ def _decay(a: Array, gap: Array) -> Array:
     return ops.branch(gap < 0.25 * ops.maximum(a, 1), integrated, subtracted, a, gap)
 
 
-def _plain_log_tail(a: Array, gap: Array, *, sign: float) -> tuple[Array, Array]:
+def plain_log_tail(a: Array, gap: Array, *, sign: Array) -> tuple[Array, Array]:
     """log[Φ(sign·a) + sign·φ(a)·M(a + gap)]."""
     rise, fall = gap * (a + 0.5 * gap), special.log_ndtr(-a - gap)
     normal, shifted = special.ndtr(sign * a), ops.exp(rise + fall)
@@ -61,13 +61,13 @@ def _plain_log_tail(a: Array, gap: Array, *, sign: float) -> tuple[Array, Array]
     return ops.log(tail), 4 * (sizes + UNDERFLOW) / tail
 
 
-@short_cut(partial(_plain_log_tail, sign=-1.0), of_log_tail)
+@short_cut(partial(plain_log_tail, sign=-1.0), of_log_tail)
 def log_tail_difference(a: Array, gap: Array) -> Array:
     """log[φ(a)·(M(a) − M(a + gap))], a probability."""
     return special.log_ndtr(-a) + special.log1mexp(-_decay(a, gap))
 
 
-@short_cut(partial(_plain_log_tail, sign=1.0), of_log_tail)
+@short_cut(partial(plain_log_tail, sign=1.0), of_log_tail)
 def log_tail_complement(a: Array, gap: Array) -> Array:
     """The logarithm of the complement of that probability."""
     return ops.branch(
