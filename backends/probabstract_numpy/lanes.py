@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from probabstract_numpy.caching import ON_DISK
+from probabstract_numpy.compiler import elementary
+from probabstract_numpy.compiler.vectors import Builder, Vector
 from probabstract_numpy.memory import misalignment
 
 WIDTH = 8
@@ -111,11 +112,6 @@ def _exponent(builder: Any, a: Any) -> Any:
     return builder.fsub(builder.bitcast(whole, _REALS), _WHOLE)
 
 
-def _of_llvm(name: str) -> Callable[..., Any]:
-    signature, name = ir.FunctionType(_REALS, [_REALS]), f"llvm.{name}.v{WIDTH}f64"
-    return lambda builder, a: builder.call(get_or_insert_function(builder.module, signature, name), [a])
-
-
 def _unary(emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda _, a: (LANES(*_kinds(a)), _on_lanes(emit)))
 
@@ -126,7 +122,7 @@ smaller = _lanewise(LANES, lambda builder, a, b: _where_less(builder, a, b, a, b
 any_less = _lanewise(types.boolean, _any_less)
 times_power_of_two = _lanewise(LANES, _times_power_of_two)
 """a 2ⁿ for a whole n, and zero where 2ⁿ is nearly denormal."""
-splat, _nearest, sqrt = _unary(lambda _, a: a), _unary(_of_llvm("rint")), _unary(_of_llvm("sqrt"))
+splat = _unary(lambda _, a: a)
 exponent = _unary(_exponent)
 """⌊log₂ x⌋, and −1023 at zero."""
 
@@ -148,29 +144,15 @@ def store_whole(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, LANES), emit
 
 
+def _elementary(function: Callable[[Vector], Vector]) -> Any:
+    def emit(builder: Any, a: Any) -> Any:
+        result = function(Vector(Builder(builder.block, WIDTH), a, np.dtype(float)))
+        builder.position_at_end(builder.block)
+        return result.value
+
+    return _unary(emit)
+
+
+exp, log, sqrt = map(_elementary, (elementary.normal_exp, elementary.normal_log, elementary.sqrt))
+"""`exp` is for x < 709 and `log` for a finite x, and both take denormal numbers for zero."""
 LOG_2 = math.log(2)
-_LOG_2_HEAD = math.floor(LOG_2 * 2**32) / 2**32
-_LOG_2_TAIL = 1.9082149292705877e-10
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
-_ATANH_SERIES = tuple(1 / n for n in range(21, 0, -2))
-
-
-@piece
-def exp(x: Lanes) -> Lanes:
-    """eˣ for x < 709, to two roundings, and zero where it would be denormal."""
-    n = _nearest(x * (1 / LOG_2))
-    rest, even, odd = (x - n * _LOG_2_HEAD) - n * _LOG_2_TAIL, splat(_EXP_SERIES[1]), splat(_EXP_SERIES[0])
-    for i in range(2, len(_EXP_SERIES), 2):  # two short chains run side by side
-        odd, even = odd * (rest * rest) + _EXP_SERIES[i], even * (rest * rest) + _EXP_SERIES[i + 1]
-    return times_power_of_two(even + odd * rest, n)
-
-
-@piece
-def log(x: Lanes) -> Lanes:
-    """The logarithm for x < 1e307, to two roundings, and −inf at zero and at denormal numbers."""
-    n = exponent(x * 2**0.5)
-    rest = x * times_power_of_two(1.0, 0.0 - n)
-    s, series = (rest - 1.0) / (rest + 1.0), splat(_ATANH_SERIES[0])
-    for i in range(1, len(_ATANH_SERIES)):
-        series = series * (s * s) + _ATANH_SERIES[i]
-    return where_less(x, 2.0**-1022, -math.inf, n * LOG_2 + 2.0 * s * series + 0.0 * x)

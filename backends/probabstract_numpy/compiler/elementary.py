@@ -32,6 +32,9 @@ def _series(coefficient: Callable[[int], float], single: int, double: int, x: Ve
 
 
 def _polynomial(coefficients: Sequence[float], x: Vector) -> Vector:
+    if len(coefficients) > 8:  # two short chains run side by side
+        square = x * x
+        return multiply_add(_polynomial(coefficients[1::2], square), x, _polynomial(coefficients[::2], square))
     total = x.builder.vector(coefficients[-1], x.dtype)
     for coefficient in coefficients[-2::-1]:
         total = multiply_add(total, x, coefficient)
@@ -52,23 +55,34 @@ def _power_of_two(n: Vector) -> Vector:
     return (_bits(n + (2.0**limits.nmant + limits.maxexp - 1)) << limits.nmant).view(n.dtype)
 
 
-def _reduced_exp(x: Vector, least: float) -> tuple[Vector, Vector]:
-    """n and p, where eˣ = 2ⁿ(1 + p). Past the bounds it has overflowed, or no longer matters."""
-    most = 0.7 * np.finfo(x.dtype).maxexp
-    x = where(x < least, least, where(x > most, most, x))
+def _reduced_exp(x: Vector) -> tuple[Vector, Vector]:
+    """n and p, where eˣ = 2ⁿ(1 + p)."""
     n = nearest(x * (1 / math.log(2)))
     r = multiply_add(n, -LOG_2_TAIL, multiply_add(n, -LOG_2_HEAD, x))
     return n, multiply_add(r * r, _series(lambda k: 1 / math.factorial(k + 2), 6, 12, r), r)
 
 
+def _held(x: Vector, least: float) -> Vector:
+    """Past the bounds, eˣ has overflowed or no longer matters."""
+    most = 0.7 * np.finfo(x.dtype).maxexp
+    return where(x < least, least, where(x > most, most, x))
+
+
+def normal_exp(x: Vector) -> Vector:
+    """A quicker `exp` where it does not overflow, which is zero in place of a denormal number."""
+    n, p = _reduced_exp(x)
+    scale = _power_of_two(n)
+    return where(n < np.finfo(x.dtype).minexp + 1, 0, multiply_add(scale, p, scale))
+
+
 def exp(x: Vector) -> Vector:
-    n, p = _reduced_exp(x, -0.85 * np.finfo(x.dtype).maxexp)
+    n, p = _reduced_exp(_held(x, -0.85 * np.finfo(x.dtype).maxexp))
     half = nearest(0.5 * n)  # 2ⁿ itself may not be a normal float
     return (1 + p) * _power_of_two(half) * _power_of_two(n - half)
 
 
 def expm1(x: Vector) -> Vector:
-    n, p = _reduced_exp(x, -40.0)
+    n, p = _reduced_exp(_held(x, -40.0))
     scale, part = _power_of_two(n - _SPARE), 2.0**-_SPARE
     return where(n == 0, with_sign(p, x), multiply_add(scale, p, scale - part) * (1 / part))
 
@@ -101,6 +115,11 @@ def log(x: Vector) -> Vector:
     return _log_at_the_ends(x, _log_plus(where(is_tiny, x * 2.0**64, x), shift, 0.0))
 
 
+def normal_log(x: Vector) -> Vector:
+    """A quicker `log` for finite numbers and NaN, which takes anything below the normal floats for zero."""
+    return where(x < np.finfo(x.dtype).tiny, -math.inf, _log_plus(x, -0.0, 0 * x))
+
+
 def log1p(x: Vector) -> Vector:
     rounded = 1 + x
     return with_sign(_log_at_the_ends(rounded, _log_plus(rounded, 0.0, (x - (rounded - 1)) / rounded)), x)
@@ -119,7 +138,7 @@ def pow(base: Vector, exponent: Vector) -> Vector:
     lost = multiply_add(exact_multiply_add(-s, f, f - 2 * s), 1 / (1 + s), lost)
     logarithm, lost = _sum_and_error(head, multiply_add(s * (s * s), q, multiply_add(n, LOG_2_TAIL, lost)))
     z = y * logarithm
-    m, p = _reduced_exp(z, -_FARTHEST_POWER)
+    m, p = _reduced_exp(z)
     p = multiply_add(multiply_add(y, lost, exact_multiply_add(y, logarithm, -z)), 1 + p, p)
     is_ordinary = (x >= np.finfo(float).tiny) & (x < math.inf) & (abs(z) < _FARTHEST_POWER)
     return _or_borrowed(((1 + p) * _power_of_two(m)).astype(base.dtype), ~is_ordinary, np.power, base, exponent)
@@ -136,7 +155,7 @@ def tanh(x: Vector) -> Vector:
 
 def _half_exp(x: Vector) -> Vector:
     """eˣ/2, which is finite a little past the point where eˣ is not."""
-    n, p = _reduced_exp(x, 0.0)
+    n, p = _reduced_exp(_held(x, 0.0))
     return (1 + p) * _power_of_two(n - _SPARE) * 2.0 ** (_SPARE - 1)
 
 
