@@ -44,10 +44,9 @@ def _iterating(dtype: str, /, **call: Any) -> Callable[..., Any]:
     kernel = Kernel(ROUTINES["iterated"].portable, dtype, 2, **call)
 
     def step(*arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-        """As full vectors, so that so long a formula is not compiled again for each way of broadcasting."""
+        """So long a formula is not to be compiled again for each mix of arrays and single numbers."""
         shape = np.broadcast(*arrays).shape
-        flat = [(x if x.shape == shape else np.full(shape, x)).reshape(-1) for x in arrays]
-        return tuple([x.reshape(shape) for x in kernel(*flat)])
+        return kernel(*[x if x.shape == shape else np.full(shape, x) for x in arrays])
 
     return as_one_step(step, pointwise=True)
 

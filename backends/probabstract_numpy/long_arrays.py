@@ -1,6 +1,5 @@
 """Operations that NumPy does slowly on long arrays."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache
@@ -15,7 +14,6 @@ LONG = 2048
 SHORT_AXIS, ROWS = 12, 64
 REPAYS_COMPILING = 2**20
 """Elements. Compiling a step takes about as long as running it on this many, or 500 times on a few."""
-_work: Counter[Any] = Counter()
 compiler = cache(lambda: resolve_name("probabstract_numpy.compiler.operations"))
 
 SHORT_FORMS: dict[Any, Callable[[np.dtype], tuple[np.ufunc, np.dtype]]] = {}
@@ -47,23 +45,17 @@ _CIRCULAR = ("sin", "cos", "tan", "atan", "atan2")
 ELEMENTARY = {name: _compiled_if_long(getattr(np, name)) for name in _EXPONENTIAL + _CIRCULAR}
 
 
-def _repays_compiling(key: Any, size: int) -> bool:
-    """Count long work that NumPy does to the same bits, and say whether there has been enough of it."""
-    if size >= LONG:
-        _work[key] += size
-    return size >= LONG and _work[key] > 2 * REPAYS_COMPILING
-
-
 def where(condition: Any, a: Any, b: Any) -> np.ndarray:
     """NumPy's takes a branch for each element, which an irregular mask makes thirty times as slow as a product."""
-    if type(condition) is np.ndarray and _repays_compiling(where, condition.size) and np.result_type(a, b).char in "fd":
+    if type(condition) is np.ndarray and condition.size >= LONG and np.result_type(a, b).char in "fd":
         return compiler().in_one_pass(where, condition, *[np.asarray(x, np.result_type(a, b)) for x in (a, b)])
     return np.where(condition, a, b)
 
 
 def horner(x: Any, coefficients: tuple[float, ...]) -> Any:
-    is_due = _repays_compiling(coefficients, x.size)
-    return compiler().in_one_pass(horner, x, constants=(coefficients,)) if is_due else polynomial(coefficients, x)
+    return (
+        compiler().in_one_pass(horner, x, constants=(coefficients,)) if x.size >= LONG else polynomial(coefficients, x)
+    )
 
 
 def broadcast_copy(x: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

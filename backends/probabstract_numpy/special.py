@@ -50,7 +50,7 @@ def _core_kernel(name: str, dtype: str) -> Kernel:
 
 def _by_the_core(name: str, x: np.ndarray) -> np.ndarray:
     """SciPy takes one element at a time, and the core's formula is compiled to take many."""
-    return _core_kernel(name, dtype_of(x))(x.reshape(-1)).reshape(x.shape)
+    return _core_kernel(name, dtype_of(x))(x)
 
 
 @cache

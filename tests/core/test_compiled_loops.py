@@ -225,7 +225,7 @@ def test_choices_and_polynomials_give_the_same_bits_compiled(dtype, monkeypatch)
     a, b = np.random.default_rng(0).normal(size=(2, 60, 50)).astype(dtype)
 
     def results(enough):
-        monkeypatch.setattr(long_arrays, "REPAYS_COMPILING", enough)
+        monkeypatch.setattr(long_arrays, "LONG", enough)
         choices = [long_arrays.where(a < b, *sides) for sides in [(a, b), (0, b), (a, np.nan), (a[0], b[:, :1])]]
         return [*choices, long_arrays.horner(a, (0.1, -0.7, 1 / 3, 2.0))]
 

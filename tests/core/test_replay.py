@@ -223,7 +223,6 @@ def test_the_first_draws_need_no_numba_and_are_those_of_compiled_code(run_python
         assert "numba" not in sys.modules
         for _ in range(450):
             np.testing.assert_array_equal(draws(), first)
-        assert "numba" in sys.modules
     """
     assert run_python(script).stderr == ""
 

@@ -1,5 +1,6 @@
 """What a loop can do in place of each NumPy function, to the very same bits."""
 
+import math
 import operator
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
@@ -138,18 +139,28 @@ def operation_for(function: Any, arguments: Sequence[Any]) -> Operation | None:
 
 
 def in_one_pass(function: Any, *operands: Any, constants: tuple[Any, ...] = ()) -> Any:
-    """`function(*operands, *constants)`, for arrays that are not empty."""
-    loop, order = _loop_of_one(function, constants, max(map(_SIZE, operands)) >= FEW, *map(_KIND, operands))
-    first, *rest = loop(*[operands[position] for position in order])
-    return (first[()], *[x[()] for x in rest]) if rest else first[()]
+    """`function(*operands, *constants)`, for arrays that are not empty. One loop serves any number of axes."""
+    shape = np.broadcast(*operands).shape if len(operands) > 1 else operands[0].shape
+    if len(shape) > 1:
+        operands = tuple([_flat(x, shape) if x.ndim else x for x in operands])
+    loop, order = _loop_of_one(function, constants, math.prod(shape) >= FEW, *map(_KIND, operands))
+    results = loop(*[operands[position] for position in order])
+    if len(shape) != 1:
+        results = [x.reshape(shape)[()] for x in results]
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _flat(x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    is_ready = x.shape == shape and x.flags.c_contiguous
+    return (x if is_ready else long_arrays.broadcast_copy(x, shape, x.dtype)).reshape(-1)
 
 
 @lru_cache(maxsize=1024)
 def _loop_of_one(function: Any, constants: Any, is_wide: bool, *kinds: tuple[np.dtype, int]) -> tuple[Any, list[int]]:
-    """The loop, and the order in which it takes the operands."""
+    """The loop over vectors and numbers, and the order in which it takes them."""
     dtypes, ranks = zip(*kinds, strict=True)
     order = sorted(range(len(kinds)), key=lambda position: not ranks[position])
-    entries = [Entry(order.index(position), (min(rank, 1),)) for position, rank in enumerate(ranks)]
+    entries = [Entry(order.index(position), (rank,)) for position, rank in enumerate(ranks)]
     if isinstance(function, Kernel):
         operation, count = _written_out(function), function.count
     else:
@@ -157,7 +168,7 @@ def _loop_of_one(function: Any, constants: Any, is_wide: bool, *kinds: tuple[np.
     whole = Instruction(operation, (*entries, *[Constant(one, repr(one)) for one in constants]))
     picks = [Instruction(operator.itemgetter(i), (0,)) for i in range(count) if count > 1]
     recipe = Recipe(
-        operands=tuple([Operand(dtypes[i], (None,) * max(ranks) if ranks[i] else ()) for i in order]),
+        operands=tuple([Operand(dtypes[i], (None,) * ranks[i]) for i in order]),
         instructions=(whole, *picks),
         stores=tuple([(Entry(len(kinds) + i), i + bool(picks)) for i in range(count)]),
         width=FEW if is_wide else 1,

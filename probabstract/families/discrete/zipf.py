@@ -3,7 +3,7 @@ from typing import Any
 
 from probabstract import ops
 from probabstract.families.discrete.labels import Labels
-from probabstract.families.numerical import both_tails, draws_and_scores
+from probabstract.families.numerical import both_tails, draws_and_scores, quantile
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, option, parameter
 from probabstract.parameters.constraints import Constraint
@@ -109,6 +109,11 @@ class Zipf(Labels):
         lower = ops.log(_power_sum(self.power, x)) - self._log_zeta()
         upper = self._log_prob(x + 1) + _log_power_tail(self.power, x + 1)
         return both_tails(ops.where(lower < -1, lower, upper), lower < -1)
+
+    def _quantile(self, p: Array) -> Array:
+        excess = self.power - 1  # the mass beyond k is about the integral from k + ½
+        beyond = ops.exp(-(ops.log1p(-p) + ops.log(excess) + self._log_zeta()) / excess)
+        return quantile(self, p, ops.maximum(ops.ceil(beyond - 0.5), 1))
 
     def _mean(self) -> Array:
         return ops.where(self.power > 2, ops.exp(self._log_zeta(1) - self._log_zeta()), ops.inf)
