@@ -135,8 +135,11 @@ class Tape:
         return repr(argument) if type(argument) in (int, bool, type(None)) else self._named(argument), argument
 
     def _named(self, constant: Any) -> str:
-        is_number = isinstance(constant, ARRAYS) and not constant.ndim
-        name = f"c_{constant.dtype}_{constant.tobytes().hex()}" if is_number else f"c{id(constant)}"
+        """Equal numbers and equal slices share a name, so that steps with them are seen to repeat."""
+        if isinstance(constant, ARRAYS) and not constant.ndim:
+            name = f"c_{constant.dtype}_{constant.tobytes().hex()}"
+        else:
+            name = f"c_{repr(constant).encode().hex()}" if type(constant) is slice else f"c{id(constant)}"
         self.constants.setdefault(name, constant)
         return name
 

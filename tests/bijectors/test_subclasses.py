@@ -167,3 +167,12 @@ def test_flows_score_their_own_draws(flow):
     assert_allclose(distribution.log_prob(draws), log_probs, 1e-9)
     with pytest.raises(NotImplementedError, match="no mean"):
         distribution.mean()
+
+
+def test_a_flow_that_holds_no_arrays_follows_each_argument(backend):
+    layer = b.RealNVP(1, shift_and_log_scale_fn=lambda kept, _: (kept, 2 * kept))
+    flow, x = b.Chain([b.Invert(layer), layer, layer]), np.array([0.25, 3.0])
+    for dtype in ("float32", "float64"):
+        y, log_det = flow.forward_and_log_det(ops.asarray(x, dtype=dtype))
+        assert (pa.backend_of(y), ops.dtype_of(y), ops.dtype_of(log_det)) == (backend, dtype, dtype)
+        np.testing.assert_allclose([*pa.to_numpy(y), float(log_det)], [0.25, 3 * np.exp(0.5) + 0.25, 0.5], 1e-6)

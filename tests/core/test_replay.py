@@ -111,6 +111,37 @@ def test_gradients_of_blocks_sum_over_what_was_broadcast(small_blocks):
     np.testing.assert_allclose(found[1], ((x - loc) ** 2 / scale**3 - 1 / scale).sum())
 
 
+@pytest.mark.parametrize("shapes", [((3, 1), (401,)), ((2, 1, 3), (401, 1)), ((2, 401), (401,))])
+def test_a_few_long_rows_are_cut_along_their_length(shapes, small_blocks):
+    loc, x = (np.random.default_rng(0).normal(size=shape) for shape in shapes)
+    np.testing.assert_allclose(d.Cauchy(loc, 2.0).log_prob(x), stats.cauchy.logpdf(x, loc, 2))
+
+
+def test_the_slopes_of_one_result_do_not_touch_those_of_another(backend):
+    def part(x, which):
+        return ops.sum(bijectors.Log().forward_and_log_det(x)[which] * ops.asarray([1.0, 2.0]))
+
+    def power(x):
+        return ops.sum(bijectors.Square().forward_and_log_det(x)[0])  # whose log-determinant has a pole at 0
+
+    for _ in range(3):
+        np.testing.assert_allclose(pa.to_numpy(pa.grad(part)([2.0, 8.0], 0)), [0.5, 0.25])
+        np.testing.assert_allclose(pa.to_numpy(pa.grad(part)([2.0, 8.0], 1)), [-0.5, -0.25])
+        np.testing.assert_allclose(pa.to_numpy(pa.grad(power)([0.0, 3.0])), [0, 6])
+
+
+def test_a_settled_call_is_still_checked_and_may_take_another_path(monkeypatch):
+    monkeypatch.setattr(programs, "REPAYS_COMPILING", 0)
+    methods.forget()
+    rate, x = np.array([1.0, 2.0, 3.0]), np.array([0.5, 1.0, 4.0])
+    family = d.Exponential(rate)
+    for values in [*[x] * 15, x - 0.7, x[::-1], x.astype(np.float32), np.stack([x, -x]), x]:
+        np.testing.assert_allclose(family.log_prob(values), stats.expon.logpdf(values, scale=1 / rate), 1e-12)
+    rate[2] = 0
+    with pytest.raises(ValueError, match="rate must be"):
+        family.log_prob(x)
+
+
 def test_torch_tensors_may_be_overwritten_before_the_backward_pass():
     torch = pytest.importorskip("torch")
     loc, x = torch.zeros(2, requires_grad=True), torch.tensor([1.0, -3.0])

@@ -44,6 +44,17 @@ def test_values_and_gradients(batch, cuts):
     assert len(cuts) == 3
 
 
+def test_the_gradients_of_two_results(cuts):
+    def loss(scales):
+        y, log_det = b.ScaleMatvecDiag(scales).forward_and_log_det(x)
+        return ops.sum(y) + 3 * ops.sum(log_det)
+
+    x, scales = normal(COUNT, 3), np.exp(normal(COUNT, 3))
+    for _ in range(3):
+        np.testing.assert_allclose(pa.grad(loss)(scales), x + 3 / scales)
+    assert len(cuts) == 3
+
+
 def test_an_event_as_long_as_the_batch_is_not_cut(cuts):
     x = normal(300)
     estimate = d.MixtureSameFamily(d.Categorical(logits=np.zeros(300)), d.Normal(x, 1.0))

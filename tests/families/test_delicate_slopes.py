@@ -175,3 +175,23 @@ def test_a_nearly_certain_category(sweep, each_has_its_own):
         return pd.Categorical(logits=logits).log_prob(np.zeros(3) if each_has_its_own else 0)
 
     sweep(slope(log_prob, "lead"), lambda lead: 1 / (1 + mp.exp(lead) / (1 + 1 / mp.e)), lead=[1, 12, 40])
+
+
+@pytest.mark.parametrize("logits", [[0.3, -1.0, 2.0], [60.0, 0.0, -3.0], [1.0, -np.inf, 1.0], [1e4, 1e4 - 2, -1e4]])
+def test_the_entropy_of_logits_and_its_slopes(backend, logits):
+    def exact(*finite):
+        total = mp.fsum(map(mp.exp, finite))
+        return -mp.fsum(mp.exp(x) / total * (x - mp.log(total)) for x in finite)
+
+    def entropy(logits):
+        return pd.Categorical(logits=logits).entropy()
+
+    finite = [x for x in logits if x > -np.inf]
+    with mp.workdps(80):
+        value, slope, bend = (float(mp.diff(exact, finite, (order, 0, 0)[: len(finite)])) for order in range(3))
+    slopes = pa.to_numpy(pa.grad(entropy)(logits))
+    bends = pa.to_numpy(pa.grad(lambda x: pa.grad(entropy)(x)[0])(logits))
+    np.testing.assert_allclose(
+        [float(entropy(ops.asarray(logits))), slopes[0], bends[0]], [value, slope, bend], 1e-9, 1e-60
+    )
+    assert np.isfinite([slopes, bends]).all()

@@ -34,24 +34,17 @@ _log_share_at.gradient(_against_others, _slopes)
 
 @ops.routine()
 def _entropy_at(logits: Array) -> Array:
-    return _with_mean_gap(logits)[0]
-
-
-def _with_mean_gap(logits: Array) -> list[Array]:
-    """The entropy, as a sum of two terms that are not negative, and what its slopes reuse."""
+    """As the sum of two terms that are not negative."""
     each = Exponentials(logits, (logits.ndim - 1,))
-    log_total, weighted_gaps = each.log_total(), times_log(each.terms, each.gaps)
-    per_term = ops.exp(-log_total)
-    mean_gap = ops.sum(weighted_gaps, -1, keepdims=True) * per_term
-    return [(log_total - mean_gap)[..., 0], each.terms, weighted_gaps, mean_gap, per_term]
+    log_total = each.log_total()[..., 0]
+    return log_total - ops.sum(times_log(each.terms, each.gaps), -1) * ops.exp(-log_total)
 
 
 def _entropy_slopes(wanted: Sequence[bool], outputs: Sequence[Array], logits: Array) -> list[Array]:
-    _, terms, weighted_gaps, mean_gap, per_term = outputs
-    return [(terms * mean_gap - weighted_gaps) * per_term]
+    return [-times_log(ops.softmax(logits), ops.log_softmax(logits) + outputs[0][..., None])]
 
 
-_entropy_at.gradient(_with_mean_gap, _entropy_slopes)
+_entropy_at.partials = _entropy_slopes
 
 
 class Categorical(Labels, Weights, Categories):
