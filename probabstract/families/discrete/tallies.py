@@ -9,19 +9,17 @@ from probabstract.random import Key
 
 
 def multinomial(key: Key, total: Array, probs: Array, shape: Shape) -> Array:
-    """Multinomial draws. Each round splits every count between two halves of its categories, so k need log₂ k."""
-    count = ops.shape(probs)[-1]
-    rounds = (count - 1).bit_length()
-    levels = [ops.concat([ops.stop_gradient(probs), ops.zeros((*ops.shape(probs)[:-1], 2**rounds - count))], -1)]
-    for _ in range(rounds):
-        levels.append(levels[-1][..., 0::2] + levels[-1][..., 1::2])
-    counts = ops.broadcast_to(ops.stop_gradient(total), shape)[..., None]
-    for depth in reversed(range(rounds)):
-        both = ops.where(levels[depth + 1] > 0, levels[depth + 1], 1)
-        p, q = levels[depth][..., 0::2] / both, levels[depth][..., 1::2] / both
-        first = random.binomial(random.fold_in(key, depth), counts, p, complement=q)
-        counts = ops.reshape(ops.stack([first, counts - first], -1), (*shape, 2 ** (rounds - depth)))
-    return counts[..., :count]
+    """Multinomial draws. Counts for pairs of categories are drawn first and then split, so k take log₂ k rounds."""
+    length = ops.shape(probs)[-1]
+    if length == 1:
+        return ops.broadcast_to(ops.stop_gradient(total), shape)[..., None]
+    probs, pairs = ops.stop_gradient(probs), length // 2
+    left, right, odd_one = probs[..., 0 : 2 * pairs : 2], probs[..., 1::2], probs[..., 2 * pairs :]
+    counts = multinomial(key, total, ops.concat([left + right, odd_one], -1), shape)
+    shared, both = counts[..., :pairs], ops.where(left + right > 0, left + right, 1)
+    first = random.binomial(random.fold_in(key, length), shared, left / both, complement=right / both)
+    split = ops.reshape(ops.stack([first, shared - first], -1), (*shape, 2 * pairs))
+    return ops.concat([split, counts[..., pairs:]], -1)
 
 
 @ops.routine(fused=True)
