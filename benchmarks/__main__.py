@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks import report
 from benchmarks.harness import Result, run
 
-PARTS = ("catalogue", "usage", "hmm", "gp", "flows", "layers", "nuts")
+PARTS = ("catalogue", "usage", "losses", "hmm", "gp", "flows", "layers", "nuts")
 
 
 def results(part: str, options: argparse.Namespace) -> Iterator[Result]:
