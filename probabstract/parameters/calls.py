@@ -59,7 +59,7 @@ def placed(
                 keywords = {name: value for name, value in kwargs.items() if name != "name" or name in names}
                 given, args = (*given, *keywords), (*args, *keywords.values())
             is_nested = outer is not None and args and isinstance(args[0], Parameterized) and args[0]._is_placed(outer)
-            if is_pure and args and not (is_nested or is_interpreted()):
+            if (pointwise and _is_long(args, outer)) if is_nested else (is_pure and args and not is_interpreted()):
                 result = whole.call(given, args)
                 if result is not NotImplemented:
                     return result
@@ -85,8 +85,11 @@ def _is_long(arguments: Sequence[Any], place: Placement) -> bool:
 
     Its gradient then rounds otherwise, so on the host that waits for a size at which no whole is ever recorded.
     """
-    shape = getattr(arguments[-1], "shape", ())
-    size = math.prod(shape) if not is_interpreted() and is_known(shape) else 0
+    if is_interpreted():
+        return False
+    last = arguments[-1]
+    shape = last if type(last) is tuple else getattr(last, "shape", ()) or arguments[0].batch_shape
+    size = math.prod(shape) if is_known(shape) else 0
     if not LONG < size <= NEVER_WHOLE:
         return size > LONG
     return place != host(place.dtype) or not any(map(is_tracked, trees.flatten(arguments)[0]))
