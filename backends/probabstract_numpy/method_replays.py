@@ -20,9 +20,8 @@ from probabstract_numpy.pointwise import Pointwise
 from probabstract_numpy.replay import LARGEST_WHOLE, Replay, size_of
 from probabstract_numpy.rows import InRows
 
-LARGEST_TRACKED = 2**16
-"""Up to this many elements a pointwise call keeps what its gradient needs. Past them the gradient computes it anew, in
-blocks. A call that cannot be cut into blocks is left to the backend from a quarter as many."""
+LARGEST_TRACKED = 2**14
+"""Elements past which a call under a gradient is left to the backend, unless it can be cut into blocks."""
 MOST_STEPS, MOST_PAIRS = 2**20, 2**17
 """For Markov models, and for kernels and processes. Past these a backend's own overhead no longer shows."""
 FORWARD, KEEPING = "forward", "forward, keeping what the gradient needs"
@@ -59,7 +58,7 @@ def _is_small(method: Method, is_tracked: bool, arrays: Arrays, shape: Shape | N
     if method.cost == "pairs":
         pairs = max([size, *[length**2 for x in arrays for length in x.shape]])
         return pairs <= MOST_PAIRS and pairs * method.members(arrays) <= MOST_PAIRS
-    return size <= (LARGEST_TRACKED // 4 if is_tracked and method.spread is None else LARGEST_WHOLE)
+    return size <= (LARGEST_TRACKED if is_tracked and method.spread is None else LARGEST_WHOLE)
 
 
 def _forward(

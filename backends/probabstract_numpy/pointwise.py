@@ -24,6 +24,10 @@ SHORTEST = 97
 """A recording is made on at least this many elements, so that no other axis is taken for theirs."""
 
 
+def is_in_blocks(size: int) -> bool:
+    return size >= BLOCK // 2
+
+
 class Pointwise(Replay):
     """`spread` marks the arrays that broadcast to the result. A path that is not pointwise is recorded by shape."""
 
@@ -41,7 +45,7 @@ class Pointwise(Replay):
         size = math.prod(full)
         if not 0 < size < 2**31:
             return NotImplemented
-        if size >= BLOCK // 2:
+        if is_in_blocks(size):
             return self._in_blocks(paths, arrays, full, draws=shape is not None)
         positions = () if shape is None else (_positions(0, full),)
         if size <= LARGEST_SETTLED:

@@ -130,7 +130,7 @@ class Parameterized(Declared):
         """Whether the batch is all that the arrays' axes stand for, so that each element can be computed alone."""
         fields = [field for field in self._fields().values() if field.kind != "option"]
         is_plain = type(self)._batch_shapes is Parameterized._batch_shapes
-        return is_plain and all(field.batched and field.event_ndims == 0 for field in fields) and self._has_scalars()
+        return is_plain and self._has_scalars() and all(field.batched and field.rank(self) == 0 for field in fields)
 
     def _has_scalars(self) -> bool:
         """Whether its events are scalars."""
