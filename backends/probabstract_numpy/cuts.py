@@ -1,5 +1,6 @@
 """Cutting arrays into blocks along one axis, for threads to share."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -62,6 +63,11 @@ class Cut(NamedTuple):
             return None
         columns = zip(*[terms[start] for start in starts], strict=True)
         return [wholes[position] if position in wholes else _total(each) for position, each in enumerate(columns)]
+
+
+def even_share(length: int, most: float) -> int:
+    """The rows in each of an even number of blocks, so that two threads end together."""
+    return math.ceil(length / (2 * math.ceil(length / (2 * most))))
 
 
 @np.errstate(all="ignore")

@@ -20,8 +20,6 @@ from probabstract_numpy.pointwise import Pointwise
 from probabstract_numpy.replay import LARGEST_WHOLE, Replay, size_of
 from probabstract_numpy.rows import InRows
 
-LARGEST_TRACKED = 2**14
-"""Elements past which a call under a gradient is left to the backend, unless it can be cut into blocks."""
 MOST_STEPS, MOST_PAIRS = 2**20, 2**17
 """For Markov models, and for kernels and processes. Past these a backend's own overhead no longer shows."""
 FORWARD, KEEPING = "forward", "forward, keeping what the gradient needs"
@@ -35,7 +33,7 @@ def replay_of(method: Method, dtype: str, tracked: tuple[int, ...], task: int | 
             function, spread = partial(_forward, *given, task == KEEPING), method.spread
         else:
             function, spread = partial(_backward, *given, task), method.spread and [*method.spread, True]
-        is_small = partial(_is_small, method, bool(tracked))
+        is_small = partial(_is_small, method)
         if spread is not None:
             method.prepared[key] = Pointwise(function, spread, is_small)
         elif method.is_by_member and isinstance(task, str):
@@ -50,7 +48,7 @@ def results_on_host(method: Method, dtype: str, arrays: Arrays) -> Arrays:
     return replay_of(method, dtype, (), FORWARD).or_run(arrays, None)[1]
 
 
-def _is_small(method: Method, is_tracked: bool, arrays: Arrays, shape: Shape | None) -> bool:
+def _is_small(method: Method, arrays: Arrays, shape: Shape | None) -> bool:
     """Whether the host is quicker than the backend at a call that cannot be taken in blocks."""
     size = size_of(arrays, shape)
     if method.cost == "steps":
@@ -58,7 +56,7 @@ def _is_small(method: Method, is_tracked: bool, arrays: Arrays, shape: Shape | N
     if method.cost == "pairs":
         pairs = max([size, *[length**2 for x in arrays for length in x.shape]])
         return pairs <= MOST_PAIRS and pairs * method.members(arrays) <= MOST_PAIRS
-    return size <= (LARGEST_TRACKED if is_tracked and method.spread is None else LARGEST_WHOLE)
+    return size <= LARGEST_WHOLE
 
 
 def _forward(

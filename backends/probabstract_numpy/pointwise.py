@@ -9,7 +9,7 @@ import numpy as np
 
 from probabstract.plugin import Shape
 from probabstract.plugin.contract import Arrays
-from probabstract_numpy.cuts import Cut
+from probabstract_numpy.cuts import Cut, even_share
 from probabstract_numpy.paths import Function, Outputs, Paths, new_path
 from probabstract_numpy.programs import Program
 from probabstract_numpy.recording import Tape
@@ -87,7 +87,7 @@ class Pointwise(Replay):
                 return outputs[0], [x.reshape(full) for x in outputs[1]], {}
         # A block of whole rows is contiguous, and so are the positions of its draws.
         axis = 0 if draws or size // whole[0] <= BLOCK // 2 else whole.index(max(whole))
-        step = math.ceil(whole[axis] / (2 * math.ceil(size / (2 * BLOCK))))  # an even number of blocks
+        step = even_share(whole[axis], BLOCK * whole[axis] / size)
         ranks = [x.ndim if is_spread else 0 for x, is_spread in zip(arrays, self.spread, strict=True)]
         cut, constants = Cut.along(axis, whole, arrays, ranks, step), []
 

@@ -11,7 +11,7 @@ import numpy as np
 from probabstract.plugin import Shape
 from probabstract.plugin.contract import Arrays
 from probabstract_numpy import linalg
-from probabstract_numpy.cuts import Cut
+from probabstract_numpy.cuts import Cut, even_share
 from probabstract_numpy.paths import Function, Outputs
 from probabstract_numpy.recording import LARGEST_PASS, Recorded, Tape, Unrecordable
 from probabstract_numpy.replay import ByLayout, IsSmall, Replay, layout_of
@@ -20,8 +20,10 @@ BLOCK = LARGEST_PASS // 4
 """Elements in the largest intermediate result of a block."""
 TRIAL = linalg.MANY_COLUMNS + 1
 """Rows on which a method is tried, to see how much it computes for each. Few other axes are a multiple of it."""
-FEWEST_ROWS = 16
-"""Blocks have a multiple of this, which fills the lanes of a loop."""
+BRIEF_TRIAL = 2
+"""For rows that are few, or wide."""
+LANES = 16
+"""Blocks have a multiple of this many rows if they can, which fills the lanes of a loop."""
 
 
 class InRows(Replay):
@@ -65,31 +67,31 @@ class InRows(Replay):
         if math.prod(sizes[-2:]) <= BLOCK // 8 or not sizes[0] or not (ranks := self.batch_ranks(arrays)):
             return None
         batch = np.broadcast_shapes(*[x.shape[:rank] for x, rank in zip(arrays, ranks, strict=True)])
-        if max(batch, default=0) < TRIAL:
+        length = max(batch, default=0)
+        has_many = length >= TRIAL and sizes[-1] <= length * BLOCK // LANES
+        if not has_many and (length <= BRIEF_TRIAL or self.is_small(arrays, None)):
             return None
-        axis = batch.index(max(batch))
-        trial = Cut.along(axis, batch, arrays, ranks, TRIAL)
+        trial = Cut.along(batch.index(length), batch, arrays, ranks, TRIAL if has_many else BRIEF_TRIAL)
         few = trial.block(arrays, 0)
-        key = (trial.axes, *[(x.shape, x.dtype) for x in few])
-        if key not in self.widths:
-            self.widths[key] = self._width(few, (*batch[:axis], TRIAL))
-        width = self.widths.get(key)
-        rows = width and BLOCK // width // FEWEST_ROWS * FEWEST_ROWS
-        return trial._replace(rows=rows) if rows else None
+        if (key := (trial.axes, layout_of(few, None))) not in self.widths:
+            self.widths[key] = self._width(few, (*trial.batch[:-1], trial.rows))
+        if not (width := self.widths.get(key)) or width > LARGEST_PASS:
+            return None
+        most = max(BLOCK // width, 1)
+        return trial._replace(rows=most // LANES * LANES if has_many and most >= LANES else even_share(length, most))
 
     def _width(self, few: Arrays, batch: Shape) -> int | None:
         """The most elements that a step computes for one row. It is None if blocks would not do.
 
         They would not if a result does not begin with the batch. Nor if BLAS is called, whose threads would fight ours.
         """
-        tape = Tape(None, speculates=False, largest_pass=TRIAL * BLOCK // FEWEST_ROWS)
+        tape = Tape(None, speculates=False, largest_pass=TRIAL * BLOCK // LANES)
         with suppress(Unrecordable), np.errstate(all="ignore"):
             _, results, _ = self.function([tape.input(x) for x in few], None)
-            is_blas = any(
-                step.function in linalg.THREADED and _has_rows(tape.results[step.expression]) for step in tape.steps
-            )
+            products = [tape.results[step.expression] for step in tape.steps if step.function in linalg.THREADED]
+            is_blas = any(batch[-1] != TRIAL or _has_rows(x) for x in products)
             if not is_blas and all(x.shape[: len(batch)] == batch for x in results):
-                return math.ceil(tape.largest / TRIAL)
+                return math.ceil(tape.largest / batch[-1])
         return None
 
     def _in_rows(self, cut: Cut, arrays: Arrays) -> Outputs:

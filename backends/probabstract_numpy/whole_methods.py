@@ -17,11 +17,11 @@ from probabstract.runtime import trees
 from probabstract.runtime.arrays import on_host
 from probabstract.runtime.placement import Placement, decide
 from probabstract_numpy.long_arrays import as_draws
-from probabstract_numpy.method_replays import FORWARD, KEEPING, LARGEST_TRACKED, replay_of, substituted
+from probabstract_numpy.method_replays import FORWARD, KEEPING, replay_of, substituted
 from probabstract_numpy.paths import PullBack
 from probabstract_numpy.pointwise import is_in_blocks
 from probabstract_numpy.primitives import unbroadcast
-from probabstract_numpy.replay import size_of
+from probabstract_numpy.replay import LARGEST_WHOLE, size_of
 from probabstract_numpy.routes import NEUTRAL_READERS, Reader, Route
 
 Declines = Callable[[Arrays, Shape | None], bool]
@@ -115,7 +115,7 @@ class HostCall:
         place, replay, size = self.place, self.replay, size_of(arrays, shape)
         if self.method.spread and is_in_blocks(size):  # which keep nothing, so the gradient computes them anew
             replay = replay_of(self.method, place.dtype, self.tracked, FORWARD)
-        if size > LARGEST_TRACKED and not replay.takes(arrays, shape):
+        if size > LARGEST_WHOLE and not replay.takes(arrays, shape):
             return NotImplemented
         arrays = [x.copy() for x in arrays]  # the caller may overwrite its tensors before it asks for gradients
         outputs = replay(arrays, shape)

@@ -55,6 +55,18 @@ def test_the_gradients_of_two_results(cuts):
     assert len(cuts) == 3
 
 
+@pytest.mark.parametrize("shape", [(29, 3000), (3, 40, 700)])
+def test_a_few_wide_rows(shape, cuts):
+    logits, x = normal(*shape), np.random.default_rng(0).integers(shape[-1], size=shape[:-1])
+    score = pa.value_and_grad(lambda logits: ops.sum(d.Categorical(logits=logits).log_prob(x)))
+    is_own = x[..., None] == np.arange(shape[-1])
+    for _ in range(3):
+        value, slopes = score(logits)
+        np.testing.assert_allclose(value, special.log_softmax(logits, -1)[is_own].sum())
+        np.testing.assert_allclose(slopes, is_own - special.softmax(logits, -1))
+    assert len(cuts) == 3
+
+
 def test_an_event_as_long_as_the_batch_is_not_cut(cuts):
     x = normal(300)
     estimate = d.MixtureSameFamily(d.Categorical(logits=np.zeros(300)), d.Normal(x, 1.0))
