@@ -40,6 +40,8 @@ class Power(_MayTurn):
         return sign * ops.pow(sign * x, power)
 
     def _forward(self, x: Array) -> Array:
+        if ops.surely(x > 0):
+            return ops.pow(x, self.power)
         return self._signed_power(x * side((x >= 0) | ~self._parity_is(0)), self.power)
 
     def _inverse(self, y: Array) -> Array:

@@ -42,20 +42,19 @@ def _log_remainder_series(t: Array, _: Array) -> Array:
     return (t * t) * (t * t) * (-3 / 4 + t * (3 / 5 - t / 2))
 
 
-def _gamma_proposal(attempt: Array, k0: Array, k1: Array, elements: Array, d: Array) -> Array:
-    z = normal_at(k0, k1, elements, 2 * attempt)
-    t = z / ops.sqrt(9 * d)
+def _gamma_proposal(attempt: Array, k0: Array, k1: Array, elements: Array, d: Array, c: Array) -> Array:
+    t = c * normal_at(k0, k1, elements, 2 * attempt)
     log_v = 3 * ops.log1p(t)
-    # The bound is z²/2 + d(1 − v + log v) at v = (1 + t)³, in which all but the fourth order cancels.
+    # The bound is z²/2 + d(1 − v + log v) at v = (1 + t)³ and t = cz, in which all but the fourth order cancels.
     bound = d * ops.branch(d < 1000, _log_remainder, _log_remainder_series, t, log_v)
-    return ops.where(ops.log(uniform_at(k0, k1, elements, 2 * attempt + 1)) < bound, log_v, ops.nan)
+    return ops.where(uniform_at(k0, k1, elements, 2 * attempt + 1) < ops.exp(bound), log_v, ops.nan)
 
 
 @ops.routine(fused=True, keeps_integers=True)
 def _log_gamma_at(k0: Array, k1: Array, elements: Array, a: Array) -> Array:
     """Marsaglia and Tsang (2000). Below 1, a draw at a + 1 is scaled by U^(1/a)."""
     d = ops.where(a < 1, a + 1, a) - 1 / 3
-    log_draw = ops.log(d) + until_accepted(k0, k1, a > 0, elements, d, propose=_gamma_proposal)
+    log_draw = ops.log(d) + until_accepted(k0, k1, a > 0, elements, d, 1 / ops.sqrt(9 * d), propose=_gamma_proposal)
     if ops.surely(a >= 1):
         return log_draw
     return log_draw + ops.where(a < 1, ops.log(uniform_at(k0, k1, elements, word(0))) / a, 0)

@@ -1,6 +1,9 @@
 """Counts, as floats, and categories, as int32. `shape` broadcasts with the parameters."""
 
+import operator
 from collections.abc import Callable
+from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 from probabstract import ops, special
@@ -13,6 +16,7 @@ from probabstract.runtime.placement import decide
 
 SMALL_MEAN = 10
 """Below this mean, counts are found by walking up the distribution function. Hörmann's hats are valid from here on."""
+FEW_CATEGORIES = 8
 
 
 def poisson(seed: Seed, rate: Array, shape: Any = (), *, like: Array = None) -> Array:
@@ -47,6 +51,8 @@ def categorical(seed: Seed, probs: Array, shape: Any = (), *, like: Array = None
 
 def category_at(u: Array, weights: Array) -> Array:
     """The category in whose share of the unit interval `u` falls."""
+    if isinstance(count := ops.shape(weights)[-1], int) and 1 < count <= FEW_CATEGORIES:
+        return _among_few(u, *ops.unstack(weights, axis=-1))
     # A parallel running sum can rise by a rounding error across a weight of zero, so zeros are set aside.
     if weights.ndim == 1:
         zeros_first = ops.argsort(weights > 0)
@@ -54,6 +60,12 @@ def category_at(u: Array, weights: Array) -> Array:
         return ops.astype(ops.take(zeros_first, ops.searchsorted(edges[:-1], u * edges[-1])), "int32")
     edges = ops.where(weights > 0, ops.cumulative_sum(weights, -1), 0)
     return ops.astype(ops.argmax(edges >= (u * ops.max(edges, -1))[..., None], -1), "int32")
+
+
+@ops.routine(fused=True, elementwise=True)
+def _among_few(u: Array, *weights: Array) -> Array:
+    *edges, total = accumulate(weights)
+    return reduce(operator.add, [ops.astype(edge < u * total, "int32") for edge in edges])
 
 
 @ops.routine(keeps_integers=True, elementwise=True)

@@ -130,9 +130,8 @@ def _sum_and_error(larger: Vector, smaller: Vector) -> tuple[Vector, Vector]:
     return total, (larger - total) + smaller
 
 
-def pow(base: Vector, exponent: Vector) -> Vector:
-    """In float64, with the rounding errors of y·log x carried along. Edges and extremes are left to NumPy."""
-    x, y = base.astype(_DOUBLE), exponent.astype(_DOUBLE)
+def _precise_power(x: Vector, y: Vector) -> Vector:
+    """exp(y·log x), with the rounding errors of the exponent carried along."""
     n, f, s, q = _reduced_log(x)
     head, lost = _sum_and_error(n * LOG_2_HEAD, 2 * s)
     lost = multiply_add(exact_multiply_add(-s, f, f - 2 * s), 1 / (1 + s), lost)
@@ -140,8 +139,15 @@ def pow(base: Vector, exponent: Vector) -> Vector:
     z = y * logarithm
     m, p = _reduced_exp(z)
     p = multiply_add(multiply_add(y, lost, exact_multiply_add(y, logarithm, -z)), 1 + p, p)
-    is_ordinary = (x >= np.finfo(float).tiny) & (x < math.inf) & (abs(z) < _FARTHEST_POWER)
-    return _or_borrowed(((1 + p) * _power_of_two(m)).astype(base.dtype), ~is_ordinary, np.power, base, exponent)
+    return where(abs(z) < _FARTHEST_POWER, (1 + p) * _power_of_two(m), math.nan)
+
+
+def pow(base: Vector, exponent: Vector) -> Vector:
+    """In float64. Edges and extremes are left to NumPy."""
+    x, y = base.astype(_DOUBLE), exponent.astype(_DOUBLE)
+    power = _precise_power(x, y) if base.dtype == _DOUBLE else exp(y * _log_plus(x, -0.0, -0.0))
+    is_ordinary = (x >= np.finfo(float).tiny) & (x < math.inf) & (power == power)
+    return _or_borrowed(power.astype(base.dtype), ~is_ordinary, np.power, base, exponent)
 
 
 def _or_borrowed(ours: Vector, is_rare: Vector, ufunc: np.ufunc, *operands: Vector) -> Vector:
