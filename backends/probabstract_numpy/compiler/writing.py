@@ -14,6 +14,7 @@ from probabstract_numpy.recording import ARRAYS, Recorded, Tape
 
 Finder = Callable[[Any, Sequence[Any]], Operation | None]
 """From a function and arguments like those that it is given, what a loop does in its place."""
+_ARRAYS: Any = (Recorded, *ARRAYS)
 
 
 class Writer(Tape):
@@ -31,8 +32,8 @@ class Writer(Tape):
     def vector(self, x: Any) -> Any:
         return x.value if type(x) is Recorded else self.builder.constant(x)
 
-    def record(self, function: Callable[..., Any], arguments: Sequence[Any], *_: Any) -> Recorded:  # type: ignore[override]
-        like = [np.empty(LONG, x.dtype) if isinstance(x, (Recorded, *ARRAYS)) else x for x in arguments]
+    def record(self, function: Callable[..., Any], arguments: Sequence[Any], *_: Any) -> Recorded:
+        like = [np.empty(LONG, x.dtype) if isinstance(x, _ARRAYS) else x for x in arguments]
         operation = self.operation_for(function, like)
         if operation is None:
             raise TypeError(f"a kernel cannot compute {function}")
@@ -56,7 +57,7 @@ class Writer(Tape):
         return [*map(self.lane, self.builder.while_any(is_going, advance, [*map(self.vector, state)]))]
 
 
-def _fused(function: np.ufunc, a: Vector, b: Vector) -> Vector:
+def _fused(function: Any, a: Vector, b: Vector) -> Vector:
     """A sum or a difference, in one step with a product that is part of it. No NumPy twin has to round alike."""
     if a.factors:
         return multiply_add(*a.factors, b if function is np.add else -b)
