@@ -31,6 +31,8 @@ class Kernel:
 
     inlined_below = math.inf
     """Elements. As a step of a recording on fewer, it is written into the loop around it."""
+    weight = 1
+    """Roughly how many times as long as an ordinary loop it takes, so that threads share it that much sooner."""
 
     def __init__(self, formula: Callable[..., Any], floats: str, count: int = 1, /, **options: Any) -> None:
         self.formula, self.count = partial(host(floats).run, partial(formula, **options)), count
@@ -39,16 +41,20 @@ class Kernel:
         return compiler().in_one_pass(self, *arrays) if all(map(_SIZE, arrays)) else self.formula(*arrays)
 
 
-@lru_cache(maxsize=256)
-def _iterating(dtype: str, /, **call: Any) -> Callable[..., Any]:
-    kernel = Kernel(ROUTINES["iterated"].portable, dtype, 2, **call)
+class Iterating(Kernel):
+    """One that sums a series or searches for a root."""
 
-    def step(*arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+    inlined_below, weight = 0, 16
+
+    def __call__(self, *arrays: np.ndarray) -> Any:
         """So long a formula is not to be compiled again for each mix of arrays and single numbers."""
         shape = np.broadcast(*arrays).shape
-        return kernel(*[x if x.shape == shape else np.full(shape, x) for x in arrays])
+        return super().__call__(*[x if x.shape == shape else np.full(shape, x) for x in arrays])
 
-    return as_one_step(step, pointwise=True)
+
+@lru_cache(maxsize=256)
+def _iterating(dtype: str, /, **call: Any) -> Callable[..., Any]:
+    return as_one_step(Iterating(ROUTINES["iterated"].portable, dtype, 2, **call), pointwise=True)
 
 
 def iterated(*arrays: Array, **call: Any) -> Any:

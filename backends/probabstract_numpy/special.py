@@ -14,7 +14,7 @@ from probabstract.special.incomplete_beta import near_mass_by_fraction
 from probabstract.special.incomplete_gamma import gamma_mass_by_series
 from probabstract_numpy import primitives, threads
 from probabstract_numpy.host_loops import portably
-from probabstract_numpy.kernels import Kernel, iterated
+from probabstract_numpy.kernels import Iterating, Kernel, iterated
 from probabstract_numpy.long_arrays import LONG, SHORT_FORMS
 from probabstract_numpy.primitives import log1p, where
 from probabstract_numpy.recording import as_one_step
@@ -58,28 +58,35 @@ def _kernel(name: str, dtype: str) -> Kernel | None:
     """A quicker form of SciPy's function, which is NaN where it does not serve. It computes in float64 for `dtype`."""
     if name in ("gammainc", "gammaincc"):
         eps = max(np.finfo(dtype).eps / 64, np.finfo(float).eps)
-        return Kernel(gamma_mass_by_series, "float64", upper=name == "gammaincc", eps=float(eps))
-    return Kernel(near_mass_by_fraction, "float64") if name == "betainc" else None
+        return Iterating(gamma_mass_by_series, "float64", upper=name == "gammaincc", eps=float(eps))
+    return Iterating(near_mass_by_fraction, "float64") if name == "betainc" else None
 
 
-def _on_threads(name: str, dtype: str, *arrays: np.ndarray) -> np.ndarray:
-    both, kernel = np.broadcast(*arrays), _kernel(name, dtype)
+def _on_threads(name: str, *arrays: np.ndarray) -> np.ndarray:
+    both = np.broadcast(*arrays)
     result, columns = np.empty(both.size), [np.broadcast_to(x, both.shape).reshape(-1) for x in arrays]
 
     @np.errstate(all="ignore")
     def fill(part: slice) -> None:
-        operands = [x[part] for x in columns]
-        result[part] = kernel(*operands) if kernel else np.nan
-        if (left := np.isnan(result[part]).nonzero()[0]).size:
-            result[part][left] = _ufunc(name)(*[x[left] for x in operands])
+        _ufunc(name)(*[x[part] for x in columns], out=result[part])
 
     threads.in_pieces(fill, both.size, LONG)
     return result.reshape(both.shape)
 
 
+def _by_kernel_or_threads(name: str, dtype: str, *arrays: np.ndarray) -> np.ndarray:
+    if (kernel := _kernel(name, dtype)) is None:
+        return _on_threads(name, *arrays)
+    result = kernel(*arrays)
+    if (is_left := np.isnan(result)).any():
+        result[is_left] = _on_threads(name, *[np.broadcast_to(x, result.shape)[is_left] for x in arrays])
+    return result
+
+
 def _scipy(name: str, *arrays: Array) -> Array:
     """One of its slow functions, in float64."""
-    return _scipy_unless_long(name, _on_threads, dtype_of(arrays[0]))(*[x.astype(float, copy=False) for x in arrays])
+    function = _scipy_unless_long(name, _by_kernel_or_threads, dtype_of(arrays[0]))
+    return function(*[x.astype(float, copy=False) for x in arrays])
 
 
 def _mend(values: np.ndarray, is_right: np.ndarray, *arrays: np.ndarray, name: str, **options: Any) -> np.ndarray:

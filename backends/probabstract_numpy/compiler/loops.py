@@ -21,15 +21,15 @@ from probabstract_numpy.programs import Misfit
 MOST_OPERANDS = MOST_MASKS = 62
 """NumPy broadcasts only 64 arrays at once, and each mask takes a bit of one integer."""
 MANY = 2**17
-"""From this many elements, threads share a loop."""
+"""From this many elements, threads share a loop of ordinary length."""
 
 
 class Loop:
     """For arrays of any one shape. A call gives the results, or None if a mask is not as it must be."""
 
-    def __init__(self, recipe: Recipe, sizes: range) -> None:
+    def __init__(self, recipe: Recipe, sizes: range, many: int = MANY) -> None:
         self.success, self.sizes = recipe.success, range(max(sizes.start, recipe.width), sizes.stop)
-        self.alone = range(self.sizes.start, min(self.sizes.stop, MANY))
+        self.many, self.alone = many, range(self.sizes.start, min(self.sizes.stop, many))
         self.code, self.dtypes, self._engine = _compiled(recipe)
         self.operand_dtypes = [canonical(operand.dtype) for operand in recipe.operands]
         self.ndim, self.count = len(recipe.operands[0].shape), sum([bool(one.shape) for one in recipe.operands])
@@ -55,7 +55,7 @@ class Loop:
             if type(x) is not np.ndarray or x.shape != shape or x.dtype is not dtype or not x.flags.c_contiguous:
                 x = broadcast_copy(x, shape, dtype)
             ready.append(x)
-        return self(*ready) if full.size < MANY else self._in_parts(ready[:count], ready[count:])
+        return self(*ready) if full.size < self.many else self._in_parts(ready[:count], ready[count:])
 
     def _in_parts(self, arrays: list[np.ndarray], singles: list[np.ndarray]) -> Sequence[np.ndarray] | None:
         results, outcomes = [aligned_empty(arrays[0].shape, dtype) for dtype in self.dtypes], []
@@ -65,7 +65,7 @@ class Loop:
             parts = [x[..., part] for x in rows]
             outcomes.append(self.code((*parts[: len(arrays)], *singles, *parts[len(arrays) :])))
 
-        threads.in_pieces(run, arrays[0].size, MANY // 2)
+        threads.in_pieces(run, arrays[0].size, self.many // 2)
         return results if reduce(operator.or_, outcomes) == self.success else None
 
 

@@ -13,7 +13,7 @@ from probabstract.special.series import polynomial
 from probabstract_numpy import long_arrays
 from probabstract_numpy.compiler import elementary
 from probabstract_numpy.compiler.borrowing import borrowed
-from probabstract_numpy.compiler.loops import Loop
+from probabstract_numpy.compiler.loops import MANY, Loop
 from probabstract_numpy.compiler.operands import Operand
 from probabstract_numpy.compiler.recipes import Constant, Entry, Instruction, Recipe
 from probabstract_numpy.compiler.vectors import BOOL, Operation, Vector, alike, intrinsic, where
@@ -162,9 +162,9 @@ def _loop_of_one(function: Any, constants: Any, is_wide: bool, *kinds: tuple[np.
     order = sorted(range(len(kinds)), key=lambda position: not ranks[position])
     entries = [Entry(order.index(position), (rank,)) for position, rank in enumerate(ranks)]
     if isinstance(function, Kernel):
-        operation, count = _written_out(function), function.count
+        operation, count, many = _written_out(function), function.count, MANY // function.weight
     else:
-        operation, count = _OURS.get(function) or _EXACT[function, "f"], 1
+        operation, count, many = _OURS.get(function) or _EXACT[function, "f"], 1, MANY
     whole = Instruction(operation, (*entries, *[Constant(one, repr(one)) for one in constants]))
     picks = [Instruction(operator.itemgetter(i), (0,)) for i in range(count) if count > 1]
     recipe = Recipe(
@@ -173,4 +173,4 @@ def _loop_of_one(function: Any, constants: Any, is_wide: bool, *kinds: tuple[np.
         stores=tuple([(Entry(len(kinds) + i), i + bool(picks)) for i in range(count)]),
         width=FEW if is_wide else 1,
     )
-    return Loop(recipe, range(1, 2**63)), order
+    return Loop(recipe, range(1, 2**63), many), order

@@ -115,6 +115,23 @@ def _log_density_by_bessel(of: NoncentralChi2, x: Array) -> tuple[Array, Array]:
     return power + bessel - ops.square(root - centre) / 2 - math.log(2), size
 
 
+def _log_density_until_settled(of: NoncentralChi2, x: Array) -> tuple[Array, Array]:
+    """The mixture, term by term from J = 0."""
+    a, z, rate = of.df / 2, x / 2, of.noncentrality / 2
+
+    def advance(state: Sequence[Array]) -> list[Array]:
+        j, term, total = state
+        term = term * (rate * z / ((j + 1) * (a + j)))
+        return [j + 1, term, total + term]
+
+    start = ops.broadcast_arrays(0.0, 1.0, ops.ones_like(x))
+    count, _, total = repeat_until(lambda s: ~(s[1] > ops.finfo(x).eps / 16 * s[2]), advance, start, MOST_SETTLING)
+    log_first, log_factor = special.log_poisson_term(a, z), ops.log(total * a / x)
+    size = count + rate + ops.abs(log_first) + ops.abs(log_factor) + UNDERFLOW / x
+    return log_first - rate + log_factor, ops.where(count < MOST_SETTLING, size, math.nan)
+
+
+@short_cut(_log_density_until_settled, absolute, iterates=True)
 @short_cut(_log_density_by_bessel, absolute, compiled=True)
 def _log_density(of: NoncentralChi2, x: Array) -> Array:
     return _log_mixture(of.noncentrality / 2, of._likeliest_count(x), lambda j: of._given(j).log_prob(x))
