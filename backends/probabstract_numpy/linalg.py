@@ -11,7 +11,7 @@ import numpy as np
 from autograd.numpy.numpy_boxes import ArrayBox
 
 from probabstract.plugin import Array
-from probabstract_numpy.long_arrays import SHORT_AXIS
+from probabstract_numpy.long_arrays import SHORT_AXIS, fewest_for_ours
 from probabstract_numpy.primitives import Primitive, differentiable, shape, where, with_pullbacks
 from probabstract_numpy.recording import as_one_step
 
@@ -43,8 +43,12 @@ def _one_cholesky(a: np.ndarray) -> np.ndarray:
 
 
 def are_many_and_tiny(x: np.ndarray) -> bool:
-    """BLAS and LAPACK spend longer on starting such matrices, and on a lock between threads, than on the arithmetic."""
-    return min(x.shape[-2:]) > 0 and max(x.shape[-2:]) <= TINY and math.prod(x.shape[:-2]) >= MANY_COLUMNS
+    """BLAS and LAPACK spend longer on starting such matrices, and on a lock between threads, than on the arithmetic.
+
+    Draws keep to them all the same, so as to round alike however many are made.
+    """
+    is_tiny = min(x.shape[-2:]) > 0 and max(x.shape[-2:]) <= TINY
+    return is_tiny and math.prod(x.shape[:-2]) >= MANY_COLUMNS and fewest_for_ours.get() > 1
 
 
 def matmul(a: Array, b: Array) -> Array:
