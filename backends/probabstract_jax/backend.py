@@ -16,6 +16,7 @@ from jax.custom_derivatives import SymbolicZero
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.special.vectorised import vectorise
+from probabstract_jax.one_loop import evaluated, in_one_loop
 from probabstract_jax.one_thread import on_one_thread
 from probabstract_jax.short_arrays import in_a_loop, short_shape
 
@@ -224,13 +225,12 @@ class JaxBackend(ArrayApiBackend):
 
     def fuse(self, function: Callable[..., Arrays], elementwise: bool = False) -> Callable[..., Arrays]:
         def arranged(*arguments: Array) -> Arrays:
-            is_outermost = not _in_fused_code.value
+            if in_haste.value or jax.default_backend() != "cpu":
+                return function(*arguments)
+            run = on_one_thread if elementwise and not _in_fused_code.value else evaluated
+            whole, shape = partial(in_one_loop, function, run), elementwise and short_shape(arguments)
             with _in_fused_code(True):
-                if not elementwise or in_haste.value:
-                    return function(*arguments)
-                if shape := short_shape(arguments):
-                    return in_a_loop(function, shape, arguments)
-                return on_one_thread(function, arguments) if is_outermost else function(*arguments)
+                return in_a_loop(whole, shape, arguments) if shape else whole(*arguments)
 
         return self.jit(arranged)
 

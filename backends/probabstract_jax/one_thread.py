@@ -5,7 +5,7 @@ Waking a thread takes longer than such a loop. XLA never splits one that updates
 results, and the gradients of the arguments, are written that way.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -15,15 +15,17 @@ from jax import lax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
+from probabstract.ops.shapes import is_known
 from probabstract.plugin import Array
 from probabstract.plugin.contract import Arrays
+from probabstract_jax.one_loop import evaluated
 
 SHORTEST = 1024
 """XLA splits no cheap loop that is shorter."""
 MOST_WORK = 6e6
 """In additions of a byte. They take about twice as long as waking a thread."""
 _ADDITIONS = {
-    **dict.fromkeys(["broadcast_in_dim", "convert_element_type", "stop_gradient"], 0),
+    **dict.fromkeys(["broadcast_in_dim", "convert_element_type", "reduce_precision", "stop_gradient"], 0),
     **dict.fromkeys(["exp", "expm1", "log", "log1p", "tanh", "erf", "erfc"], 20),
     **dict.fromkeys(["pow", "sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "asinh"], 100),
     **dict.fromkeys(["while", "scan", "cond"], int(MOST_WORK)),
@@ -98,12 +100,9 @@ def _is_split_in_vain(jaxpr: core.Jaxpr) -> bool:
     return sum(kind.size for kind, _ in steps) > moved and work <= MOST_WORK
 
 
-def on_one_thread(function: Callable[..., Any], arguments: Arrays) -> Any:
-    sizes = [jax.typeof(x).size for x in arguments]
-    if not all(isinstance(size, int) for size in sizes) or max(sizes, default=0) < SHORTEST:
-        return function(*arguments)
-    traced = jax.jit(function, inline=True)
-    if not _is_split_in_vain(traced.trace(*arguments).jaxpr.jaxpr):
-        return traced(*arguments)
+def on_one_thread(program: core.ClosedJaxpr, arguments: Arrays) -> Arrays:
+    sizes = tuple(kind.size for kind in program.in_avals)
+    if not (is_known(sizes) and max(sizes, default=0) >= SHORTEST and _is_split_in_vain(program.jaxpr)):
+        return evaluated(program, arguments)
     # Each result has its own mark, so that one which is not used is not computed.
-    return jax.tree.map(lambda x: _marked([x], are_results=True)[0], traced(*_marked(arguments, are_results=False)))
+    return [_marked([x], are_results=True)[0] for x in evaluated(program, _marked(arguments, are_results=False))]

@@ -19,9 +19,9 @@ FEW = 16
 
 
 def short_shape(arguments: tuple[Array, ...]) -> Shape | None:
-    """What the arguments broadcast to, if it has a few elements on one CPU."""
+    """What the arguments broadcast to, if it has a few elements on one device."""
     kinds = [jax.typeof(x) for x in arguments]
-    if jax.default_backend() != "cpu" or not all(kind.sharding.mesh.empty for kind in kinds):
+    if not all(kind.sharding.mesh.empty for kind in kinds):
         return None
     if not all(isinstance(length, int) for kind in kinds for length in kind.shape):
         return None

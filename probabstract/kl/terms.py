@@ -14,7 +14,7 @@ from probabstract.families.widening import can_widen, widened
 from probabstract.ops import Array
 from probabstract.runtime import trees
 from probabstract.runtime.placement import decide
-from probabstract.special.logarithms import log_ratio
+from probabstract.special.logarithms import log_ratio, raised
 from probabstract.special.quadrature import in_chunks, legendre, unit_integral
 from probabstract.special.series import bernoulli, by_precision, polynomial
 from probabstract.special.short_cuts import Formula, Plain, short_cut
@@ -46,8 +46,8 @@ def ratio_excess(a: Array, b: Array) -> Array:
     if is_surely_between(ratio, limits.smallest_normal, math.inf):
         logarithm = ops.log(ratio)  # of the same rounded ratio as is used below, so that its rounding cancels
     else:
-        is_tiny, root = ratio < limits.smallest_normal, ops.sqrt(ops.sqrt(a)) / ops.sqrt(ops.sqrt(b))
-        logarithm = ops.where(is_tiny, 4.0, 1.0) * ops.log(ops.where(is_tiny, root, ops.minimum(ratio, limits.max)))
+        top, shift = raised(a, b)
+        logarithm = ops.log(ops.where(ratio > limits.max, 1, top / b)) - shift
     taylor = polynomial([(-1) ** n / n for n in range(2, 8)], u)
     return ops.where(ops.abs(u) < by_precision(u, 0.1, 2**-8), u * u * taylor, (ratio - 1) - logarithm)
 

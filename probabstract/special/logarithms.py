@@ -49,17 +49,26 @@ def log1pmx(x: Array) -> Array:
     return ops.where(ops.abs(v) < NEAR, 2 * atanh_excess(v) - x * v, far)
 
 
+def raised(small: Array, large: Array) -> tuple[Array, Array]:
+    """`small`, scaled up if need be until its ratio with `large` is huge but in range, and the log of that factor."""
+    factor, shift = by_precision(small, 2.0**100, 2.0**960), 0.0
+    least = ops.where(large < math.inf, large, 0) * ops.finfo(small).smallest_normal
+    for _ in range(2):
+        is_far = small < least
+        small, shift = ops.where(is_far, small * factor, small), ops.where(is_far, shift + math.log(factor), shift)
+    return small, shift
+
+
 @ops.routine(fused=True)
 def _log_ratio(a: Array, b: Array, gap: Array) -> Array:
     growth = gap / b
     if ops.surely((growth > by_precision(growth, 2**-4, 2**-10) - 1) & (growth < math.inf)):
         return ops.log1p(growth)
-    small, large = ops.minimum(a, b), ops.maximum(a, b)
-    growth, sign = ops.abs(gap) / small, ops.where(gap < 0, -1.0, 1.0)
-    if ops.surely(growth < math.inf):
+    small, size, sign = ops.where(gap < 0, a, b), ops.abs(gap), ops.where(gap < 0, -1.0, 1.0)
+    if ops.surely((growth := size / small) < math.inf):
         return sign * ops.log1p(growth)
-    root = ops.sqrt(ops.sqrt(large)) / ops.sqrt(ops.sqrt(small))  # it cannot overflow, and needs no further logarithm
-    return ops.where(growth < math.inf, sign, 4 * sign) * ops.log1p(ops.where(growth < math.inf, growth, root))
+    small, shift = raised(small, size)
+    return sign * (ops.log1p(size / small) + shift)
 
 
 def log_ratio(a: Array, b: Array, gap: Array = None) -> Array:

@@ -195,3 +195,13 @@ def test_the_entropy_of_logits_and_its_slopes(backend, logits):
         [float(entropy(ops.asarray(logits))), slopes[0], bends[0]], [value, slope, bend], 1e-9, 1e-60
     )
     assert np.isfinite([slopes, bends]).all()
+
+
+@pytest.mark.parametrize("backend", ["jax"], indirect=True)
+@pytest.mark.parametrize("method", ["log_prob", "log_survival_function"])
+def test_the_scale_of_a_normal_far_along_its_exponential_tail(backend, method):
+    def total(scale, x):
+        return ops.sum(getattr(pd.ExponentiallyModifiedGaussian(0.0, scale, 0.3), method)(x))
+
+    slopes = pa.jit(pa.grad(total))(np.float32([0.7] * 3), np.float32([20, 7e4, 1e12]))
+    np.testing.assert_allclose(pa.to_numpy(slopes), 0.3**2 * 0.7, 1e-6)

@@ -7,6 +7,7 @@ from scipy import stats
 
 import probabstract as pa
 from probabstract import distributions as pd, ops, special
+from probabstract.special.logarithms import log_ratio
 
 LENGTH = 8192
 
@@ -76,3 +77,22 @@ def test_slopes_of_short_rows_of_logits():
         return tally + pd.Categorical(logits=logits).log_prob(0 * counts[..., 0]) + ops.log_softmax(logits)[..., 0]
 
     _compare(scores, [[40, 0, -1], [0.3, -1, 2]], [[5, 0, 0], [1, 1, 3]], gradient=True)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "jax"], indirect=True)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_logarithm_of_a_ratio_beyond_the_floats(backend, dtype):
+    limits = np.finfo(dtype)
+    least = limits.smallest_subnormal if backend == "numpy" else limits.smallest_normal  # XLA flushes the others to 0
+    sizes = np.array([0, least, limits.smallest_normal, 1e-20, 0.3, 5, 1e20, limits.max, np.inf], dtype)
+    a, b = np.meshgrid(sizes, sizes)
+    with np.errstate(all="ignore"), pa.using(dtype=dtype):
+        expected = np.log(a, dtype=float) - np.log(b, dtype=float)
+        assert_allclose(pa.to_numpy(pa.jit(log_ratio)(a, b)), expected, 4 * limits.eps)
+
+
+@pytest.mark.parametrize("backend", ["jax"], indirect=True)
+def test_a_formula_that_reuses_its_quotients_is_one_loop(backend):
+    jax, x = pytest.importorskip("jax"), np.ones(2**20, np.float32)
+    compiled = jax.jit(lambda a, b: pd.Laplace(a, b).kl_divergence(pd.Laplace(b, a))).lower(x, x).compile()
+    assert compiled.as_text().count(" fusion(") == 1

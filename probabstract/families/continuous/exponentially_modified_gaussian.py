@@ -1,9 +1,12 @@
-from probabstract import ops, random
+from collections.abc import Callable
+
+from probabstract import ops, random, special
 from probabstract.families.continuous.standard.mills import log_shifted_tail, log_tail_complement, log_tail_difference
 from probabstract.families.distribution import Distribution
 from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.random import Key
+from probabstract.special.series import by_precision
 
 
 class ExponentiallyModifiedGaussian(Distribution):
@@ -13,22 +16,30 @@ class ExponentiallyModifiedGaussian(Distribution):
     scale: Array = parameter(constraints.positive)
     rate: Array = parameter(constraints.positive)
 
-    def _deviate_and_gap(self, x: Array) -> tuple[Array, Array]:
-        """The a and gap with which the cdf is φ(a)·(M(a) − M(a + gap)), for Mills's ratio M."""
-        return (self.loc - x) / self.scale, self.rate * self.scale
+    def _by_region(self, general: Callable[[Array, Array], Array], far: Callable[[Array], Array], x: Array) -> Array:
+        """`general(a, gap)`, for which the cdf is φ(a)·(M(a) − M(a + gap)), with Mills's ratio M.
+
+        Far to the right it is `far` of the log of an exponential tail. There the slope of a·gap in scale would cancel.
+        """
+        a, gap = (self.loc - x) / self.scale, self.rate * self.scale
+        is_far = a + gap < -by_precision(a, 9, 12)
+        if ops.surely(~is_far):
+            return general(a, gap)
+        log_tail = ops.where(is_far, self.rate * (self.loc - x) + 0.5 * gap * gap, -1)
+        return ops.where(is_far, far(log_tail), general(ops.where(is_far, 0, a), gap))
 
     def _sample(self, key: Key, shape: Shape) -> Array:
         first, second = random.split(key)
         return self.loc + self.scale * random.normal(first, shape) + random.exponential(second, shape) / self.rate
 
     def _log_prob(self, x: Array) -> Array:
-        return ops.log(self.rate) + log_shifted_tail(*self._deviate_and_gap(x))
+        return ops.log(self.rate) + self._by_region(log_shifted_tail, lambda log_tail: log_tail, x)
 
     def _log_cdf(self, x: Array) -> Array:
-        return log_tail_difference(*self._deviate_and_gap(x))
+        return self._by_region(log_tail_difference, special.log1mexp, x)
 
     def _log_survival_function(self, x: Array) -> Array:
-        return log_tail_complement(*self._deviate_and_gap(x))
+        return self._by_region(log_tail_complement, lambda log_tail: log_tail, x)
 
     def _mean(self) -> Array:
         return self.loc + 1 / self.rate

@@ -15,9 +15,20 @@ def log_of_chance(p: Array) -> Array:
 
 def times_log(weight: Array, logarithm: Array) -> Array:
     """weight · logarithm, which is 0 if the weight is 0 and the logarithm infinite."""
-    if ops.surely(ops.isfinite(logarithm)):
-        return weight * logarithm
-    return weight * ops.where((weight == 0) & ops.isinf(logarithm), 0, logarithm)
+    return weight * logarithm if ops.surely(ops.isfinite(logarithm)) else _times_any_log(weight, logarithm)
+
+
+@ops.routine()
+def _times_any_log(weight: Array, logarithm: Array) -> Array:
+    return weight * _unless_weightless(weight, logarithm)
+
+
+def _unless_weightless(weight: Array, logarithm: Array) -> Array:
+    return ops.where((weight == 0) & ops.isinf(logarithm), 0, logarithm)
+
+
+# A compiled gradient in the logarithm then need not compute it.
+_times_any_log.derivatives(lambda _, *both: _unless_weightless(*both), lambda _, weight, __: weight)
 
 
 def log_limit(x: Array) -> float:
