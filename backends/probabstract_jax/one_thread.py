@@ -95,7 +95,7 @@ def _steps(jaxpr: core.Jaxpr) -> Iterator[tuple[Any, int]]:
 
 def _is_split_in_vain(jaxpr: core.Jaxpr) -> bool:
     steps = [*_steps(jaxpr)]
-    moved = sum(end.aval.size * end.aval.dtype.itemsize for end in (*jaxpr.invars, *jaxpr.outvars))  # type: ignore[attr-defined]
+    moved = sum(end.aval.size * end.aval.dtype.itemsize for end in (*jaxpr.invars, *jaxpr.outvars))
     work = sum(kind.size * max(kind.dtype.itemsize, 4) * cost for kind, cost in steps)
     return sum(kind.size for kind, _ in steps) > moved and work <= MOST_WORK
 

@@ -7,14 +7,14 @@ and hands over to a second graph when it meets others.
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 from probabstract.plugin import Array, Shape
 
 Step = Callable[[Any], Any]
-Batch = tf.experimental.Optional
+Batch: TypeAlias = tf.experimental.Optional
 """Empty at the end of the data. A read that failed instead would not stop the optimiser."""
 Shapes = tuple[Shape, ...]
 """Of each tensor in a batch. If there are none, any batch will do."""
@@ -65,7 +65,8 @@ def _on_tensors(function: Callable[..., Any], *specs: tf.TypeSpec) -> Callable[.
 
 def _has_open_lengths(element_spec: Any) -> bool:
     specs = tf.nest.flatten(element_spec)
-    return all(isinstance(x, tf.TensorSpec) for x in specs) and not all(x.shape.is_fully_defined() for x in specs)
+    are_dense = all(isinstance(x, tf.TensorSpec) and x.shape.rank is not None for x in specs)
+    return are_dense and not all(x.shape.is_fully_defined() for x in specs)
 
 
 def reading_batches(step: Step, count: int) -> Step:

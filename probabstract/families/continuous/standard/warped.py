@@ -125,8 +125,9 @@ class PowerTailed(LocationScale):
             return z, None
         gap, largest = x - self.loc, ops.finfo(x).max
         is_far = ops.abs(gap) > self.scale * (largest / 2)
-        wider = ops.stop_gradient(ops.minimum(self.scale * largest**0.75, 4))
-        return gap / ops.where(is_far, wider, self.scale), ops.where(is_far, ops.log(wider) - ops.log(self.scale), 0)
+        wider, log_scale = ops.stop_gradient(ops.minimum(self.scale * largest**0.75, 4)), ops.log(self.scale)
+        log_wider = ops.stop_gradient(ops.minimum(log_scale + 0.75 * math.log(largest), math.log(4)))
+        return gap / ops.where(is_far, wider, self.scale), ops.where(is_far, log_wider - log_scale, 0)
 
     def _log_prob(self, x: Array) -> Array:
         z, excess = self._held(x)
