@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import autograd.numpy as anp
@@ -11,11 +11,14 @@ import numpy as np
 from autograd.numpy.numpy_boxes import ArrayBox
 
 from probabstract.plugin import Array
+from probabstract_numpy import blas
 from probabstract_numpy.long_arrays import SHORT_AXIS, fewest_for_ours
-from probabstract_numpy.primitives import Primitive, differentiable, shape, where, with_pullbacks
+from probabstract_numpy.primitives import Primitive, differentiable, shape, unbroadcast, where, with_pullbacks
 from probabstract_numpy.recording import as_one_step
 
 MANY_COLUMNS, TINY = 256, 4
+SHARED_PRODUCT = 2**18
+"""Multiplications, up to which OpenBLAS keeps a product on one thread by itself."""
 SMALL = 16
 """Up to this size, a stack of triangular systems is solved a row at a time and not a matrix at a time."""
 
@@ -23,7 +26,7 @@ SMALL = 16
 def lapack(name: str, x: np.ndarray) -> Any:
     from scipy.linalg import get_lapack_funcs  # most programs never need it
 
-    return get_lapack_funcs(name, dtype=x.dtype)
+    return partial(blas.sparing_threads, get_lapack_funcs(name, dtype=x.dtype))
 
 
 def each_matrix(function: Callable[..., np.ndarray], *stacks: np.ndarray) -> np.ndarray:
@@ -51,7 +54,13 @@ def are_many_and_tiny(x: np.ndarray) -> bool:
     return is_tiny and math.prod(x.shape[:-2]) >= MANY_COLUMNS and fewest_for_ours.get() > 1
 
 
+def _large_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return blas.sparing_threads(np.matmul, a, b)
+
+
 def matmul(a: Array, b: Array) -> Array:
+    if blas.work(a, b) > SHARED_PRODUCT:
+        return large_product(a, b)
     if (
         ArrayBox in (type(a), type(b))
         or not (are_many_and_tiny(a) and are_many_and_tiny(b))
@@ -124,7 +133,7 @@ def _solve_triangular(lower: np.ndarray, b: np.ndarray, transpose: bool) -> np.n
 
 def _solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     try:
-        return np.linalg.solve(a, b)
+        return blas.sparing_threads(np.linalg.solve, a, b)
     except np.linalg.LinAlgError:
         return np.full_like(b, np.nan) if a.ndim == 2 else each_matrix(_solve, a, b)
 
@@ -139,27 +148,32 @@ def _lower_part(x: Array) -> Array:
 
 def _cholesky_pullback(g: Array, factor: Array, _: Array) -> Array:
     """L⁻ᵀ Φ(Lᵀg) L⁻¹, symmetrised, where Φ keeps the lower triangle and halves the diagonal (Murray, 2016)."""
-    inner = _lower_part(_transposed(factor) @ _lower_part(g))
+    inner = _lower_part(matmul(_transposed(factor), _lower_part(g)))
     inner = where(np.eye(shape(g)[-1], dtype=bool), inner / 2, inner)
     half = solve_triangular(factor, _transposed(solve_triangular(factor, inner, True)), True)
     return (half + _transposed(half)) / 2
 
 
 def _triangle_pullback(g: Array, x: Array, lower: Array, _: Array, transpose: bool) -> Array:
-    outer = solve_triangular(lower, g, not transpose) @ _transposed(x)
+    outer = matmul(solve_triangular(lower, g, not transpose), _transposed(x))
     return -_lower_part(_transposed(outer) if transpose else outer)
 
 
+large_product: Primitive = differentiable(
+    _large_product,
+    lambda g, _, a, b: unbroadcast(matmul(g, _transposed(b)), a),
+    lambda g, _, a, b: unbroadcast(matmul(_transposed(a), g), b),
+)
 cholesky: Primitive = with_pullbacks(_cholesky, _cholesky_pullback)
 solve_triangular: Primitive = with_pullbacks(
     _solve_triangular, _triangle_pullback, lambda g, _, lower, b, transpose: solve_triangular(lower, g, not transpose)
 )
 solve: Primitive = differentiable(
     _solve,
-    lambda g, x, a, b: -solve(_transposed(a), g) @ _transposed(x),
+    lambda g, x, a, b: -matmul(solve(_transposed(a), g), _transposed(x)),
     lambda g, x, a, b: solve(_transposed(a), g),
 )
-THREADED = {np.matmul, _by_lapack, _solve}
+THREADED = {np.matmul, _large_product, _by_lapack, _solve}
 """The steps that BLAS may share between its own threads."""
 
 
