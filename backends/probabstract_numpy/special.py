@@ -1,7 +1,7 @@
 """SciPy's special functions, where they are accurate. All run in float64, since some of its float32 ones are not."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,8 +10,8 @@ import numpy as np
 from probabstract.ops.routines import ROUTINES
 from probabstract.plugin import Array
 from probabstract.runtime.arrays import dtype_of
+from probabstract.special.gamma_series import draw_slope_by_series, gamma_mass_by_series
 from probabstract.special.incomplete_beta import near_mass_by_fraction
-from probabstract.special.incomplete_gamma import gamma_mass_by_series
 from probabstract_numpy import primitives, threads
 from probabstract_numpy.host_loops import portably
 from probabstract_numpy.kernels import Iterating, Kernel, iterated
@@ -53,12 +53,16 @@ def _by_the_core(name: str, x: np.ndarray) -> np.ndarray:
     return _core_kernel(name, dtype_of(x))(x)
 
 
+def _eps(dtype: str) -> float:
+    """How far to sum a series, in float64, for a result of this dtype."""
+    return float(max(np.finfo(dtype).eps / 64, np.finfo(float).eps))
+
+
 @cache
 def _kernel(name: str, dtype: str) -> Kernel | None:
     """A quicker form of SciPy's function, which is NaN where it does not serve. It computes in float64 for `dtype`."""
     if name in ("gammainc", "gammaincc"):
-        eps = max(np.finfo(dtype).eps / 64, np.finfo(float).eps)
-        return Iterating(gamma_mass_by_series, "float64", upper=name == "gammaincc", eps=float(eps))
+        return Iterating(gamma_mass_by_series, "float64", upper=name == "gammaincc", eps=_eps(dtype))
     return Iterating(near_mass_by_fraction, "float64") if name == "betainc" else None
 
 
@@ -118,6 +122,17 @@ def gamma_root(a: Array, p: Array, *, upper: bool, log: bool) -> Array:
     return _mended(primitives.log(root) if log else root, is_right, "gamma_root", (a, p), upper=upper, log=log)
 
 
+@cache
+def _draw_slope_kernel(dtype: str) -> Kernel:
+    return Iterating(draw_slope_by_series, "float64", eps=_eps(dtype))
+
+
+@partial(as_one_step, pointwise=True)  # a gradient's steps can have no guard
+def log_gamma_draw_slope(a: np.ndarray, log_x: np.ndarray) -> np.ndarray:
+    values = _draw_slope_kernel(dtype_of(a))(a.astype(float, copy=False), log_x.astype(float, copy=False))
+    return _mended(values, ~np.isnan(values), "log_gamma_draw_slope", (a, log_x))
+
+
 def beta_mass(a: Array, b: Array, x: Array, y: Array, *, log: bool) -> Array:
     # SciPy takes only one of x and y. It is given the near tail's, which must be the smaller or not far from ½.
     is_lower = x * np.maximum(b, 1) <= y * np.maximum(a, 1)
@@ -148,6 +163,7 @@ _SAME_NAME = ("digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr", "
 SPECIAL: dict[str, Callable[..., Array]] = {
     **{name: _scipy_unless_long(name, _by_the_core) for name in _SAME_NAME},
     "lgamma": _scipy_unless_long("gammaln", _by_the_core),
-    **{one.__name__: one for one in (gamma_mass, gamma_root, beta_mass, logit_betaincinv, log_bessel_kve, iterated)},
+    **{one.__name__: one for one in (gamma_mass, gamma_root, beta_mass, logit_betaincinv, log_bessel_kve)},
+    **{one.__name__: one for one in (log_gamma_draw_slope, iterated)},
 }
 """A tape can follow each of these."""

@@ -57,26 +57,6 @@ def _near_tail(a: Array, x: Array, *, slopes: bool) -> Array:
     return ops.branch((a < 1) & (x < 1), small, integrated, a, x)
 
 
-def gamma_mass_by_series(a: Array, x: Array, *, upper: bool, eps: float) -> Array:
-    """P or Q to a relative `eps`. It is quicker than quadrature if each element can stop by itself, but may be NaN.
-
-    Below a + 1 it sums the power series of P, and from there Legendre's fraction for Q as a series (Gautschi, 1979).
-    """
-    is_lower, gap = x < a + 1, x - a
-
-    def add_term(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        k, ratio, term, total = state
-        lead = k * (k - a) * (1 + ratio)
-        ratio = ops.where(is_lower, x, lead) / ops.where(is_lower, a + k, (gap + 2 * k) ** 2 - 1 - lead)
-        return k + 1, ratio, term * ratio, total + term * ratio
-
-    first = ops.where((a > 0) & (a <= 1000) & (x >= 0) & (x < 1e9), 1.0, math.nan)
-    start = (1.0, 0.0, first, first)
-    total = ops.while_loop(lambda state: ops.any(ops.abs(state[2]) > eps / 16), add_term, start)[3]
-    near = ops.exp(log_poisson_term(a, x)) * total * ops.where(is_lower, 1, a / (gap + 1))
-    return ops.where(is_lower == upper, ops.where(near < 0.98, 1 - near, math.nan), near)
-
-
 def _is_edge(a: Array, x: Array) -> Array:
     return (x == 0) | (x == math.inf) | (a == math.inf)
 

@@ -13,7 +13,7 @@ from probabstract.ops import Array, Shape
 from probabstract.parameters import constraints, parameter
 from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
-from probabstract.special.incomplete_gamma import gamma_mass_by_series
+from probabstract.special.gamma_series import gamma_mass_by_series
 from probabstract.special.short_cuts import UNDERFLOW, absolute, of_log_tail, short_cut
 from probabstract.special.vectorised import is_long_in_cpu_code
 
