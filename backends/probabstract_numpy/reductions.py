@@ -14,13 +14,17 @@ LONG_ROW = 256
 Axes = tuple[int, ...]
 
 
+def _columns(x: np.ndarray, axis: int) -> list[np.ndarray]:
+    return [x[(slice(None),) * axis + (i,)] for i in range(x.shape[axis])]
+
+
 def folded(join: np.ufunc, x: np.ndarray, axes: Axes) -> np.ndarray:
     """The last axis first. NumPy would start a loop for each row, so a long array goes a column at a time."""
     for axis in sorted(axes, reverse=True):
         if x.size < LONG or x.shape[axis] == 1:
             x = join.accumulate(x, axis, x.dtype).take(-1, axis)
         else:
-            x = reduce(join, np.moveaxis(x, axis, 0))
+            x = reduce(join, _columns(x, axis))
     return x
 
 
@@ -79,5 +83,5 @@ def _in_any_order(join: np.ufunc, x: np.ndarray, axes: Axes) -> np.ndarray:
 
 def cumulative_sum(x: np.ndarray, axis: int) -> np.ndarray:
     if x.size >= LONG and _are_short(x.shape, (axis,)):
-        return np.stack([*accumulate(np.moveaxis(x, axis, 0))], axis)
+        return np.stack([*accumulate(_columns(x, axis))], axis)
     return np.cumsum(x, axis, _widened(x) if x.shape[axis] > LONG_SUM else x.dtype).astype(x.dtype, copy=False)

@@ -19,8 +19,11 @@ class Composite(Bijector):
         """In the order in which `forward` applies them."""
         raise NotImplementedError
 
-    def _ranks(self) -> list[int]:
+    def _ranks(self) -> Shape:
         """The smallest event rank at the input, then after each step."""
+        return self._known_event(self._find_ranks)
+
+    def _find_ranks(self) -> list[int]:
         changes, least = [0], 0
         for one in self._steps():
             before = changes[-1] - one.forward_min_event_ndims

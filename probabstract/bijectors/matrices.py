@@ -116,7 +116,7 @@ class FillScaleTriL(Composite):
         constraints.real, default=1e-5, event_ndims=lambda self: min(ops.ndim(self.diag_shift), 1), trainable=False
     )
 
-    def _ranks(self) -> list[int]:
+    def _find_ranks(self) -> list[int]:
         return [1, 2, 2]
 
     def _steps(self) -> Sequence[Bijector]:

@@ -111,8 +111,8 @@ class Independent(Composite):
     def _steps(self) -> Sequence[Bijector]:
         return (self.bijector,)
 
-    def _ranks(self) -> list[int]:
-        return [rank + self.reinterpreted_batch_ndims for rank in super()._ranks()]
+    def _find_ranks(self) -> list[int]:
+        return [rank + self.reinterpreted_batch_ndims for rank in super()._find_ranks()]
 
 
 class Blockwise(Bijector):

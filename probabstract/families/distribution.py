@@ -39,7 +39,7 @@ class Distribution(Parameterized):
     @property
     def event_shape(self) -> Shape:
         """The shape of one draw from one member."""
-        return tuple(self._event_shape())
+        return self._known_event(self._event_shape)
 
     @property
     def support(self) -> Constraint:

@@ -16,6 +16,7 @@ ANYWHERE = "anywhere"
 BOOKKEEPING: dict[str, Any] = {
     "_literals": (),  # the parameters that were typed as lists
     "_batch": None,  # the batch shape, once known
+    "_event": None,  # the event shape, or the event ranks along a chain, once known
     "_homes": None,  # the backend of its tensors, or none, once they are known to be on the first CPU
     "_placement": None,  # where a placed copy is, or `ANYWHERE`
     "_valid": None,  # which members of a placed copy are valid, if that could not be seen
@@ -149,8 +150,8 @@ class Declared(Node):
         if "_batch" in self.__dict__:  # the constructor has run
             if name in self.table:
                 raise AttributeError(f"{type(self).__name__} is immutable: use .copy({name}=...)")
-            object.__setattr__(self, "_batch", None)
-            object.__setattr__(self, "_homes", None)
+            for known in ("_batch", "_event", "_homes"):
+                object.__setattr__(self, known, None)
             if self.__dict__["_placement"] is ANYWHERE:
                 object.__setattr__(self, "_placement", None)
         object.__setattr__(self, name, value)

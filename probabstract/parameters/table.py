@@ -297,6 +297,15 @@ class Parameterized(Declared):
         known = self.__dict__.get("_batch")
         return tuple(self._batch_shape()) if known is None else known
 
+    def _known_event(self, find: Callable[[], Iterable[Any]]) -> Shape:
+        """What `find` says about the events, which a built-in object works out only once."""
+        event = self.__dict__.get("_event")
+        if event is None:
+            event = tuple(find())
+            if not is_interpreted() and is_known(event) and self._is_built_in():
+                self.__dict__["_event"] = event
+        return event
+
     def _batch_shape(self) -> Shape:
         return ops.broadcast_shapes(*[shape for _, shape in self._batch_shapes()])
 

@@ -118,19 +118,20 @@ def check_values(owner: "Parameterized") -> list[str]:
         elif not field.constraint.holds(seen[name]):
             offender = _offender(field.constraint, np.asarray(seen[name]))
             raise InvalidParameterError(f"{type(owner).__name__}: {name} must be {field.constraint}, got {offender}")
-    if not unseen and owner._has_rules():
+    if seen and not unseen and owner._has_rules():
         check_rules(owner, seen)
     return unseen
 
 
 def check_rules(owner: "Parameterized", seen: dict[str, Any]) -> None:
     """Raise if these values of the parameters break a rule between them."""
-    arrays = {name: np.array(x) if type(x) is float else x.astype(float, copy=False) for name, x in seen.items()}
+    dtype = "float32" if all(getattr(x, "dtype", None) == np.float32 for x in seen.values()) else "float64"
+    arrays = {name: np.array(x) if type(x) is float else x.astype(dtype, copy=False) for name, x in seen.items()}
 
     def broken() -> list[str]:
         return [rule for holds, rule in owner._replaced(arrays)._rules() if not ops.surely(holds)]
 
-    for rule in host().run(broken):
+    for rule in host(dtype).run(broken):
         values = ", ".join(f"{name}={_brief(np.asarray(value))}" for name, value in seen.items())
         raise InvalidParameterError(f"{type(owner).__name__}: {rule}, got {values}")
 

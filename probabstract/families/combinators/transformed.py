@@ -44,7 +44,7 @@ class TransformedDistribution(Distribution):
                     f"TransformedDistribution: the batch shape {self.bijector.batch_shape} of {title} does not fit "
                     f"events of shape {event}"
                 )
-        self._event_shape()
+        self._known_event(self._event_shape)
 
     def _rank(self) -> int:
         return len(self.distribution.event_shape)

@@ -16,7 +16,7 @@ class LogisticNormal(Distribution):
     scale: Array = parameter(constraints.positive_vector)
 
     def _check(self) -> None:
-        self._event_shape()
+        self._known_event(self._event_shape)
 
     def _event_shape(self) -> Shape:
         return (vector_length(self, loc=VECTOR, scale=VECTOR) + 1,)

@@ -19,7 +19,7 @@ class MatrixNormal(Distribution):
     scale_column: Array = parameter(constraints.lower_cholesky)
 
     def _check(self) -> None:
-        self._event_shape()
+        self._known_event(self._event_shape)
 
     def _event_shape(self) -> Shape:
         return shared_length(self, loc=ROWS, scale_row=SQUARE), shared_length(self, loc=COLUMNS, scale_column=SQUARE)

@@ -55,7 +55,7 @@ class LocatedGaussian(Gaussian):
     loc: Array = parameter(constraints.real, default=None, event_ndims=loc_rank)
 
     def _check(self) -> None:
-        self._event_shape()
+        self._known_event(self._event_shape)
 
     def _mean(self) -> Array:
         zeros = ops.zeros(self.event_shape)

@@ -23,7 +23,7 @@ class MultivariateStudentT(Distribution):
     scale_tril: Array = parameter(constraints.lower_cholesky)
 
     def _check(self) -> None:
-        self._event_shape()
+        self._known_event(self._event_shape)
 
     def _event_shape(self) -> Shape:
         return (vector_length(self, loc=VECTOR, scale_tril=SQUARE),)

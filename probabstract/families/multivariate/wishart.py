@@ -56,7 +56,7 @@ class _Bartlett(Distribution):
         raise NotImplementedError
 
     def _check(self) -> None:
-        self._event_shape()
+        self._known_event(self._event_shape)
 
     def _support(self) -> Constraint:
         return constraints.positive_definite
