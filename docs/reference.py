@@ -46,7 +46,7 @@ def _methods(cls: type, listed: set[Any]) -> Iterator[str]:
     for name, member in inspect.getmembers(cls):
         homes = [base for base in cls.__mro__ if name in vars(base)] or [cls]
         covered = any(base in listed and issubclass(base, homes[0]) for base in cls.__mro__[1:])
-        is_method, is_property = inspect.isroutine(member), isinstance(member, property)
+        is_method, is_property = inspect.isroutine(member) and callable(member), isinstance(member, property)
         if name.startswith(("_", "tree_")) or covered or not _is_ours(homes[0]) or not (is_method or is_property):
             continue
         if member.__doc__ or not any(_describes(base, name) for base in cls.__mro__[1:]):
