@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 import probabstract as pa
+from probabstract.ops import routines
+from probabstract.parameters import methods
+from probabstract.plugin.discovery import load
 
 FRAMEWORKS = {"numpy": "numpy", "jax": "jax", "torch": "torch", "tfp": "tensorflow"}
 
@@ -19,6 +22,17 @@ def backend(request):
         pytest.skip(f"{FRAMEWORKS[request.param]} is not installed")
     with pa.using(backend=request.param):
         yield request.param
+
+
+@pytest.fixture
+def without_fast_paths(monkeypatch):
+    """NumPy on the core's portable routines alone."""
+    monkeypatch.setattr(load("numpy"), "fast_paths", {})
+    monkeypatch.setattr(methods, "_familiar", {})
+    monkeypatch.setattr(methods, "_methods", {})
+    routines._bind.cache_clear()
+    yield
+    routines._bind.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,9 @@ from probabstract_numpy.compiler import groups, operations
 from probabstract_numpy.compiler.loops import FixedLoop, Loop
 from probabstract_numpy.compiler.operands import Operand
 from probabstract_numpy.compiler.recipes import Entry, Instruction, Recipe
+from probabstract_numpy.kernels import Kernel
 from probabstract_numpy.long_arrays import LONG
+from probabstract_numpy.recording import as_one_step
 
 INSTANCES = [row.function(**row.arrays()) for rows in all_rows().values() for row in rows if isinstance(row, Instance)]
 FAMILIES = {
@@ -88,6 +90,12 @@ def test_a_compiled_call_takes_any_layout_and_still_checks_its_parameters(both_w
         with pytest.raises(ValueError, match="scale must be"):
             gumbel.log_prob(x)
         scale[position] = 1
+
+
+def test_a_kernel_rounds_alike_behind_a_product(both_ways):
+    shifted = as_one_step(Kernel(lambda x: x + 0.1, "float64"), pointwise=True)
+    function, x = fusing.fuse(lambda x: shifted(x * 1.3), elementwise=True), np.linspace(0, 1, 100)
+    assert_same_bits(*both_ways(lambda: function(x)))
 
 
 def recipe_of(function, *arrays):

@@ -13,8 +13,6 @@ import scipy.special
 
 import probabstract as pa
 from probabstract import ops, special
-from probabstract.ops import routines
-from probabstract.plugin.discovery import load
 from probabstract.special import tables
 from probabstract_conformance.special_oracles import definitions
 
@@ -116,12 +114,9 @@ def reference(name):
 
 
 @pytest.fixture(params=["portable", "fast"])
-def path(request, monkeypatch):
+def path(request):
     if request.param == "portable":
-        monkeypatch.setattr(load("numpy"), "fast_paths", {})
-    routines._bind.cache_clear()
-    yield
-    routines._bind.cache_clear()
+        request.getfixturevalue("without_fast_paths")
 
 
 def derivative(function, position):

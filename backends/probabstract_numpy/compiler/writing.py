@@ -66,6 +66,15 @@ def _fused(function: Any, a: Vector, b: Vector) -> Vector:
     return a + b if function is np.add else a - b
 
 
+class _Argument(Vector):
+    """A kernel must round alike by itself and inside a loop that multiplied to make its argument."""
+
+    @property
+    def factors(self) -> list[Vector]:
+        return []
+
+
 def written_out(formula: Callable[..., Any], operation_for: Finder, *operands: Vector) -> Any:
     writer = Writer(operands[0].builder, operation_for)
-    return trees.map_leaves(writer.vector, formula(*map(writer.lane, operands)))
+    lanes = [writer.lane(_Argument(x.builder, x.value, x.dtype)) for x in operands]
+    return trees.map_leaves(writer.vector, formula(*lanes))

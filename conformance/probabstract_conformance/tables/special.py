@@ -147,6 +147,7 @@ ROWS = [
 ROWS += [
     *[portable(name, name) for name in ["lgamma", "digamma", "erf", "erfc", "erfcx", "erfinv", "ndtr", "log_ndtr"]],
     *[portable(name, name) for name in ["ndtri", "ndtri_exp", "i0e", "i1e", "log_bessel_kve", "logit_betaincinv"]],
+    portable("log_gamma_draw_slope", "log_gamma_draw_slope"),
     portable("gamma_mass", "log_gammaincc", upper=True, log=True),
     portable("gamma_root", "gammaincinv", upper=False, log=False),
     portable("beta_mass", "log_betainc", log=True),
