@@ -106,7 +106,15 @@ def _uniforms(p: Uniform, q: Uniform) -> Array:
     return infinite_where(escapes(p, q), finite, p, q)
 
 
+def _plain_continuous_bernoullis(p: ContinuousBernoulli, q: ContinuousBernoulli) -> tuple[Array, Array]:
+    """A log density is linear, so its mean is its value at the mean."""
+    mean = p._mean()
+    ours, theirs = p._log_prob(mean), q._log_prob(mean)
+    return ours - theirs, 2 + ops.abs(p._logit()) + ops.abs(q._logit())
+
+
 @register_kl(ContinuousBernoulli, ContinuousBernoulli)
+@textbook(_plain_continuous_bernoullis)
 def _continuous_bernoullis(p: ContinuousBernoulli, q: ContinuousBernoulli) -> Array:
     """The tangent gap of the log normaliser, mirrored so that p's mass lies near 0, where its mean does not round."""
 
