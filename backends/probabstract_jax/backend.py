@@ -16,7 +16,7 @@ from jax.custom_derivatives import SymbolicZero
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.special.vectorised import vectorise
-from probabstract_jax.one_loop import evaluated, in_one_loop
+from probabstract_jax.one_loop import anew_for_gradients, evaluated, in_one_loop
 from probabstract_jax.one_thread import on_one_thread
 from probabstract_jax.short_arrays import in_a_loop, short_shape
 
@@ -227,7 +227,7 @@ class JaxBackend(ArrayApiBackend):
         def arranged(*arguments: Array) -> Arrays:
             if in_haste.value or jax.default_backend() != "cpu":
                 return function(*arguments)
-            run = on_one_thread if elementwise and not _in_fused_code.value else evaluated
+            run = partial(anew_for_gradients, on_one_thread) if elementwise and not _in_fused_code.value else evaluated
             whole, shape = partial(in_one_loop, function, run), elementwise and short_shape(arguments)
             with _in_fused_code(True):
                 return in_a_loop(whole, shape, arguments) if shape else whole(*arguments)

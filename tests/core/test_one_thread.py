@@ -47,6 +47,13 @@ def test_values_and_derivatives():
     np.testing.assert_allclose(curvature, -1 / SCALE**2, 1e-5)
 
 
+def test_a_long_gradient_keeps_only_its_arguments():
+    loc, scale, x = (np.tile(one, 10) for one in (LOC, SCALE, X))
+    _, pull_back = jax.vjp(lambda loc, scale: score(loc, scale, x), loc, scale)
+    assert sum(np.size(kept) >= x.size for kept in jax.tree.leaves(pull_back)) <= 3
+    np.testing.assert_allclose(pull_back(np.ones_like(x)), np.tile([Z / SCALE, (Z * Z - 1) / SCALE], 10), atol=1e-5)
+
+
 def test_gradients_of_different_shapes():
     by_loc, by_scale = jax.jit(slopes)(np.stack([LOC, LOC]), SCALE, X)
     np.testing.assert_allclose(by_loc, [Z / SCALE] * 2, atol=1e-5)
