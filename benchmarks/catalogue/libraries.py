@@ -32,6 +32,10 @@ class Library:
         cls, options = type(instance), split(instance)[1]
         return lambda parameters: cls(**parameters, **options)
 
+    def integers(self, subject: Subject) -> tuple[str, ...]:
+        """The parameters that it refuses as floats, and "x" if it refuses such values too."""
+        return ()
+
     def log_prob(self, one: Any, x: Any) -> Any:
         return one.log_prob(x)
 
@@ -118,6 +122,9 @@ class Torch(Library):
 class NumPyro(Torch):
     title, module, twins = "NumPyro", numpyro.distributions, numpyro_names.TWINS
     seed = jax.random.key(0)
+
+    def integers(self, subject: Subject) -> tuple[str, ...]:
+        return {"Categorical": ("x",), "Binomial": ("total_count",)}.get(subject.name, ())
 
     def sample(self, one: Any, count: int, seed: Any) -> Any:
         return one.sample(seed, (count,))

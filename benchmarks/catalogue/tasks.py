@@ -14,6 +14,7 @@ from benchmarks.catalogue.subjects import Subject, split
 from benchmarks.harness import Call, Job
 from probabstract import bijectors, ops
 from probabstract.runtime import trees
+from probabstract.runtime.arrays import is_array
 
 TASKS = ("log_prob", "gradient", "sample", "cdf", "quantile", "kl", "forward")
 OURS = Library()
@@ -59,8 +60,11 @@ def job(framework: Framework, group: str, only: str, choice: tuple[Subject, str,
     peers = [one for one in framework.peers if getattr(one, method) and one.builder(subject, subject.batch)]
 
     def call(library: Library, instance: Any, argument: Any) -> Call:
+        given = split(instance)[0] | {"x": argument}
+        given |= {name: given[name].astype(int) for name in library.integers(subject) if is_array(given[name])}
         with pa.using(backend=framework.backend, dtype=dtype):
-            parameters, argument = trees.map_leaves(ops.asarray, (split(instance)[0], argument))
+            parameters = trees.map_leaves(ops.asarray, given)
+        argument = parameters.pop("x")
         build, use = library.builder(subject, instance), getattr(library, method)
         if task == "gradient":  # in the parameters that can be fitted
             fixed = {name: parameters.pop(name) for name in list(parameters) if not instance.table[name].trainable}
