@@ -27,20 +27,20 @@ class _ShiftAndScale(NamedTuple):
         return scaled if self.shift is None else ops.add(scaled, self.shift)
 
     def inverse(self, y: Array) -> Array:
-        centred = y if self.shift is None else ops.subtract(y, self.shift)
-        return centred if self.log_scale is None else ops.multiply(centred, ops.exp(ops.negative(self.log_scale)))
+        return self._undoing_scale().forward(self._centred(y))
 
     def forward_and_log_det(self, x: Array, event_ndims: int) -> Mapped:
-        y = self.forward(x)
-        return y, self._log_det(y, event_ndims)
+        y, each = self.forward(x), ops.astype(0.0 if self.log_scale is None else self.log_scale, float)
+        return y, ops.sum(ops.broadcast_to(each, ops.shape(y)), last(event_ndims))
 
     def inverse_and_log_det(self, y: Array, event_ndims: int) -> Mapped:
-        x = self.inverse(y)
-        return x, -self._log_det(x, event_ndims)
+        return self._undoing_scale().forward_and_log_det(self._centred(y), event_ndims)
 
-    def _log_det(self, result: Array, event_ndims: int) -> Array:
-        each = ops.astype(0.0 if self.log_scale is None else self.log_scale, float)
-        return ops.sum(ops.broadcast_to(each, ops.shape(result)), last(event_ndims))
+    def _centred(self, y: Array) -> Array:
+        return y if self.shift is None else ops.subtract(y, self.shift)
+
+    def _undoing_scale(self) -> "_ShiftAndScale":
+        return _ShiftAndScale(None, None if self.log_scale is None else ops.negative(self.log_scale))
 
 
 class _Flow(Bijector):

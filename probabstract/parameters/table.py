@@ -95,8 +95,8 @@ class Parameterized(Declared):
     def _homes_of_parts(self) -> set[str] | None:
         """None unless each part knows its own, and this object adds no tensor to theirs."""
         homes: set[str] = set()
-        for name in self._field_names().children:
-            value = self.__dict__[name]
+        children = [self.__dict__[name] for name in self._field_names().children]
+        for value in [one for child in children for one in (child if isinstance(child, tuple) else [child])]:
             if isinstance(value, Parameterized) and value.__dict__.get("_homes") is not None:
                 homes.update(value.__dict__["_homes"])
             elif value is not None and type(value) not in _NEUTRAL:
