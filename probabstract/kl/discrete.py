@@ -173,12 +173,22 @@ def _between_logits(ours: Array, theirs: Array) -> Array:
     return ops.where(is_infinite, ops.inf, ops.where(is_large, large, ops.log1p(excess)))
 
 
+def _below_largest(one: Weights) -> tuple[Array, Array]:
+    """Each weight over the largest, and the logarithm of that."""
+    given = one.logits if one.probs is None else one.probs
+    largest = ops.max(ops.stop_gradient(given), -1, keepdims=True)
+    if one.probs is None:
+        return ops.exp(gaps := given - largest), gaps
+    return (ratios := given / largest), ops.log(ratios)
+
+
 def _plain_weights(p: Weights, q: Weights) -> tuple[Array, Array]:
-    log_p, log_q = p._log_probs(), q._log_probs()
-    ours = ops.exp(log_p)
+    (ours, log_ours), (theirs, log_theirs) = _below_largest(p), _below_largest(q)
+    total = ops.sum(ours, -1)
+    entropy = ops.log(total) - ops.vecdot(ours, log_ours) / total
+    cross_entropy = ops.log(ops.sum(theirs, -1)) - ops.vecdot(ours, log_theirs) / total
     # Near certainty it is the gradient that cancels, which the last factor stands for.
-    sizes = (ours + UNDERFLOW) * (1 - log_p - log_q) / (1 - ours)
-    return ops.sum(ours * (log_p - log_q), -1), ops.sum(sizes, -1)
+    return cross_entropy - entropy, (1 + cross_entropy + entropy) * total / (total - 1)
 
 
 @textbook(_plain_weights, event_ndims=1)
