@@ -4,6 +4,7 @@ from probabstract import ops
 from probabstract.families.continuous.standard import PowerTailed, Symmetric
 from probabstract.families.continuous.standard.elementary import log1p_square, log_of_either
 from probabstract.ops import Array
+from probabstract.special.gamma import scaled_sine
 
 
 class StandardCauchy(Symmetric):
@@ -24,10 +25,8 @@ class StandardCauchy(Symmetric):
         return ops.branch(z < -1e9, far, lambda z: log_of_either(self.cdf(z), self.cdf(-z)), z)
 
     def quantile(self, p: Array) -> Array:
-        # The angle is measured from the nearest of 0, ½ and 1, so that it keeps its digits.
-        anchor = ops.floor(2 * ops.stop_gradient(p) + 0.5) / 2
-        tangent, is_central = ops.tan(math.pi * (p - anchor)), anchor == 0.5
-        return ops.where(is_central, tangent, -1) / ops.where(is_central, 1, tangent)
+        # tan π(p − ½), whose cosine is a sine from the nearer end, so that it keeps its digits.
+        return scaled_sine(p - 0.5) / scaled_sine(ops.where(p < 0.5, p, 1 - p))
 
 
 class Cauchy(PowerTailed):

@@ -6,6 +6,7 @@ from probabstract.families.continuous.standard.elementary import log1p_square, l
 from probabstract.ops import Array
 from probabstract.parameters import constraints
 from probabstract.parameters.constraints import Constraint
+from probabstract.special.gamma import scaled_sine
 
 
 class StandardHalfCauchy(Standard):
@@ -32,8 +33,7 @@ class StandardHalfCauchy(Standard):
         return ops.branch(z > 1e9, far, lambda z: log_of_either(self.survival(z), self.cdf(z)), z)
 
     def quantile(self, p: Array) -> Array:
-        tangent = ops.tan(math.pi / 2 * ops.where(p < 0.5, p, 1 - p))
-        return ops.where(p < 0.5, tangent, 1) / ops.where(p < 0.5, 1, tangent)
+        return scaled_sine(p / 2) / scaled_sine((1 - p) / 2)
 
 
 class HalfCauchy(PowerTailed):

@@ -2,6 +2,7 @@ import math
 import operator
 
 from probabstract import ops, special
+from probabstract.families.continuous.cauchy import StandardCauchy
 from probabstract.families.distribution import Distribution
 from probabstract.families.numerical import both_tails
 from probabstract.ops import Array, Shape
@@ -16,18 +17,12 @@ from probabstract.special.series import by_precision, horner
 
 
 @ops.routine()
-def _versine(angle: Array) -> Array:
+def versine(angle: Array) -> Array:
     """1 − cos."""
-    square = ops.square(ops.tan(angle / 2))  # NumPy's tangent takes an eighth of the time of its sine
-    return 2 * square / (1 + square)
+    return 2 * ops.square(ops.sin(angle / 2))
 
 
-def _sine(_: Array, angle: Array) -> Array:
-    tangent = ops.tan(angle / 2)
-    return 2 * tangent / (1 + tangent * tangent)
-
-
-_versine.derivatives(_sine)
+versine.derivatives(lambda _, angle: ops.sin(angle))
 
 
 def _outward(kappa: Array, start: Array) -> tuple[Array, Array]:
@@ -74,9 +69,9 @@ _von_mises_log_peak.derivatives(lambda _, kappa: _circular_variance(kappa))
 
 
 def _proposal(attempt: Array, k0: Array, k1: Array, elements: Array, kappa: Array, least: Array) -> Array:
-    cauchy = ops.tan(math.pi * (uniform_at(k0, k1, elements, 2 * attempt) - 0.5))
+    cauchy = StandardCauchy().quantile(uniform_at(k0, k1, elements, 2 * attempt))
     angle = 2 * ops.atan(cauchy * ops.sqrt(least / (least + 2 * kappa)))
-    c = least + kappa * _versine(angle)
+    c = least + kappa * versine(angle)
     return ops.where(uniform_at(k0, k1, elements, 2 * attempt + 1) < c * ops.exp(1 - c), angle, ops.nan)
 
 
@@ -90,7 +85,7 @@ def _von_mises_at(k0: Array, k1: Array, elements: Array, kappa: Array) -> Array:
 def _slope_of_draw(angle: Array, k0: Array, k1: Array, elements: Array, kappa: Array) -> Array:
     """The slope in κ of the mass beyond the angle, over the density there."""
     angles, weights = _outward(kappa, ops.abs(angle))
-    return ops.sign(angle) * ops.sum(weights * (_circular_variance(kappa) - _versine(angles)), 0)
+    return ops.sign(angle) * ops.sum(weights * (_circular_variance(kappa) - versine(angles)), 0)
 
 
 _von_mises_at.derivatives(None, None, None, _slope_of_draw)
@@ -119,7 +114,7 @@ class VonMises(Distribution):
         return _von_mises_log_peak(self.concentration)
 
     def _log_prob(self, x: Array) -> Array:
-        return self._log_peak() - self.concentration * _versine(x - self.loc)
+        return self._log_peak() - self.concentration * versine(x - self.loc)
 
     def _log_tails(self, x: Array) -> tuple[Array, Array]:
         is_lower = x < self.loc

@@ -6,6 +6,7 @@ Its moments are also ratios of Bessel functions, but those cancel at large conce
 import math
 
 from probabstract import ops, special
+from probabstract.families.gamma_beta.von_mises import versine
 from probabstract.families.multivariate.spherical import AngleMoments, Axial, log_area
 from probabstract.ops import Array, Shape
 from probabstract.random import Key
@@ -20,12 +21,8 @@ REACH = 18.0
 """The standard deviations of θ that are integrated on each side of its peak."""
 
 
-def _versine(angle: Array) -> Array:
-    return 2 * ops.square(ops.sin(angle / 2))
-
-
 def _log_kernel(angle: Array, kappa: Array, d: int) -> Array:
-    return (d - 2) * ops.log(ops.abs(ops.sin(angle))) - kappa * _versine(angle)
+    return (d - 2) * ops.log(ops.abs(ops.sin(angle))) - kappa * versine(angle)
 
 
 def _hypotenuse(kappa: Array, d: int) -> Array:
@@ -66,7 +63,7 @@ def _scaled_integral(u: Array, d: int, name: str) -> Array:
     log_terms = ops.log(weights) + _log_kernel(angles, kappa, d)
     if name == "peak":
         return (log_area(d) - log_area(d - 1)) - ops.logsumexp(log_terms, 0) + (d - 1) / 2 * ops.log1p(-u)
-    shares, versines = ops.softmax(log_terms, 0), _versine(angles)
+    shares, versines = ops.softmax(log_terms, 0), versine(angles)
     gaps = ops.sin(angles) if name == "across" else versines - ops.sum(shares * versines, 0)
     return ops.sum(shares * (versines if name == "versine" else gaps * gaps), 0) / _rough(name, kappa, d)
 
@@ -139,9 +136,9 @@ def _half_tangent_at(k0: Array, k1: Array, elements: Array, kappa: Array, *, d: 
 def _half_tangent_slope(tangent: Array, k0: Array, k1: Array, elements: Array, kappa: Array, *, d: int) -> Array:
     """From dθ/dκ at a fixed quantile, integrated over the side of θ on which the integrand keeps its sign."""
     angle, mean, (low, high) = 2 * ops.atan(tangent), mean_versine(kappa, d=d), _window(kappa, d)
-    others, weights = _nodes(ops.where(_versine(angle) < mean, low, high), angle, 48)
+    others, weights = _nodes(ops.where(versine(angle) < mean, low, high), angle, 48)
     ratios = ops.exp(_log_kernel(others, kappa, d) - _log_kernel(angle, kappa, d))
-    return (1 + tangent * tangent) / 2 * ops.sum(weights * (_versine(others) - mean) * ratios, 0)
+    return (1 + tangent * tangent) / 2 * ops.sum(weights * (versine(others) - mean) * ratios, 0)
 
 
 _half_tangent_at.derivatives(None, None, None, _half_tangent_slope)
