@@ -1,5 +1,7 @@
 """A window on the Cauchy distribution, which is uniform in the angle atan z."""
 
+from collections.abc import Sequence
+
 from probabstract import ops
 from probabstract.families.combinators.truncated.window import LocationScaleWindow
 from probabstract.families.continuous.standard.elementary import log1p_square, log_of_either
@@ -18,12 +20,14 @@ class CauchyWindow(LocationScaleWindow):
 
     def _angle(self, start: Array, stop: Array) -> Array:
         """atan z(stop) − atan z(start)."""
-        (sin_a, cos_a), (sin_b, cos_b), gap = self._direction(start), self._direction(stop), self.scaled(stop, start)
-        is_finite = ops.isfinite(gap)
-        sine = ops.where(
-            is_finite, ops.where(is_finite, gap, 0) * cos_a * cos_b, ops.abs(sin_b * cos_a - sin_a * cos_b)
-        )
-        return ops.atan2(sine, cos_a * cos_b + sin_a * sin_b)
+        return _cauchy_angle(self.loc, self.scale, start, stop)
+
+    def _sines_and_cosines(self) -> tuple[Array, ...]:
+        """Of the angle of each bound, and then the sine of their difference."""
+        (sin_a, cos_a), (sin_b, cos_b) = self._direction(self.low), self._direction(self.high)
+        is_finite = ops.isfinite(gap := self.scaled(self.high, self.low))
+        across = ops.where(is_finite, gap, 0) * cos_a * cos_b
+        return sin_a, cos_a, sin_b, cos_b, ops.where(is_finite, across, ops.abs(sin_b * cos_a - sin_a * cos_b))
 
     def log_density(self, x: Array) -> Array:
         return -log1p_square((x - self.loc) / self.scale) - ops.log(self.scale)
@@ -48,3 +52,20 @@ class CauchyWindow(LocationScaleWindow):
         origin = ops.where(is_near_end, ops.where(is_lower, self.low, self.high), self.loc)
         rise = ops.where(is_near_end, sin_turn / ops.where(is_near_end, cos_end, 1), sine)
         return origin + self.scale * (rise / cosine)
+
+
+@ops.routine(elementwise=True)
+def _cauchy_angle(*window: Array) -> Array:
+    sin_a, cos_a, sin_b, cos_b, across = CauchyWindow(*window)._sines_and_cosines()
+    return ops.atan2(across, cos_a * cos_b + sin_a * sin_b)
+
+
+def _angle_slopes(wanted: Sequence[bool], _: Sequence[Array], loc: Array, scale: Array, *ends: Array) -> list[Array]:
+    """The differences of squared cosines, and of double angles' sines, as products."""
+    sin_a, cos_a, sin_b, cos_b, across = CauchyWindow(loc, scale, *ends)._sines_and_cosines()
+    in_loc, in_scale = across * (sin_a * cos_b + cos_a * sin_b), across * (sin_a * sin_b - cos_a * cos_b)
+    slopes = in_loc, in_scale, -cos_a * cos_a, cos_b * cos_b
+    return [(slope, 1 / scale) if needed else None for slope, needed in zip(slopes, wanted, strict=True)]
+
+
+_cauchy_angle.partials = _angle_slopes
