@@ -26,8 +26,9 @@ _BFLOAT16 = np.dtype(jnp.bfloat16)
 _SHORT_SUM = 4096
 _SAFE_FUSIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 _HASTE = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # if the processor has them
 _COMPILER_OPTIONS, _HASTY_OPTIONS = (
-    (_SAFE_FUSIONS, _SAFE_FUSIONS | _HASTE) if jax.__version_info__[:2] == (0, 10) else (None, None)
+    (_SAFE_FUSIONS | _WIDE_VECTORS, _SAFE_FUSIONS | _HASTE) if jax.__version_info__[:2] == (0, 10) else (None, None)
 )
 in_haste = jax.make_user_context(False)
 """Whether the program being traced is one on small arrays. JAX keys its traces on it."""

@@ -5,4 +5,10 @@ from typing import Any
 
 from jax import lax
 
-SPECIAL: dict[str, Callable[..., Any]] = {"erf": lax.erf, "erfc": lax.erfc}
+from probabstract.special.vectorised import is_long_in_cpu_code, softplus_by_table
+
+SPECIAL: dict[str, Callable[..., Any]] = {
+    "erf": lax.erf,
+    "erfc": lax.erfc,
+    "softplus": lambda x: softplus_by_table(x) if is_long_in_cpu_code(x) else NotImplemented,
+}

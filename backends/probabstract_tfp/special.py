@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from probabstract.plugin import Array, Differentiable
+from probabstract.special.vectorised import is_long_in_cpu_code, softplus_by_table
 from probabstract_tfp.compiling import jit
 
 
@@ -32,5 +33,5 @@ SPECIAL: dict[str, Callable[..., Any]] = {
     "erf": _saturating(tf.math.erf),
     "erfc": _saturating(tf.math.erfc),
     "erfcx": erfcx,
-    "softplus": Differentiable(tf.nn.softplus),
+    "softplus": Differentiable(lambda x: softplus_by_table(x) if is_long_in_cpu_code(x) else tf.nn.softplus(x)),
 }

@@ -20,13 +20,17 @@ Bitcast = Callable[[Array, str], Array]
 _BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
+def _log1p_near_zero(f: Array) -> Array:
+    """For √½ ≤ 1 + f ≤ √2."""
+    return f + (f * f) * fitted_in_parallel(tables.LOG_NEAR_ONE, f * (8 / 3) - 1 / 6)
+
+
 @ops.routine(fused=True)
 def _log_from_bits(x: Array, *, bitcast: Bitcast) -> Array:
     bits = bitcast(x, "int64")
     exponent = ops.bitwise_right_shift(bits - _BITS_OF_ROOT_HALF, 52)
     f = bitcast(bits - ops.bitwise_left_shift(exponent, 52), "float64") - 1
-    near = f + (f * f) * fitted_in_parallel(tables.LOG_NEAR_ONE, f * (8 / 3) - 1 / 6)
-    value = ops.astype(ops.astype(exponent, "int32"), float) * math.log(2) + near
+    value = ops.astype(ops.astype(exponent, "int32"), float) * math.log(2) + _log1p_near_zero(f)
     return ops.where(x > 0, ops.where(x < math.inf, value, x), ops.where(x == 0, -math.inf, math.nan))
 
 
@@ -35,6 +39,15 @@ def _log1p_from_bits(x: Array, *, bitcast: Bitcast) -> Array:
     rounded = ops.abs(1 + x)  # which keeps a compiler from simplifying (1 + x) − 1, whose rounding error is the point
     lost = ops.where(ops.abs(x) < 1, (x - (rounded - 1)) / rounded, 0)
     return _log_from_bits.portable(1 + x, bitcast=bitcast) + lost
+
+
+@ops.routine(fused=True)
+def softplus_by_table(x: Array) -> Array:
+    """Its logarithm is of a number between 1 and 2, so one halving does for taking the exponent apart."""
+    small = ops.exp(-ops.abs(x))
+    is_halved = small > math.sqrt(2) - 1
+    logarithm = _log1p_near_zero(ops.where(is_halved, (small - 1) / 2, small)) + ops.where(is_halved, math.log(2), 0)
+    return ops.where(x > 0, x, 0) + logarithm
 
 
 @ops.routine(fused=True)
@@ -73,6 +86,7 @@ def _atan2_by_table(y: Array, x: Array) -> Array:
 
 _log_from_bits.derivatives(lambda _, x, bitcast: 1 / x)
 _log1p_from_bits.derivatives(lambda _, x, bitcast: 1 / (1 + x))
+softplus_by_table.derivatives(lambda _, x: ops.sigmoid(x))
 _separate_root.derivatives(lambda root, _, sqrt: 0.5 / root)
 _atan_by_table.derivatives(lambda _, x: 1 / (1 + x * x))
 _atan2_by_table.derivatives(lambda _, y, x: x / (x * x + y * y), lambda _, y, x: -y / (x * x + y * y))
