@@ -135,6 +135,14 @@ def _folded_max(x: Array) -> Array:
     return _folded(lambda a, b: ops.where((a > b) | ops.isnan(a), a, b), x)
 
 
+def _folded_pick(x: Array, indices: Array) -> Array:
+    """One entry of each row, by comparisons in place of a look-up."""
+    picked = x[..., 0]
+    for i in range(1, x.shape[-1]):
+        picked = ops.where(indices[..., 0] == i, x[..., i], picked)
+    return picked[..., None]
+
+
 def _shared_between_ties(_: Sequence[bool], outputs: Sequence[Array], x: Array) -> list[Array]:
     is_largest = ops.astype(x == outputs[0][..., None], float)
     return [is_largest / ops.sum(is_largest, -1)[..., None]]
@@ -174,10 +182,17 @@ def vectorise(backend: Backend, bitcast: Bitcast) -> None:
     replace("sqrt", partial(_separate_root, sqrt=backend.sqrt))
     replace("atan", _atan_by_table, ("float32", "float64"))
     replace("atan2", _atan2_by_table, ("float32", "float64"))
-    one_at_a_time = backend.solve_triangular
+    one_at_a_time, looked_up = backend.solve_triangular, backend.take_along_axis
+
+    def take_along_axis(x: Array, indices: Array, axis: int) -> Array:
+        is_short = backend.is_long_in_cpu_code(x) and axis == x.ndim - 1 and x.shape[-1] <= SHORT_AXIS
+        if not (is_short and indices.shape == (*x.shape[:-1], 1) and "float" in backend.dtype_of(x)):
+            return looked_up(x, indices, axis)
+        is_picked = indices == ops.arange(x.shape[-1])
+        return _with_slope_of(ops.sum(ops.where(is_picked, x, 0), -1, keepdims=True), _folded_pick(x, indices))
 
     def solve_triangular(lower: Array, b: Array, transpose: bool) -> Array:
         are_many_and_small = backend.is_long_in_cpu_code(lower) and lower.shape[-1] <= SMALL_MATRIX
         return (_substituted if are_many_and_small else one_at_a_time)(lower, b, transpose)
 
-    backend.solve_triangular = solve_triangular
+    backend.solve_triangular, backend.take_along_axis = solve_triangular, take_along_axis

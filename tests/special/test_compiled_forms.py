@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.special import expit, log_expit
 
 import probabstract as pa
 from probabstract import distributions as pd, ops, special
@@ -32,6 +33,39 @@ def test_short_rows_keep_nan_and_share_ties(backend):
     for one, expected in zip(found, [rows.max(-1), rows.sum(-1), (rows > 2).any(-1)], strict=True):
         assert_allclose(pa.to_numpy(one), expected)
     assert_allclose(pa.to_numpy(slopes)[[0, 2]], [[1 / 3] * 3, [0, 1, 0]])
+
+
+@pytest.mark.parametrize("backend", ["jax", "tfp"], indirect=True)
+def test_a_pick_from_short_rows_ignores_the_other_entries(backend):
+    rows = np.resize([[1.0, np.nan, -np.inf], [np.inf, 5.0, 2.0], [0.0, 3.0, -1.0]], (LENGTH, 3))
+    indices = np.resize([0, 2, 1, 1], (LENGTH, 1))
+    with pa.using(dtype="float64"):
+        found = pa.jit(ops.take_along_axis)(ops.asarray(rows), ops.asarray(indices))
+        slopes = pa.jit(pa.grad(lambda x: ops.sum(ops.take_along_axis(x, indices))))(ops.asarray(rows))
+    assert_allclose(pa.to_numpy(found), np.take_along_axis(rows, indices, -1))
+    assert_allclose(pa.to_numpy(slopes), indices == np.arange(3))
+
+
+@pytest.mark.parametrize("backend", ["jax", "tfp"], indirect=True)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_softplus_and_its_slope(backend, dtype):
+    sizes = np.geomspace(1e-12, 80, LENGTH // 2)
+    x = np.concatenate([sizes, -sizes, [0, 1e30, -1e30, np.inf, -np.inf, np.nan]]).astype(dtype)
+    with pa.using(dtype=dtype):
+        found = pa.jit(ops.softplus)(ops.asarray(x))
+        slopes = pa.jit(pa.grad(lambda x: ops.sum(ops.softplus(x))))(ops.asarray(x))
+    exact, rtol = x.astype(float), 4 * np.finfo(dtype).eps
+    assert_allclose(pa.to_numpy(found), -log_expit(-exact), rtol)
+    assert_allclose(pa.to_numpy(slopes), expit(exact), rtol)
+
+
+def test_dirichlet_densities_of_short_rows():
+    def log_density(a, x):
+        return pd.Dirichlet(a).log_prob(x)
+
+    concentrations, points = [[0.01, 2, 5], [1e7, 2e7, 1e7]], [[0.125, 0.375, 0.5], [0.25, 0.5, 0.25]]
+    _compare(log_density, concentrations, points)
+    _compare(log_density, concentrations[:1], points[:1], gradient=True)
 
 
 def test_divergence_on_the_circle():

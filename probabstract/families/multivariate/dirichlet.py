@@ -9,6 +9,7 @@ from probabstract.parameters.constraints import Constraint
 from probabstract.random import Key
 from probabstract.special.gamma_ratios import lgamma_size
 from probabstract.special.short_cuts import absolute, short_cut
+from probabstract.special.vectorised import sum_of_terms
 
 
 def _stretch(total: Array) -> Array:
@@ -27,9 +28,10 @@ def _log_density(a: Array, x: Array) -> Array:
 
     The Gamma densities of the s·xᵢ are that of their sum s times this one, and they do not cancel.
     """
-    total = ops.sum(a, -1, keepdims=True)
+    total = ops.sum(a, -1)
     s, count = _stretch(total), ops.astype(ops.shape(a)[-1], float)
-    return ops.sum(log_gamma_density(a, s * x), -1) + ((count - 1) * ops.log(s) - log_gamma_density(total, s))[..., 0]
+    parts = sum_of_terms(lambda a, x, s: log_gamma_density(a, s * x), a, x, s[..., None])
+    return parts + ((count - 1) * ops.log(s) - log_gamma_density(total, s))
 
 
 class Dirichlet(Distribution):
@@ -66,7 +68,7 @@ class Dirichlet(Distribution):
         # What x lacks of summing to 1 counts as it does in the plain formula, unless that is only rounding.
         excess = ops.sum(x, -1) - 1
         rounding = ops.stop_gradient(ops.where(ops.abs(excess) < 8 * ops.finfo(x).eps, excess, 0))
-        return _log_density(self.concentration, x) + _stretch(self._total())[..., 0] * (excess - rounding)
+        return _log_density(self.concentration, x) + _stretch(ops.sum(self.concentration, -1)) * (excess - rounding)
 
     def _mean(self) -> Array:
         return self.concentration / self._total()
