@@ -1,5 +1,6 @@
 """The contract on JAX arrays."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, lru_cache, partial
@@ -16,9 +17,9 @@ from jax.custom_derivatives import SymbolicZero
 from probabstract.plugin import Array, ArrayApiBackend, DerivativeRule, Shape
 from probabstract.plugin.contract import Arrays
 from probabstract.special.vectorised import vectorise
-from probabstract_jax.one_loop import anew_for_gradients, evaluated, in_one_loop
-from probabstract_jax.one_thread import on_one_thread
-from probabstract_jax.short_arrays import in_a_loop, short_shape
+from probabstract_jax.long_arrays import MANY, by_element, is_forwards
+from probabstract_jax.one_loop import in_one_loop
+from probabstract_jax.short_arrays import FEW, common_shape, in_a_loop
 
 LONG = 2048
 _BFLOAT16 = np.dtype(jnp.bfloat16)
@@ -96,6 +97,19 @@ def _tangent_by_rule(rule: DerivativeRule, arguments: Arrays, tangents: Arrays) 
     with _in_fused_code(True):  # JAX traces a rule after the code that it is part of
         outputs = rule.retrace(*arguments)
         return outputs[0], rule.push_forward(varying, outputs, arguments)
+
+
+def _arranged(function: Callable[..., Arrays], arguments: Arrays, elementwise: bool, may_stand_alone: bool) -> Arrays:
+    """`function(*arguments)`, traced in the form that XLA runs best on a CPU."""
+    if in_haste.value or jax.default_backend() != "cpu":
+        return function(*arguments)
+    shape = (elementwise and not is_forwards.value and common_shape(arguments)) or ()
+    whole, size = partial(in_one_loop, function), math.prod(shape)
+    with _in_fused_code(True):
+        if 2 < size <= FEW:
+            return in_a_loop(whole, shape, arguments)
+        results = by_element(function, shape, arguments) if may_stand_alone and size >= MANY else NotImplemented
+        return whole(*arguments) if results is NotImplemented else results
 
 
 class JaxBackend(ArrayApiBackend):
@@ -187,6 +201,9 @@ class JaxBackend(ArrayApiBackend):
     def register_node(self, cls: type) -> None:
         _register_once(cls)
 
+    def differentiates_forwards(self) -> bool:
+        return is_forwards.value
+
     def is_long_in_cpu_code(self, x: Array) -> bool:
         is_long = isinstance(x, Tracer) and isinstance(x.size, int) and x.size >= LONG
         return is_long and jax.default_backend() == "cpu"
@@ -225,15 +242,10 @@ class JaxBackend(ArrayApiBackend):
         return lambda *arguments: (outermost if trace_state_clean() else nested)(*arguments)
 
     def fuse(self, function: Callable[..., Arrays], elementwise: bool = False) -> Callable[..., Arrays]:
-        def arranged(*arguments: Array) -> Arrays:
-            if in_haste.value or jax.default_backend() != "cpu":
-                return function(*arguments)
-            run = partial(anew_for_gradients, on_one_thread) if elementwise and not _in_fused_code.value else evaluated
-            whole, shape = partial(in_one_loop, function, run), elementwise and short_shape(arguments)
-            with _in_fused_code(True):
-                return in_a_loop(whole, shape, arguments) if shape else whole(*arguments)
+        return self.jit(lambda *arguments: _arranged(function, arguments, elementwise, not _in_fused_code.value))
 
-        return self.jit(arranged)
+    def fuse_method(self, function: Callable[..., Arrays], elementwise: bool) -> Callable[..., Arrays]:
+        return self.jit(lambda *arguments: _arranged(function, arguments, elementwise, may_stand_alone=True))
 
     def jit_in_haste(self, function: Callable[..., Arrays]) -> Callable[..., Arrays]:
         def marked(*arguments: Array) -> Arrays:

@@ -5,7 +5,6 @@ through and around a costly operation that has several. It does neither if those
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -15,7 +14,6 @@ from jax.extend import core
 
 from probabstract.plugin.contract import Arrays
 
-LONG = 2**15
 _COSTLY = {"div", "sqrt", "exp", "expm1", "log", "log1p", "tanh"}
 
 
@@ -38,19 +36,12 @@ def evaluated(program: core.ClosedJaxpr, arguments: Arrays) -> Arrays:
     return core.jaxpr_as_fun(program)(*arguments)
 
 
-def _has_loops(jaxpr: core.Jaxpr) -> bool:
-    inner = [one for step in jaxpr.eqns for one in core.jaxprs_in_params(step.params)]
-    return any(step.primitive.name in ("while", "scan") for step in jaxpr.eqns) or any(map(_has_loops, inner))
-
-
-def anew_for_gradients(run: Callable[..., Arrays], program: core.ClosedJaxpr, arguments: Arrays) -> Arrays:
-    """An eager gradient would else fill an array for each intermediate result, which takes longer than the formula."""
-    is_long = any(isinstance(kind.size, int) and kind.size >= LONG for kind in program.in_avals)
-    whole = partial(run, program)
-    return (jax.checkpoint(whole, prevent_cse=False) if is_long and not _has_loops(program.jaxpr) else whole)(arguments)
-
-
-def in_one_loop(function: Callable[..., Any], run: Callable[..., Arrays], *arguments: Any) -> Any:
-    """Trace `function`, and `run` the altered program on the arguments."""
+def traced(function: Callable[..., Any], *arguments: Any) -> tuple[core.ClosedJaxpr, Any]:
+    """The altered program, and the structure of its results."""
     program, results = jax.make_jaxpr(function, return_shape=True)(*arguments)
-    return jax.tree.structure(results).unflatten(run(_with_identities(program), arguments))
+    return _with_identities(program), jax.tree.structure(results)
+
+
+def in_one_loop(function: Callable[..., Any], *arguments: Any) -> Any:
+    program, structure = traced(function, *arguments)
+    return structure.unflatten(evaluated(program, arguments))

@@ -4,7 +4,6 @@ JAX runs a program on the caller's thread if it has under 1,000 operations. It h
 takes several times as long as the work on a few elements. The body of a loop counts once.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,26 +12,26 @@ import jax.numpy as jnp
 from jax import lax
 
 from probabstract.plugin import Array, Shape
+from probabstract.plugin.contract import Arrays
 
 FEW = 16
 """Up to this many, vector instructions gain next to nothing."""
 
 
-def short_shape(arguments: tuple[Array, ...]) -> Shape | None:
-    """What the arguments broadcast to, if it has a few elements on one device."""
+def common_shape(arguments: Arrays) -> Shape | None:
+    """What the arguments broadcast to, if that is known and they are on one device."""
     kinds = [jax.typeof(x) for x in arguments]
     if not all(kind.sharding.mesh.empty for kind in kinds):
         return None
     if not all(isinstance(length, int) for kind in kinds for length in kind.shape):
         return None
     try:
-        shape = jnp.broadcast_shapes(*[kind.shape for kind in kinds])
+        return jnp.broadcast_shapes(*[kind.shape for kind in kinds])
     except ValueError:  # the function has a better message
         return None
-    return shape if 2 < math.prod(shape) <= FEW else None
 
 
-def in_a_loop(function: Callable[..., Any], shape: Shape, arguments: tuple[Array, ...]) -> Any:
+def in_a_loop(function: Callable[..., Any], shape: Shape, arguments: Arrays) -> Any:
     def at(row: list[Array]) -> Any:
         return function(*[whole if own is None else own for whole, own in zip(arguments, row, strict=True)])
 

@@ -16,9 +16,12 @@ def available() -> int:
     """How many threads to use. `OMP_NUM_THREADS` limits them, as it does the frameworks' own."""
     if _is_sharing.get():
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(min(cores, int(asked)), 1) if asked.isdigit() else cores
+    return max(min(core_count(), int(asked)), 1) if asked.isdigit() else core_count()
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 _pool = cache(ThreadPoolExecutor)

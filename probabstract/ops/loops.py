@@ -118,6 +118,8 @@ def branch(condition: Array, if_true: Callable[..., Array], if_false: Callable[.
     if seen is not None and (seen.all() or not seen.any()):
         result = (if_true if seen.all() else if_false)(*arguments)
         return broadcast_to(result, broadcast_shapes(shape(result), seen.shape, *[shape(x) for x in arguments]))
+    if decide([condition]).backend.differentiates_forwards():  # the guards below would broadcast every argument
+        return where(condition, if_true(*arguments), if_false(*arguments))
     taken = if_true(*[where(condition, x, stop_gradient(x)) for x in arguments])
     other = if_false(*[where(condition, stop_gradient(x), x) for x in arguments])
     return where(condition, taken, other)

@@ -56,6 +56,10 @@ class Method:
         arguments = {**trees.unflatten(self.structure, arrays), **self.constants}
         return place.run(self.run, place, arguments if shape is None else {**arguments, "shape": shape})
 
+    def is_elementwise(self, shape: Shape | None) -> bool:
+        """Whether its arrays just broadcast. A draw also has a shape, and the index of each element."""
+        return self.spread is not None and shape is None
+
     def newly_familiar_route(self, arrays: Sequence[Array]) -> Route | None:
         """Count a call, and give the route for arrays of these types if they have just come to repay a `Matcher`."""
         kinds = tuple(map(type, arrays))
@@ -137,8 +141,10 @@ class WholeCalls(NamedTuple):
         place = decide(voices if like is None else [*voices, like])
         fast_path = None if was_declined or thread.step_by_step else place.backend.fast_paths.get(WHOLE_METHOD)
         result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
-        if result is not NotImplemented or not place.backend.fuses_methods or thread.placement is not None:
+        if result is not NotImplemented or not place.backend.fuses_methods:
             return result
+        if thread.placement is not None and not (method.is_elementwise(shape) and _is_long_part(place, arrays)):
+            return NotImplemented
         objects = [*_objects(values)]
         if place.dtype == "float32" and (self.as_given or not all(one._survives_narrowing() for one in objects)):
             return NotImplemented
@@ -146,6 +152,11 @@ class WholeCalls(NamedTuple):
             check_values(one)  # while the values can still be seen
         ready = [_compiler_input(place, x) for x in arrays]
         return place.run(_compiled(method, place, shape, len(ready)), ready)
+
+
+def _is_long_part(place: Placement, arrays: Sequence[Array]) -> bool:
+    """Whether a call within another is worth compiling by itself, which it is not within an elementwise one."""
+    return any(map(place.backend.is_long_in_cpu_code, arrays)) and not place.backend.differentiates_forwards()
 
 
 def _is_key(value: Any) -> bool:
@@ -177,5 +188,5 @@ def _compiler_input(place: Placement, x: Array) -> Array:
 @lru_cache(maxsize=MOST_METHODS)
 def _compiled(method: Method, place: Placement, shape: Shape | None, count: int) -> Compiled:
     _, rest = partition((0.0,) * count)
-    fuse = partial(place.backend.fuse, elementwise=method.spread is not None and shape is None)
+    fuse = partial(place.backend.fuse_method, elementwise=method.is_elementwise(shape))
     return Compiled(lambda *arrays: method(place, arrays, shape), rest, place, fuse)

@@ -256,6 +256,10 @@ class Backend:
         """
         return function
 
+    def fuse_method(self, function: Callable[..., Arrays], elementwise: bool) -> Callable[..., Arrays]:
+        """`fuse` for a whole built-in method, if `fuses_methods`. A long elementwise one may be part of another."""
+        return self.fuse(function, elementwise)
+
     def reading_batches(self, step: Callable[[Any], Any], count: int) -> Callable[[Any], Any]:
         """A quicker form of Keras's training function, which steps on the next `count` batches of any iterable."""
         return step
@@ -266,6 +270,10 @@ class Backend:
 
     def is_tracing(self) -> bool:
         """Whether Python's side effects here would be frozen into a compiled function."""
+        return False
+
+    def differentiates_forwards(self) -> bool:
+        """Whether the code being traced will be differentiated only by tangents, which `where` picks between."""
         return False
 
     def is_long_in_cpu_code(self, x: Array) -> bool:

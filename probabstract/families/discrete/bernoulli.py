@@ -20,9 +20,12 @@ class Bernoulli(Labels, Odds):
         return self._labelled((u < ops.minimum(p, q)) == (p <= q))
 
     def _log_prob(self, x: Array) -> Array:
-        if self.probs is None:
-            return ops.log_sigmoid((2 * x - 1) * self.logits)
-        return ops.where(x == 1, self._log_p(), self._log_q())
+        if self.probs is not None:
+            return ops.where(x == 1, self._log_p(), self._log_q())
+        # The one logarithm is of the parameter alone, which many points may share. `abs` would have no curvature at 0.
+        favours_one = self.logits >= 0
+        log_odds = ops.where(favours_one, self.logits, -self.logits)
+        return ops.log_sigmoid(log_odds) - ops.where((x == 1) == favours_one, 0, log_odds)
 
     def _cdf(self, x: Array) -> Array:
         return self._q()
