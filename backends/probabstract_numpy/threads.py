@@ -8,6 +8,8 @@ from functools import cache
 from itertools import pairwise, starmap
 from typing import Any
 
+from probabstract.plugin.layouts import core_count
+
 _is_sharing: ContextVar[bool] = ContextVar("is_sharing", default=False)
 """Whether this thread is doing a part of some larger work, so that the other cores are taken."""
 
@@ -16,12 +18,8 @@ def available() -> int:
     """How many threads to use. `OMP_NUM_THREADS` limits them, as it does the frameworks' own."""
     if _is_sharing.get():
         return 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(min(core_count(), int(asked)), 1) if asked.isdigit() else core_count()
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores, asked = core_count(), os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(cores, int(asked)), 1) if asked.isdigit() else cores
 
 
 _pool = cache(ThreadPoolExecutor)

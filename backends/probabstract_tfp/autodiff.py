@@ -47,6 +47,8 @@ def with_derivative(rule: DerivativeRule, arguments: Arrays) -> Array:
     wanted = may_need_gradients(arguments)
     if not any(wanted):
         return rule.value(*arguments)
+    if not tf.executing_eagerly() and any(map(has_tangent, arguments)):
+        raise NotImplementedError("inside tf.function, ForwardAccumulator ignores derivative rules: use a GradientTape")
 
     @tf.custom_gradient
     def by_rule(*inputs: Array) -> tuple[Array, Callable[..., Arrays]]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from probabstract.plugin import Array, Backend, Shape
 from probabstract.plugin.contract import OPERATIONS, Arrays
 from probabstract.special.vectorised import vectorise
 from probabstract_tfp import autodiff, compiling, keras_steps
+from probabstract_tfp.long_arrays import laid_out
 
 LONG = 8192
 LONG_SUM = 64
@@ -265,6 +266,9 @@ class TensorFlowBackend(Backend):
 
         cls.__tf_flatten__ = flatten
         cls.__tf_unflatten__ = classmethod(lambda kind, static, children: kind.tree_unflatten(static, children))
+
+    def fuse_method(self, function: Callable[..., Arrays], elementwise: bool) -> Callable[..., Arrays]:
+        return partial(laid_out, function)
 
     def is_long_in_cpu_code(self, x: Array) -> bool:
         is_long = tf.is_symbolic_tensor(x) and (x.shape.num_elements() or 0) >= LONG

@@ -41,11 +41,11 @@ def _middle(leaves: list[np.ndarray]) -> Any:
 
 def _in_order(leaves: list[np.ndarray]) -> Any:
     """A constant log-determinant may come back unbroadcast."""
-    return np.concatenate([np.ravel(x if x.ndim else np.broadcast_to(x, len(leaves[0]))) for x in leaves])
+    return np.concatenate([np.ravel(x if x.ndim else np.broadcast_to(x, leaves[0].shape[:1])) for x in leaves])
 
 
 def job(framework: Framework, group: str, only: str, choice: tuple[Subject, str, int, str]) -> Job | None:
-    """None if the task does not apply, or no peer has it. Only draws share one set of parameters between elements."""
+    """None if the task does not apply, or no peer has it. Draws always share one set of parameters."""
     subject, task, size, dtype = choice
     name = f"{subject.name} {task}, {size:,} {dtype}"
     is_bijector = isinstance(subject.batch, bijectors.Bijector)
@@ -76,13 +76,13 @@ def job(framework: Framework, group: str, only: str, choice: tuple[Subject, str,
             }.get(task, lambda parameters, x: use(build(parameters), x))
         if task == "sample":
             argument = library.seed if framework.seed is None else framework.seed
-        return partial(framework.compile(function) if group == "compiled" else function, parameters, argument)
+        return partial(framework.compile(function) if "compiled" in group else function, parameters, argument)
 
     if not peers or (
         task == "gradient" and not any(subject.batch.table[one].trainable for one in split(subject.batch)[0])
     ):
         return None
-    instance = subject.members(None if task == "sample" else count, seed=0)
+    instance = subject.members(None if task == "sample" or "shared" in group else count, seed=0)
     argument = _argument(subject, instance, task, count)
     return Job(
         name,

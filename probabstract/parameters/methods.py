@@ -13,7 +13,7 @@ from probabstract.parameters.matching import Matcher, matcher
 from probabstract.parameters.slicing import batch_ranks
 from probabstract.parameters.table import COSTS, Parameterized
 from probabstract.parameters.validation import check_values
-from probabstract.plugin import Array, Shape
+from probabstract.plugin import Array, Backend, Shape
 from probabstract.runtime import trees
 from probabstract.runtime.arrays import is_array, is_native
 from probabstract.runtime.placement import Placement, decide
@@ -57,8 +57,8 @@ class Method:
         return place.run(self.run, place, arguments if shape is None else {**arguments, "shape": shape})
 
     def is_elementwise(self, shape: Shape | None) -> bool:
-        """Whether its arrays just broadcast. A draw also has a shape, and the index of each element."""
-        return self.spread is not None and shape is None
+        """Whether its arrays just broadcast. A draw also has a shape, and a log-determinant may sum over events."""
+        return self.spread is not None and shape is None and not self.constants.get("event_ndims")
 
     def newly_familiar_route(self, arrays: Sequence[Array]) -> Route | None:
         """Count a call, and give the route for arrays of these types if they have just come to repay a `Matcher`."""
@@ -141,10 +141,8 @@ class WholeCalls(NamedTuple):
         place = decide(voices if like is None else [*voices, like])
         fast_path = None if was_declined or thread.step_by_step else place.backend.fast_paths.get(WHOLE_METHOD)
         result = fast_path(method, place, arrays, shape) if fast_path else NotImplemented
-        if result is not NotImplemented or not place.backend.fuses_methods:
+        if result is not NotImplemented or not _is_for_compiler(method, place.backend, arrays, shape):
             return result
-        if thread.placement is not None and not (method.is_elementwise(shape) and _is_long_part(place, arrays)):
-            return NotImplemented
         objects = [*_objects(values)]
         if place.dtype == "float32" and (self.as_given or not all(one._survives_narrowing() for one in objects)):
             return NotImplemented
@@ -154,9 +152,12 @@ class WholeCalls(NamedTuple):
         return place.run(_compiled(method, place, shape, len(ready)), ready)
 
 
-def _is_long_part(place: Placement, arrays: Sequence[Array]) -> bool:
-    """Whether a call within another is worth compiling by itself, which it is not within an elementwise one."""
-    return any(map(place.backend.is_long_in_cpu_code, arrays)) and not place.backend.differentiates_forwards()
+def _is_for_compiler(method: Method, backend: Backend, arrays: Sequence[Array], shape: Shape | None) -> bool:
+    """A long elementwise method is so even as part of another, unless that is already being taken as one loop."""
+    if backend.fuses_methods and thread.placement is None:
+        return True
+    is_long = method.is_elementwise(shape) and any(map(backend.is_long_in_cpu_code, arrays))
+    return is_long and not backend.differentiates_forwards()
 
 
 def _is_key(value: Any) -> bool:

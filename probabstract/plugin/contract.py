@@ -257,7 +257,7 @@ class Backend:
         return function
 
     def fuse_method(self, function: Callable[..., Arrays], elementwise: bool) -> Callable[..., Arrays]:
-        """`fuse` for a whole built-in method, if `fuses_methods`. A long elementwise one may be part of another."""
+        """`fuse` for every whole method if `fuses_methods`, and for any elementwise one that `is_long_in_cpu_code`."""
         return self.fuse(function, elementwise)
 
     def reading_batches(self, step: Callable[[Any], Any], count: int) -> Callable[[Any], Any]:

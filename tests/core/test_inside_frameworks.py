@@ -4,7 +4,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import probabstract as pa
 from probabstract import bijectors, distributions
@@ -27,6 +27,30 @@ def test_jax_jit_vmap_and_forward_mode():
     assert isinstance(Normal(0, 1).sample(seed=jax.random.key(0)), jax.Array)
     with pytest.raises(RuntimeError, match="frozen"):
         jax.jit(lambda: Normal(0, 1).sample())()
+
+
+def test_both_modes_through_a_long_xla_function_of_tensorflow():
+    tf = pytest.importorskip("tensorflow")
+    x, a = np.resize(X, 10_007), tf.constant(2.0)
+
+    def score(family, a):
+        return tf.reduce_mean(family(a, 1.0).log_prob(tf.constant(x)))
+
+    def forwards(family, a):
+        with tf.autodiff.ForwardAccumulator(a, 1.0) as accumulator:
+            value = score(family, a)
+        return accumulator.jvp(value)
+
+    def compiled(function, family):
+        return tf.function(lambda a: function(family, a), jit_compile=True)(a)
+
+    with tf.GradientTape() as tape:
+        tape.watch(a)
+        value = compiled(score, Gamma)
+    np.testing.assert_allclose(tape.gradient(value, a), np.log(x).mean() - special.digamma(2), 1e-4)
+    np.testing.assert_allclose(compiled(forwards, Normal), x.mean() - 2, 1e-4)
+    with pytest.raises(NotImplementedError, match="GradientTape"):
+        compiled(forwards, Gamma)
 
 
 def test_tf_function_with_an_unknown_batch_size():

@@ -1,12 +1,14 @@
-"""On JAX, long compiled methods are laid out for the threads, and every transformation sees through that."""
+"""Under XLA, long methods are laid out for the threads, and every transformation sees through that."""
 
 import numpy as np
 import pytest
 from scipy import special, stats
 
-from probabstract import bijectors, distributions as d
+import probabstract as pa
+from probabstract import bijectors, distributions as d, ops
 from probabstract.bijectors.conditioners import dense
-from probabstract_numpy.threads import core_count
+from probabstract.parameters import InvalidParameterError
+from probabstract.plugin.layouts import core_count
 
 jax = pytest.importorskip("jax")
 
@@ -82,19 +84,43 @@ def gamma_score(a, b, x):
     ],
     ids=str,
 )
-def test_shared_parameters_in_every_layout(shapes):
+@pytest.mark.parametrize("backend", ["jax", "tfp"], indirect=True)
+def test_shared_parameters_in_every_layout(backend, shapes):
     generator = np.random.default_rng(0)
     a, b, x = (generator.uniform(0.2, 3, shape).astype(np.float32) for shape in shapes)
     weights = generator.uniform(0.5, 2, np.broadcast_shapes(*shapes)).astype(np.float32)
-    found, pull_back = jax.vjp(gamma_score, a, b, x)
+    with pa.using(dtype="float32"):
+        given = [ops.asarray(one) for one in (a, b, x)]
+        found = pa.jit(gamma_score)(*given)
+        gradient = pa.jit(pa.grad(lambda given: ops.sum(gamma_score(*given) * weights)))(given)
     np.testing.assert_allclose(found, stats.gamma.logpdf(x, a, scale=1 / b), 1e-5, 2e-6)
     exact = [np.log(b * x) - special.digamma(a), a / b - x, (a - 1) / x - b]
-    for slope, terms, shape in zip(pull_back(weights), exact, shapes, strict=True):
+    for slope, terms, shape in zip(map(pa.to_numpy, gradient), exact, shapes, strict=True):
         lengths = enumerate((1,) * (weights.ndim - len(shape)) + shape)
         axes = tuple(axis for axis, length in lengths if length == 1)
         total, size = [(weights * one).sum(axes, float).reshape(shape) for one in (terms, 1 + abs(terms))]
         assert slope.shape == shape
         assert (abs(slope - total) < 1e-5 * size).all()
+
+
+@pytest.mark.parametrize("backend", ["jax", "tfp"], indirect=True)
+def test_a_long_part_is_still_validated(backend):
+    rows = ops.asarray(np.resize(X, (13_001, 3)))
+    with pytest.raises(InvalidParameterError, match="rate"):
+        pa.jit(lambda rows: gamma_score(2.0, -1.0, rows))(rows)
+    scores = pa.jit(lambda b, rows: d.Independent(d.Gamma(2.0, b), 1).log_prob(rows[:, None]))
+    found = pa.to_numpy(scores(ops.asarray(np.float32([[1, 2, 3], [1, -2, 3]])), rows))
+    np.testing.assert_allclose(found[:, 0], stats.gamma.logpdf(rows, 2, scale=[1, 1 / 2, 1 / 3]).sum(-1), 1e-5, 2e-6)
+    assert np.isnan(found[:, 1]).all()
+
+
+@pytest.mark.parametrize("backend", ["jax", "tfp"], indirect=True)
+@pytest.mark.parametrize("shape", [(5,), (2, 3), (10_007,), (4001, 3)], ids=str)
+def test_a_log_determinant_over_events_is_summed(backend, shape):
+    x = np.resize(X, shape)
+    found = pa.jit(lambda x: bijectors.Exp().forward_log_det_jacobian(x, event_ndims=1))(ops.asarray(x))
+    np.testing.assert_allclose(pa.to_numpy(found), x.sum(-1), 1e-5)
+    assert found.shape == shape[:-1]
 
 
 def test_threads_take_equal_parts_of_a_long_last_axis():
