@@ -156,4 +156,7 @@ def jobs() -> Iterator[Job]:
                     calls(ours, kind, x).items(), calls(theirs, kind, x).values(), strict=True
                 ):
                     title = f"{kind}, {task}, {count} points"
-                    yield Job(title, {backend: call}, {peer: other}, tolerance=2e-2, dtype="float32", group="Flows")
+                    timing: dict[str, Any] = {"seconds": 0.6, "rounds": 7}
+                    yield Job(
+                        title, {backend: call}, {peer: other}, tolerance=2e-2, dtype="float32", group="Flows", **timing
+                    )

@@ -15,8 +15,6 @@ import probabstract as pa
 from probabstract.runtime import trees
 
 Call = Callable[[], Any]
-ROUNDS = 3
-"""The sides take turns, so that a slow spell of the machine falls on all of them."""
 LARGE = 1e-3
 """Seconds. A call that takes longer has its memory measured, and is given time for the last side's threads to rest."""
 REST = 0.13
@@ -39,6 +37,8 @@ class Job:
     """The line of the summary that it counts towards."""
     seconds: float = 0.4
     """For each side."""
+    rounds: int = 3
+    """The sides take turns, so that a slow spell of the machine falls on all of them. A near tie needs more."""
 
 
 class Result(NamedTuple):
@@ -132,9 +132,9 @@ def run(job: Job) -> list[Result]:
             del peers[name]
     if not peers:
         return []
-    for _ in range(ROUNDS):
+    for _ in range(job.rounds):
         for side in [*peers.values(), *ours.values()]:
-            side.time(job.seconds / ROUNDS)
+            side.time(job.seconds / job.rounds)
         least = min(side.median for side in peers.values())
         peers = {name: side for name, side in peers.items() if side.median < 2 * least}
     peer = min(peers, key=lambda name: peers[name].median)
