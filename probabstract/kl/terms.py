@@ -21,7 +21,7 @@ from probabstract.special.short_cuts import Formula, Plain, short_cut
 
 ROUNDING, SLIGHT = 1e-15, 1e-5
 """The error of a difference of log densities in float64, and the divergence below which that nears its ninth digit."""
-FOUR_NODES = list(zip(*[values.tolist() for values in legendre(4)], strict=True))
+FOUR_NODES = list(zip(*legendre(4), strict=True))
 
 
 @ops.routine(fused=True)

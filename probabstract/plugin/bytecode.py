@@ -1,7 +1,8 @@
-"""Two accommodations for compilers that interpret our bytecode instead of running it, as `torch.compile` does."""
+"""Accommodations for compilers that interpret our bytecode instead of running it, as `torch.compile` does."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,6 +15,12 @@ def run_for_real(function: Function) -> Function:
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]
     function.autograph_info__ = None  # type: ignore[attr-defined]  # and a source rewriter is to leave it alone
     return function
+
+
+def constants(function: Function) -> Function:
+    """Cache a function that gives tuples of numbers. Such a compiler would skip a plain cache, and read its body."""
+    cached = cache(function)
+    return cast(Function, run_for_real(wraps(function)(lambda *arguments: cached(*arguments))))
 
 
 def is_interpreted() -> bool:

@@ -5,7 +5,7 @@ Unlike series and continued fractions, they cost the same at every parameter, ne
 
 import math
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import wraps
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from probabstract import ops
 from probabstract.ops import Array
+from probabstract.plugin.bytecode import constants
 from probabstract.special.series import by_precision
 from probabstract.special.vectorised import is_long_in_cpu_code
 
@@ -26,17 +27,17 @@ def along_first_axis(values: Any, x: Array) -> Array:
     return ops.asarray(np.reshape(values, (-1,) + (1,) * x.ndim), dtype=float)
 
 
-@cache
-def legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
+@constants
+def legendre(count: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """The Gauss–Legendre nodes and weights on [0, 1]."""
     nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (nodes + 1) / 2, weights / 2
+    return tuple(((nodes + 1) / 2).tolist()), tuple((weights / 2).tolist())
 
 
 def unit_integral(integrand: Callable[[Array], Array], count: int, x: Array) -> Array:
     """From 0 to 1 by a few nodes, of a function whose values have the shape of `x`."""
     if is_long_in_cpu_code(x):  # a compiler does badly with a short axis
-        return sum(float(weight) * integrand(float(node)) for node, weight in zip(*legendre(count), strict=True))
+        return sum(weight * integrand(node) for node, weight in zip(*legendre(count), strict=True))
     nodes, weights = [along_first_axis(values, x) for values in legendre(count)]
     return ops.sum(weights * integrand(nodes), 0)
 

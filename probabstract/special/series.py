@@ -10,6 +10,7 @@ import numpy as np
 
 from probabstract import ops
 from probabstract.ops import Array
+from probabstract.plugin.bytecode import constants
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ def fitted_with_chord(table: tuple[float, ...], t: Array, other: Array) -> tuple
     return value, chord
 
 
-@cache
+@constants
 def powers(table: tuple[float, ...], eps: float) -> tuple[float, ...]:
     """A Chebyshev series as the coefficients of powers, without the terms that rounding would hide."""
     last = max(n for n, term in enumerate(table) if abs(term) > eps / 8 * abs(table[0]))

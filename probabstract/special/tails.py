@@ -37,7 +37,7 @@ def exp_excess(s: Array) -> Array:
 def power_rule(a: Array) -> tuple[Array, Array, Array]:
     """Nodes t, their logarithms, and weights for ∫₀¹ tᵃ⁻¹·g(t) dt, where g is smooth and g(0) = 0."""
     power = by_precision(a, 3, 5)  # t = τ^power flattens the singularity at 0
-    nodes, weights = legendre(by_precision(a, 10, 26))
+    nodes, weights = np.array(legendre(by_precision(a, 10, 26)))
     log_t = along_first_axis(power * np.log(nodes), a)
     return along_first_axis(nodes**power, a), log_t, along_first_axis(power * weights / nodes, a) * ops.exp(a * log_t)
 

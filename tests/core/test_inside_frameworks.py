@@ -114,6 +114,20 @@ def test_torch_func():
     assert torch.func.hessian(lambda x: Gamma(3, 1).log_prob(x))(torch.tensor(2.0)).item() == pytest.approx(-0.5)
 
 
+def test_torch_compile_takes_several_tables_of_constants():
+    torch = pytest.importorskip("torch")
+
+    def both(p):
+        near = distributions.VonMises(0.0, p), distributions.VonMises(0.0, 1.2 * p)
+        return distributions.Cauchy(0.0, 1.0).quantile(p), pa.kl_divergence(*near)
+
+    p = np.array([0.1, 0.4, 0.9])
+    quantiles, divergences = torch.compile(both, fullgraph=True, backend="aot_eager")(torch.tensor(p))
+    np.testing.assert_allclose(quantiles, stats.cauchy.ppf(p), 1e-12)
+    expected = np.log(special.i0(1.2 * p) / special.i0(p)) - 0.2 * p * special.i1(p) / special.i0(p)
+    np.testing.assert_allclose(divergences, expected, 1e-9)
+
+
 def test_torch_compile_in_a_process_that_has_not_called_us_yet(run_python):
     pytest.importorskip("torch")
     script = """
