@@ -178,13 +178,13 @@ def _truncated_normal_quantile(p: Array, loc: Array, scale: Array, low: Array, h
     return ops.cond(ops.any(is_delicate), refined, lambda: [newton(x) if exactly else x])[0]
 
 
-def _slopes_by_moments(p: Array, x: Array, window: NormalWindow) -> list[Array]:
+def _slopes_by_moments(p: Array, x: Array, window: NormalWindow, log_total: Array) -> list[Array]:
     """In loc and scale, from how the score differs between the two sides of x. Nothing in it cancels."""
     below, above = [NormalWindow(window.loc, window.scale, *ends) for ends in ((window.low, x), (x, window.high))]
     (_, step_below, spread_below), (_, step_above, spread_above) = below.sums(), above.sums()
     gap = (above.peak - below.peak) / window.scale + (step_above - step_below)
     gap_of_squares = gap * (below.peak_z + step_below + above.peak_z + step_above) + spread_above - spread_below
-    weight = ops.exp(ops.log(p * (1 - p)) + window.log_total() - window.log_height(x))
+    weight = ops.exp(ops.log(p * (1 - p)) + log_total - window.log_height(x))
     return [weight * gap, weight * gap_of_squares]
 
 
@@ -192,6 +192,7 @@ def _quantile_slopes(
     wanted: Sequence[bool], outputs: Sequence[Array], p: Array, *parameters: Array, exactly: bool
 ) -> list[Array]:
     x, window = outputs[0], NormalWindow(*parameters)
+    log_total = window.log_total()  # the window keeps it, so it must not first be made inside a branch
     pulls: list[Array] = []
     log_height, leverage = window.log_height(x), (x - window.loc) / window.scale
     for bound, log_share in (window.low, ops.log1p(-p)), (window.high, ops.log(p)):
@@ -202,9 +203,9 @@ def _quantile_slopes(
     # Shifting or scaling everything does the same to x, which is a cheap way to the other two slopes.
     others: Sequence[Array] = [1 - pulls[0] - pulls[1], leverage]
     if wanted[1] or wanted[2]:
-        by_moments, cheap = partial(_slopes_by_moments, p, x, window), others
+        by_moments, cheap = partial(_slopes_by_moments, p, x, window, log_total), others
         others = by_moments() if exactly else ops.cond(ops.any(window.is_delicate()), by_moments, lambda: cheap)
-    in_p = window.scale * ops.exp(window.log_total() - log_height) if wanted[0] else None
+    in_p = window.scale * ops.exp(log_total - log_height) if wanted[0] else None
     return [slope if needed else None for slope, needed in zip([in_p, *others, *pulls], wanted, strict=True)]
 
 
