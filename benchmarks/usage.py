@@ -1,5 +1,6 @@
 """What a single timing hides: inputs of many lengths, and a process that has only just started."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -27,7 +28,9 @@ OUR_FIRST_CALL = (
 
 
 def printed(script: str) -> np.ndarray:
-    return np.array(float(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout))
+    keeps_bytecode = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # pip compiled the peers, and not our working copy
+    process = subprocess.run([sys.executable, "-c", script], env=keeps_bytecode, capture_output=True, check=True)
+    return np.array(float(process.stdout))
 
 
 def loop(library: Library, build: Any, parameters: dict[str, Any], series: list[Any]) -> list[Any]:
